@@ -1,0 +1,35 @@
+// Package link lets lockorder see who waits for a catacomb, without either
+// package importing the other.
+package link
+
+import "sync/atomic"
+
+// A Group is a set of goroutines that can be waited for as one: those of a
+// catacomb.
+type Group struct {
+	// Path names the catacomb. It is set before the group is first used.
+	Path string
+
+	// Parent is the group that cannot end before this one has, if any.
+	// The chain of parents has no cycle.
+	Parent atomic.Pointer[Group]
+}
+
+// A Checker follows goroutines into groups and into waits for them.
+// Each method speaks of the calling goroutine.
+type Checker interface {
+	// Join says that g cannot end until the goroutine calls Leave.
+	// A goroutine is in at most one group.
+	Join(g *Group)
+	Leave()
+
+	// Await says that the goroutine is about to block until g has ended,
+	// and Resume that it is blocked no longer. If Await panics, as a
+	// violation handler may, Resume is not called.
+	Await(g *Group)
+	Resume()
+}
+
+// Locks is set by lockorder as it is initialised. It is nil in a program that
+// does not check its locks.
+var Locks Checker
