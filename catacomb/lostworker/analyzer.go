@@ -1,0 +1,114 @@
+package lostworker
+
+import (
+	"cmp"
+	"go/ast"
+	"go/types"
+	"reflect"
+	"slices"
+
+	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/analysis/passes/ctrlflow"
+	"golang.org/x/tools/go/analysis/passes/inspect"
+	"golang.org/x/tools/go/ast/inspector"
+)
+
+// Analyzer reports each worker that, on some path, is never handed on.
+var Analyzer = &analysis.Analyzer{
+	Name: "lostworker",
+	Doc: `report workers that are made and then lost
+
+A worker is any value with the methods Kill() and Wait() error. One that is not
+added to a catacomb, listed in a plan's Init, returned, stored, passed to a
+function or stopped runs on with nobody to stop it. The comment
+//lostworker:ignore silences one line.`,
+	URL:      "https://pkg.go.dev/github.com/sexton/sexton/catacomb/lostworker",
+	Requires: []*analysis.Analyzer{tracer},
+	Run:      report,
+}
+
+// tracer does the work. It is apart from Analyzer because its facts make it run
+// on every dependency, where there is nothing to report.
+var tracer = &analysis.Analyzer{
+	Name:       "lostworkertrace",
+	Doc:        "follow each worker from where it is made",
+	Requires:   []*analysis.Analyzer{inspect.Analyzer, ctrlflow.Analyzer},
+	FactTypes:  []analysis.Fact{new(summary)},
+	ResultType: reflect.TypeFor[[]analysis.Diagnostic](),
+	Run:        tracePackage,
+}
+
+func report(pass *analysis.Pass) (any, error) {
+	found := pass.ResultOf[tracer].([]analysis.Diagnostic)
+	for _, file := range pass.Files {
+		if len(found) == 0 || ast.IsGenerated(file) {
+			continue
+		}
+		lines := pass.Fset.File(file.FileStart)
+		ignored := ignoredLines(lines, file)
+		for _, d := range found {
+			if pass.Fset.File(d.Pos) == lines && !ignored[lineOf(lines, d.Pos)] {
+				pass.Report(d)
+			}
+		}
+	}
+	return nil, nil
+}
+
+// A checker holds what is known about one package. Its tables fill on demand,
+// since most packages have no workers.
+type checker struct {
+	pass *analysis.Pass
+	info *types.Info
+	root inspector.Cursor
+	cfgs *ctrlflow.CFGs
+
+	functions map[ast.Node]*function // by *ast.FuncDecl or *ast.FuncLit
+	declared  map[*types.Func]*function
+	idents    map[*types.Var][]inspector.Cursor
+	workers   map[types.Type]bool
+	onlyRead  map[*types.Var]bool // by field
+}
+
+func tracePackage(pass *analysis.Pass) (any, error) {
+	c := &checker{
+		pass:      pass,
+		info:      pass.TypesInfo,
+		root:      pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root(),
+		cfgs:      pass.ResultOf[ctrlflow.Analyzer].(*ctrlflow.CFGs),
+		functions: make(map[ast.Node]*function),
+		declared:  make(map[*types.Func]*function),
+		workers:   make(map[types.Type]bool),
+		onlyRead:  make(map[*types.Var]bool),
+	}
+	var all []*function
+	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
+		if f := c.newFunction(cur); f != nil {
+			all = append(all, f)
+		}
+	}
+	var found []analysis.Diagnostic
+	for _, f := range all {
+		f.exportSummary()
+		for _, b := range f.births() {
+			if d, ok := f.diagnose(b, f.follow(b)); ok {
+				found = append(found, d)
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b analysis.Diagnostic) int { return cmp.Compare(a.Pos, b.Pos) })
+	return found, nil
+}
+
+// identsOf returns the identifiers that declare or refer to a variable or field.
+func (c *checker) identsOf(v *types.Var) []inspector.Cursor {
+	if c.idents == nil {
+		c.idents = make(map[*types.Var][]inspector.Cursor)
+		for cur := range c.root.Preorder((*ast.Ident)(nil)) {
+			if v := c.variable(cur.Node().(*ast.Ident)); v != nil {
+				c.idents[v] = append(c.idents[v], cur)
+			}
+		}
+	}
+	return c.idents[v]
+}

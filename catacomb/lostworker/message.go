@@ -1,0 +1,98 @@
+package lostworker
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/analysis"
+)
+
+// verdict picks the loss to report for a trace, if any. Some losses do harm on
+// any path. Others do none, and are reported only if no path hands the worker on.
+func verdict(t *trace, inMain bool) (loss, bool) {
+	if t.abandoned {
+		return loss{}, false
+	}
+	losses := slices.SortedStableFunc(slices.Values(t.losses), func(a, b loss) int { return cmp.Compare(a.pos, b.pos) })
+	if t.endless != nil && !t.kept {
+		losses = append(losses, *t.endless)
+	}
+	for _, l := range losses {
+		var harmful, pointless bool
+		switch l.kind {
+		case inert:
+			harmful, pointless = l.read, t.read != nil || l.how == discarded || l.how == overwritten
+		case unstarted:
+			// Dropping it leaks nothing.
+		default:
+			// The end of main is the end of the process.
+			harmful, pointless = !inMain || l.how != leftBehind, true
+		}
+		if harmful || pointless && !t.kept {
+			return l, true
+		}
+	}
+	return loss{}, false
+}
+
+func (f *function) diagnose(b *birth, t *trace) (analysis.Diagnostic, bool) {
+	l, ok := verdict(t, f.isMain())
+	if !ok {
+		return analysis.Diagnostic{}, false
+	}
+	return analysis.Diagnostic{Pos: l.start.Pos(), End: l.start.End(), Message: f.message(b, t, l)}, true
+}
+
+// message says which worker is lost, how, and what to do about it.
+func (f *function) message(b *birth, t *trace, l loss) string {
+	const register = "pass it to Plan.Init or Catacomb.Add"
+	who, line := f.describe(b, l), f.pass.Fset.Position(l.pos).Line
+	switch read := t.read; {
+	case read != nil && !t.kept && read.omittedBy != nil:
+		return fmt.Sprintf("%s is passed to %s, which never registers or stops it: %s", who, read.omittedBy.Name(), register)
+	case read != nil && !t.kept && read.field != nil:
+		return fmt.Sprintf("%s is read through field %s but left out of the plan: %s", who, read.field.Name(), register)
+	case read != nil && l.kind == inert && t.kept:
+		return fmt.Sprintf("%s is read on a path that never registers it: %s first", who, register)
+	case read != nil && l.kind == inert:
+		return fmt.Sprintf("%s is read but never registered: %s", who, register)
+	case l.kind == inert && l.how == discarded:
+		return fmt.Sprintf("%s is discarded and will never run: %s", who, register)
+	case l.kind == inert:
+		return fmt.Sprintf("%s is overwritten at line %d and will never run: %s", who, line, register)
+	case l.how == discarded:
+		return fmt.Sprintf("%s is discarded, so nobody can stop it: %s, or keep it and stop it", who, register)
+	case l.how == overwritten:
+		return fmt.Sprintf("%s is overwritten at line %d while it still runs: stop it or hand it on first", who, line)
+	case !t.kept:
+		return fmt.Sprintf("%s is never stopped or handed on: %s, return it or stop it", who, register)
+	case l.how == redeclared:
+		return fmt.Sprintf("%s is still running when the loop goes on to its next turn: stop it or hand it on first", who)
+	}
+	if f.cur.Node().End()-1 == l.pos {
+		return fmt.Sprintf("%s is still running when the function ends at line %d: stop it or hand it on along every path", who, line)
+	}
+	return fmt.Sprintf("%s is still running at the return on line %d: stop it there, or hand it on before", who, line)
+}
+
+func (f *function) describe(b *birth, l loss) string {
+	who := "worker"
+	if l.name != "" {
+		who += " " + l.name
+	}
+	call, ok := l.start.(*ast.CallExpr)
+	if !ok {
+		return who
+	}
+	callee := types.ExprString(call.Fun)
+	if _, lit := ast.Unparen(call.Fun).(*ast.FuncLit); lit {
+		callee = "a function literal"
+	}
+	if call == b.expr() {
+		return who + " from " + callee
+	}
+	return who + " started by " + callee
+}

@@ -1,0 +1,81 @@
+package lostworker
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// words splits a mixed-caps name into lower-case words. There is at least one.
+func words(name string) []string {
+	var spaced strings.Builder
+	var last rune
+	for _, r := range name {
+		if r == '_' || unicode.IsLower(last) && !unicode.IsLower(r) {
+			spaced.WriteByte(' ')
+		}
+		if r != '_' {
+			spaced.WriteRune(unicode.ToLower(r))
+		}
+		last = r
+	}
+	if all := strings.Fields(spaced.String()); len(all) > 0 {
+		return all
+	}
+	return []string{""}
+}
+
+// constructorName reports whether a name promises a new worker on every call.
+// It goes by whole words: WatchMachines does, Watcher and StartOnce do not.
+func constructorName(name string) bool {
+	all := words(name)
+	if len(all) > 1 && (all[0] == "must" || all[0] == "try") {
+		all = all[1:]
+	}
+	for _, word := range all {
+		switch word {
+		case "or", "if", "and", "once", "shared", "cached", "owned", "managed":
+			return false
+		}
+	}
+	switch all[0] {
+	case "new", "watch", "start", "subscribe", "spawn", "launch", "make", "create", "open":
+		return true
+	}
+	return slices.Contains([]string{"factory", "constructor"}, all[len(all)-1])
+}
+
+// stopName reports whether a worker's method or field, by its name, stops the
+// worker or observes its end.
+func stopName(name string) bool {
+	all := words(name)
+	switch all[0] {
+	case "kill", "stop", "close", "shutdown", "shut", "cancel", "abort", "terminate",
+		"destroy", "teardown", "tear", "cleanup", "quit", "halt":
+		return true
+	case "wait", "fail", "dead", "dying", "done", "err": // but not WaitForSync
+		return len(all) == 1
+	}
+	return all[len(all)-1] == "stop" // GracefulStop
+}
+
+// fatalName reports whether a function, by its name, does not return. It is
+// for calls whose bodies cannot say, such as those through testing.TB.
+func fatalName(name string) bool {
+	switch strings.ToLower(name) {
+	case "failnow", "failnowf", "skip", "skipf", "skipnow", "exit", "exitf", "goexit":
+		return true
+	}
+	first := words(name)[0]
+	return strings.HasPrefix(first, "fatal") || strings.HasPrefix(first, "panic")
+}
+
+// errorTestName reports whether a predicate, by its name, is false for a nil
+// error, as errors.Is and IsNotFound are.
+func errorTestName(name string) bool {
+	all := words(name)
+	return slices.Contains([]string{"is", "as", "has"}, all[0]) &&
+		!slices.ContainsFunc(all, func(word string) bool {
+			return slices.Contains([]string{"nil", "ok", "no", "success"}, word)
+		})
+}

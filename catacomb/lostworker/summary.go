@@ -1,0 +1,274 @@
+package lostworker
+
+import (
+	"fmt"
+	"go/ast"
+	"go/types"
+	"slices"
+)
+
+// A summary is the fact that tells other packages what a function does with
+// workers. A function without one returns borrowed workers and has no roles.
+type summary struct {
+	Results []kind
+	Params  []role // the receiver's place, then the parameters
+}
+
+func (*summary) AFact() {}
+
+func (s *summary) String() string { return fmt.Sprint(s.Results, s.Params) }
+
+// A role says what a function does with a worker that it is given.
+type role uint8
+
+const (
+	noRole   role = iota // nothing of note: a method borrows, a function is taken to keep
+	keepsIt              // a method stops its receiver or hands it on
+	startsIt             // it starts the worker, which stays the caller's
+	omitsIt              // it sets up an owner for workers and leaves this one out
+)
+
+func (f *function) exportSummary() {
+	if f.obj == nil {
+		return
+	}
+	s := &summary{Results: f.resultKinds(), Params: f.roles()}
+	if slices.ContainsFunc(s.Results, func(k kind) bool { return k != borrowed }) ||
+		slices.ContainsFunc(s.Params, func(r role) bool { return r != noRole }) {
+		f.pass.ExportObjectFact(f.obj, s)
+	}
+}
+
+func (c *checker) imported(fn *types.Func) summary {
+	var s summary
+	if fn.Pkg() != nil && fn.Pkg() != c.pass.Pkg {
+		c.pass.ImportObjectFact(fn.Origin(), &s)
+	}
+	return s
+}
+
+func at[T any](list []T, i int) (zero T) {
+	if i < len(list) {
+		return list[i]
+	}
+	return zero
+}
+
+// resultKind tells a constructor from a getter: by its body if that can be
+// found, and otherwise by its name.
+func (c *checker) resultKind(call *ast.CallExpr, i int) kind {
+	local, fn := c.callee(call)
+	switch {
+	case local != nil:
+		return at(local.resultKinds(), i)
+	case fn != nil:
+		return at(c.imported(fn).Results, i)
+	case c.givenOwner(call):
+		return borrowed
+	case constructorName(calleeName(call)):
+		return running
+	}
+	if named, ok := types.Unalias(c.info.TypeOf(call.Fun)).(*types.Named); ok && constructorName(named.Obj().Name()) {
+		return running
+	}
+	return borrowed
+}
+
+// givenOwner reports whether a call is given a catacomb or a test, either of
+// which it may make the owner of a worker.
+func (c *checker) givenOwner(call *ast.CallExpr) bool {
+	return slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
+		t := c.info.TypeOf(arg)
+		return t != nil && (isLifeline(t) || method(t, "Cleanup") != nil)
+	})
+}
+
+func (f *function) resultKinds() []kind {
+	return f.results.get(nil, func() []kind {
+		kinds := make([]kind, f.sig.Results().Len())
+		for i := range kinds {
+			if f.isWorker(f.sig.Results().At(i).Type()) {
+				kinds[i] = f.returned(i)
+			}
+		}
+		return kinds
+	})
+}
+
+// returned gives the kind of f's i'th result. It is borrowed unless every
+// worker returned there was made by f and has gone nowhere else.
+func (f *function) returned(i int) kind {
+	result := f.sig.Results().At(i)
+	if f.obj != nil && f.obj.Exported() && inSexton(f.obj.Pkg()) {
+		switch {
+		case isInert(result.Type()):
+			return inert
+		case f.name() == "NewEngine":
+			return running
+		}
+		return borrowed
+	}
+	var births []*birth
+	for cur := range f.own((*ast.ReturnStmt)(nil)) {
+		op := nth(cur.Node().(*ast.ReturnStmt).Results, i)
+		if op.expr == nil {
+			op = f.operandOf(result)
+		}
+		from, ok := f.origins(op)
+		if !ok {
+			return borrowed
+		}
+		births = append(births, from...)
+	}
+	if len(births) == 0 && constructorName(f.name()) {
+		return running // a stub, perhaps for another platform
+	}
+	var kinds []kind
+	for _, b := range births {
+		t := f.follow(b)
+		if t.abandoned {
+			return borrowed
+		}
+		for _, r := range t.returns {
+			switch {
+			case r.index != i:
+			case r.kind == unstarted && b.allocated:
+				kinds = append(kinds, f.allocatedKind(b))
+			default:
+				kinds = append(kinds, r.kind)
+			}
+		}
+	}
+	if len(kinds) == 0 {
+		return borrowed
+	}
+	return slices.Min(kinds)
+}
+
+// allocatedKind gives the kind of a struct that f returns without starting it.
+func (f *function) allocatedKind(b *birth) kind {
+	if hasLifeline(b.typ) {
+		return unstarted
+	}
+	lit, _ := b.expr().(*ast.CompositeLit)
+	k := opaque
+	if ptr := types.NewPointer(b.typ); method(ptr, "Start") != nil || method(ptr, "Run") != nil {
+		k = unstarted
+	}
+	fields := b.typ.Underlying().(*types.Struct)
+	wraps := false
+	for i := range fields.NumFields() {
+		field := fields.Field(i)
+		if !f.isStoppable(field.Type()) {
+			continue
+		}
+		wraps = true
+		if lit == nil || len(lit.Elts) == 0 {
+			return borrowed
+		}
+		value := fieldValue(lit, field.Name())
+		if _, keyed := lit.Elts[0].(*ast.KeyValueExpr); !keyed {
+			value = lit.Elts[i]
+		}
+		k = min(k, f.wrappedKind(value))
+	}
+	// A handle on something that the caller passed in is not a new worker.
+	if !wraps && lit != nil && !constructorName(f.name()) && anyExpr(lit, func(e ast.Expr) bool {
+		v := f.variable(e)
+		return v != nil && !v.IsField() && (v.Kind() != types.LocalVar || !f.declares(v))
+	}) {
+		return borrowed
+	}
+	return k
+}
+
+// wrappedKind gives the kind of a worker that is put in a wrapper.
+func (f *function) wrappedKind(value ast.Expr) kind {
+	from, ok := f.origins(operand{expr: value})
+	if !ok || len(from) == 0 {
+		return borrowed
+	}
+	k := unstarted
+	for _, b := range from {
+		t := f.follow(b)
+		if t.abandoned || len(t.handedAt) > 1 { // somebody besides the wrapper has it
+			return borrowed
+		}
+		k = min(k, b.kind)
+	}
+	return k
+}
+
+func (c *checker) rolesOf(fn *types.Func) []role {
+	if local := c.declared[fn.Origin()]; local != nil {
+		return local.roles()
+	}
+	return c.imported(fn).Params
+}
+
+// argument returns the expression for a place in a summary's Params, or nil.
+func (c *checker) argument(call *ast.CallExpr, place int) ast.Expr {
+	if place == 0 {
+		return c.receiverOf(call)
+	}
+	if sel, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok {
+		if s := c.info.Selections[sel]; s != nil && s.Kind() == types.MethodExpr {
+			return nil
+		}
+	}
+	return at(call.Args, place-1)
+}
+
+func (f *function) roles() []role {
+	return f.params.get([]role{keepsIt}, func() []role {
+		if inSexton(f.pass.Pkg) {
+			return nil
+		}
+		vars := slices.AppendSeq([]*types.Var{f.sig.Recv()}, f.sig.Params().Variables())
+		roles := make([]role, len(vars))
+		uses := make([]use, len(vars))
+		var takesOne bool
+		for i, v := range vars {
+			if v == nil || isLifeline(v.Type()) || !f.isStoppable(v.Type()) && !hasLifeline(v.Type()) {
+				vars[i] = nil
+				continue
+			}
+			uses[i] = f.strongestUse(v)
+			takesOne = takesOne || i > 0 && uses[i].effect > stops
+		}
+		for i, v := range vars {
+			switch u := uses[i]; {
+			case v == nil:
+			case u.effect > reads:
+				roles[i] = keepsIt
+			case slices.ContainsFunc(f.starts(), func(s start) bool { return s.root == v && f.isSure(s) }):
+				roles[i] = startsIt
+			case i == 0 || !f.isWorker(v.Type()):
+			case u.omittedBy != nil,
+				u.effect == reads && slices.ContainsFunc(f.starts(), f.isSure),
+				takesOne && f.registers():
+				roles[i] = omitsIt
+			}
+		}
+		return roles
+	})
+}
+
+// isSure reports whether s is a start whatever its worker's state. A go
+// statement is one only if the worker is known not to be running yet.
+func (*function) isSure(s start) bool {
+	_, call := s.node.(*ast.CallExpr)
+	return call
+}
+
+// registers reports whether f gives workers to a catacomb.
+func (f *function) registers() bool {
+	return anyExpr(f.cur.Node(), func(e ast.Expr) bool {
+		call, ok := e.(*ast.CallExpr)
+		if !ok {
+			return false
+		}
+		_, fn := f.callee(call)
+		return fn != nil && fn.Pkg() != nil && fn.Pkg().Name() == "catacomb" && (fn.Name() == "Add" || fn.Name() == "Invoke")
+	})
+}

@@ -1,0 +1,119 @@
+// Package incidents has the shapes of leaks that happened in production.
+package incidents
+
+import (
+	"example.com/sexton/catacomb"
+	"example.com/sexton/watcher"
+	"incidents/task"
+	"lib"
+	"standin/context"
+)
+
+func threeHandedTwoListed(api lib.API) (lib.Worker, error) {
+	machines, _ := api.WatchMachines()
+	retries, _ := api.WatchMachines()
+	profiles, _ := api.WatchProfiles() // want `^worker profiles from api.WatchProfiles is passed to New, which never registers or stops it: pass it to Plan.Init or Catacomb.Add$`
+	return task.New(machines, retries, profiles)
+}
+
+func forward(a, b, c lib.Watcher) (lib.Worker, error) { return task.New(a, b, c) }
+
+func handedDownTwice() (lib.Worker, error) {
+	return forward(
+		lib.Must(),
+		lib.Must(),
+		lib.Must(), // want `passed to forward, which never registers`
+	)
+}
+
+func thirdIsOnlyLent(c *catacomb.Catacomb) (lib.Worker, error) {
+	profiles := lib.Must()
+	if err := c.Add(profiles); err != nil {
+		return nil, err
+	}
+	return task.New(lib.Must(), nil, profiles)
+}
+
+func drain(w lib.Watcher) { <-w.Changes() }
+
+func passedToAnyOtherFunction() { drain(lib.Must()) }
+
+type provisioner struct {
+	catacomb.Catacomb
+	machines, retries, profiles, late *watcher.Watcher[int]
+}
+
+func (p *provisioner) loop(context.Context) error {
+	p.Add(p.late)
+	select {
+	case <-p.machines.Changes():
+	case <-p.retries.Changes():
+	case <-p.profiles.Changes():
+	case <-p.late.Changes():
+	}
+	return nil
+}
+
+func threeFieldsTwoListed(ctx context.Context) (*provisioner, error) {
+	machines := lib.Machines()
+	p := &provisioner{
+		machines: machines,
+		retries:  lib.Machines(),
+		profiles: lib.Machines(), // want `^worker from lib.Machines is read through field profiles but left out of the plan: pass it to Plan.Init or Catacomb.Add$`
+		late:     lib.Machines(),
+	}
+	return p, catacomb.Invoke(ctx, catacomb.Plan{Site: &p.Catacomb, Work: p.loop, Init: []catacomb.Worker{machines, p.retries}})
+}
+
+func twoReadOneListed(ctx context.Context, c *catacomb.Catacomb) error {
+	machines := lib.Machines()
+	profiles := lib.Machines() // want `worker profiles from lib.Machines is read but never registered`
+	return catacomb.Invoke(ctx, catacomb.Plan{
+		Site: c,
+		Init: []catacomb.Worker{machines},
+		Work: func(context.Context) error {
+			<-machines.Changes()
+			<-profiles.Changes()
+			return nil
+		},
+	})
+}
+
+func secondCacheOverFirst() (lib.Worker, error) {
+	cache, err := lib.New() // want `^worker cache from lib.New is overwritten at line 88 while it still runs: stop it or hand it on first$`
+	if err != nil {
+		return nil, err
+	}
+	if lib.Maybe() {
+		cache, err = lib.New()
+	}
+	return cache, err
+}
+
+type accessor struct {
+	cache *lib.Loop
+	name  string
+}
+
+func (a *accessor) disconnect() { a.cache.Kill() }
+
+func (a *accessor) secondCacheOverFirst() (err error) {
+	if a.cache, err = lib.New(); err != nil { // want `worker a.cache from lib.New is overwritten at line 106`
+		return err
+	}
+	a.name = "in-cluster"
+	a.cache.WaitForSync()
+	a.cache, err = lib.New()
+	return err
+}
+
+func (a *accessor) firstCacheStopped() {
+	a.cache = lib.Must()
+	a.cache.Kill()
+	a.cache = lib.Must()
+	a.disconnect()
+	a.cache = lib.Must()
+	if a.cache == nil {
+		a.cache = lib.Must()
+	}
+}

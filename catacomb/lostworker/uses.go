@@ -1,0 +1,292 @@
+package lostworker
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/ast/edge"
+	"golang.org/x/tools/go/ast/inspector"
+	"golang.org/x/tools/go/types/typeutil"
+)
+
+// An effect is what an expression's surroundings do with the worker that it
+// denotes, from least to most.
+type effect uint8
+
+const (
+	ignores effect = iota // compares it, discards it, or looks at a field
+	reads                 // uses it in a way that needs it to be running
+	stops                 // kills it or waits for it
+	assigns               // gives its variable another value
+	copies                // puts it in a local variable
+	returns
+	hands // gives it to somebody else
+)
+
+type use struct {
+	effect    effect
+	to        ast.Expr    // the variable or field that it is assigned to
+	ok        ast.Expr    // the second variable of a type assertion
+	index     int         // which result it is returned as
+	later     bool        // it is read by other code, which may not run
+	inside    bool        // it is stopped through a field or an unexported method
+	omittedBy *types.Func // the function that is given it and leaves it out
+	field     *types.Var  // the field where it is put and only ever read
+}
+
+// useOf classifies the use of the worker at cur, or of the slot'th result there.
+// Whatever is not understood counts as handing it on.
+func (c *checker) useOf(cur inspector.Cursor, slot int) use {
+	parent := cur.Parent()
+	switch kind, i := cur.ParentEdge(); kind {
+	case edge.ParenExpr_X, edge.StarExpr_X:
+		return c.useOf(parent, slot)
+	case edge.TypeAssertExpr_X:
+		if parent.Node().(*ast.TypeAssertExpr).Type == nil {
+			return c.useInTypeSwitch(parent)
+		}
+		return c.useOf(parent, 0)
+	case edge.UnaryExpr_X:
+		if isStruct(c.info.TypeOf(cur.Node().(ast.Expr))) {
+			return c.useOf(parent, 0)
+		}
+	case edge.BinaryExpr_X, edge.BinaryExpr_Y, edge.SwitchStmt_Tag, edge.CaseClause_List,
+		edge.ExprStmt_X, edge.GoStmt_Call, edge.DeferStmt_Call, edge.Field_Names:
+		return use{}
+	case edge.AssignStmt_Lhs, edge.ValueSpec_Names, edge.RangeStmt_Key, edge.RangeStmt_Value:
+		return use{effect: assigns}
+	case edge.AssignStmt_Rhs, edge.ValueSpec_Values:
+		return c.useInAssignment(cur, i+slot)
+	case edge.ReturnStmt_Results:
+		return use{effect: returns, index: i + slot}
+	case edge.SelectorExpr_X:
+		return c.useOfMember(parent)
+	case edge.CallExpr_Args:
+		return c.useAsArgument(parent, i)
+	case edge.KeyValueExpr_Value:
+		if field := c.variable(parent.Node().(*ast.KeyValueExpr).Key); c.isForgotten(field, cur) {
+			return use{effect: reads, later: true, field: field}
+		}
+	}
+	return use{effect: hands}
+}
+
+func (c *checker) useInAssignment(cur inspector.Cursor, i int) use {
+	lhs, rhs := sides(cur.Parent().Node())
+	u := use{effect: hands, to: ast.Unparen(lhs[i])}
+	if _, assertion := ast.Unparen(rhs[0]).(*ast.TypeAssertExpr); assertion && len(lhs) > len(rhs) {
+		u.ok = lhs[1]
+	}
+	switch to := u.to.(type) {
+	case *ast.Ident:
+		if f := c.enclosing(cur); to.Name == "_" {
+			u.effect = ignores
+		} else if f != nil && f.declares(c.variable(to)) {
+			u.effect = copies
+		}
+	case *ast.SelectorExpr:
+		if field := c.variable(to.Sel); c.isForgotten(field, cur) {
+			return use{effect: reads, later: true, field: field}
+		}
+	}
+	return u
+}
+
+// useInTypeSwitch counts a use in any clause as a use in all of them.
+func (c *checker) useInTypeSwitch(assertion inspector.Cursor) (strongest use) {
+	stmt := assertion.Parent().Parent().Node().(*ast.TypeSwitchStmt)
+	for _, clause := range stmt.Body.List {
+		if v, ok := c.info.Implicits[clause].(*types.Var); ok {
+			if u := c.strongestUse(v); u.effect > reads {
+				return use{effect: hands}
+			} else if u.effect == reads {
+				strongest = u
+			}
+		}
+	}
+	return strongest
+}
+
+func (c *checker) useAsArgument(cur inspector.Cursor, i int) use {
+	call := cur.Node().(*ast.CallExpr)
+	if c.info.Types[call.Fun].IsType() {
+		return c.useOf(cur, 0)
+	}
+	fn := typeutil.StaticCallee(c.info, call)
+	if fn == nil || c.argument(call, i+1) == nil || len(resultTypes(c.info.TypeOf(call.Args[i]))) > 1 {
+		return use{effect: hands}
+	}
+	switch at(c.rolesOf(fn), i+1) {
+	case startsIt:
+		return use{}
+	case omitsIt:
+		return use{effect: reads, later: true, omittedBy: fn}
+	}
+	return use{effect: hands}
+}
+
+// useOfMember classifies the selection of a worker's method or field.
+func (c *checker) useOfMember(cur inspector.Cursor) use {
+	sel := cur.Node().(*ast.SelectorExpr)
+	name := sel.Sel.Name
+	fn, isMethod := c.info.Uses[sel.Sel].(*types.Func)
+	outer := cur.ParentEdgeKind()
+	switch {
+	case outer == edge.AssignStmt_Lhs:
+		return use{}
+	case stopName(name):
+		return use{effect: stops, inside: !isMethod || !fn.Exported()}
+	case !isMethod:
+		return c.useOfField(cur)
+	case name == "Changes" || name == "Next":
+		return use{effect: reads}
+	case inSexton(fn.Pkg()):
+		if name == "Report" || name == "Status" {
+			return use{}
+		}
+		return use{effect: reads}
+	case at(c.rolesOf(fn), 0) == keepsIt:
+		return use{effect: stops, inside: !fn.Exported()}
+	}
+	if call, ok := cur.Parent().Node().(*ast.CallExpr); ok && outer == edge.CallExpr_Fun && types.IsInterface(c.info.TypeOf(sel.X)) {
+		// It may register itself, or return itself as w.WithLogger(l) would.
+		if c.givenOwner(call) || !constructorName(name) && slices.ContainsFunc(resultTypes(c.info.TypeOf(call)), c.isWorker) {
+			return use{effect: hands}
+		}
+	}
+	return use{}
+}
+
+func (c *checker) useOfField(cur inspector.Cursor) use {
+	t := c.info.TypeOf(cur.Node().(ast.Expr))
+	u := c.useOf(cur, 0)
+	switch {
+	case u.effect == stops:
+		return use{effect: stops, inside: true}
+	case u.effect > stops && (c.isStoppable(t) || isStruct(t) && hasLifeline(t)):
+		return use{effect: hands}
+	case cur.ParentEdgeKind() == edge.CallExpr_Args && c.isBuiltin(cur.Parent().Node().(*ast.CallExpr), "close"):
+		return use{effect: stops, inside: true}
+	}
+	return use{}
+}
+
+// useOfVariable is useOf for an identifier, but for what a worker does to
+// itself from its own plan or goroutines, which makes nobody its owner.
+func (c *checker) useOfVariable(cur inspector.Cursor, v *types.Var) use {
+	if cur.Node().Pos() == v.Pos() {
+		return use{}
+	}
+	u := c.useOf(cur, 0)
+	for outer := range cur.Enclosing((*ast.CompositeLit)(nil), (*ast.CallExpr)(nil), (*ast.GoStmt)(nil)) {
+		var self bool
+		switch n := outer.Node().(type) {
+		case *ast.CompositeLit:
+			self = c.siteOf(n) == v
+		case *ast.CallExpr:
+			self = c.tombOwner(n) == v || c.isTaskOf(n) == v
+		case *ast.GoStmt:
+			self = u.inside
+		}
+		if self && within(outer.Node(), v.Pos()) {
+			break
+		} else if self {
+			return use{}
+		}
+	}
+	return u
+}
+
+// isTaskOf returns w for a call such as w.Go or w.catacomb.Add, which gives w's
+// own catacomb something to look after.
+func (c *checker) isTaskOf(call *ast.CallExpr) *types.Var {
+	fn := typeutil.StaticCallee(c.info, call)
+	if fn == nil || c.receiverOf(call) == nil || !isLifeline(fn.Signature().Recv().Type()) {
+		return nil
+	}
+	switch fn.Name() {
+	case "Add", "Go", "Keep", "OnDying", "Defer":
+		return c.container(c.receiverOf(call))
+	}
+	return nil
+}
+
+// strongestUse returns the use of v that has the greatest effect, on any path.
+func (c *checker) strongestUse(v *types.Var) (strongest use) {
+	for _, cur := range c.identsOf(v) {
+		if u := c.useOfVariable(cur, v); u.effect > strongest.effect {
+			strongest = u
+		}
+	}
+	return strongest
+}
+
+// isForgotten reports whether putting a worker in a field, at cur, is the same
+// as leaving it out of a plan. It is if the function invokes that struct with
+// other workers in Init, and nothing that can see the field does more than read.
+func (c *checker) isForgotten(field *types.Var, cur inspector.Cursor) bool {
+	f := c.enclosing(cur)
+	if f == nil || field == nil || !field.IsField() || field.Exported() || field.Embedded() || !c.isWorker(field.Type()) {
+		return false
+	}
+	return slices.ContainsFunc(f.starts(), func(s start) bool {
+		if s.plan == nil || fieldValue(s.plan, "Init") == nil {
+			return false
+		}
+		obj, _, _ := types.LookupFieldOrMethod(s.root.Type(), true, field.Pkg(), field.Name())
+		own, ok := obj.(*types.Var)
+		return ok && own.Origin() == field
+	}) && c.isOnlyRead(field)
+}
+
+func (c *checker) isOnlyRead(field *types.Var) bool {
+	if is, ok := c.onlyRead[field]; ok {
+		return is
+	}
+	c.onlyRead[field] = false
+	read := false
+	for _, cur := range c.identsOf(field) {
+		if cur.ParentEdgeKind() != edge.SelectorExpr_Sel {
+			continue
+		}
+		switch c.useOf(cur.Parent(), 0).effect {
+		case ignores, assigns:
+		case reads:
+			read = true
+		default:
+			return false
+		}
+	}
+	c.onlyRead[field] = read
+	return read
+}
+
+// A mention is a use of a variable as its function sees it.
+type mention struct {
+	use
+	pos       token.Pos
+	captured  bool // in a closure or by address, so it may see later values too
+	deferred  bool // in a defer statement
+	addressed bool
+}
+
+func (f *function) mentionsOf(v *types.Var) []mention {
+	var all []mention
+	for _, cur := range f.identsOf(v) {
+		m := mention{use: f.useOfVariable(cur, v), pos: cur.Node().Pos()}
+		if unary, ok := cur.Parent().Node().(*ast.UnaryExpr); ok && unary.Op == token.AND && !isStruct(v.Type()) {
+			m.addressed, m.captured = true, true
+		}
+		for outer := range cur.Enclosing((*ast.FuncLit)(nil), (*ast.DeferStmt)(nil)) {
+			if outer == f.cur {
+				break
+			}
+			_, m.deferred = outer.Node().(*ast.DeferStmt)
+			m.captured = m.captured || !m.deferred
+		}
+		all = append(all, m)
+	}
+	return all
+}
