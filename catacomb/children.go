@@ -1,0 +1,317 @@
+package catacomb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sexton/sexton/internal/core"
+)
+
+// Add makes w a child: it is killed when the catacomb starts dying, it is waited
+// for, and its error fails the catacomb. A child that ends with nil is
+// forgotten. An inert worker starts now, under the catacomb's context; any other
+// keeps the context it has, so invoke it with its owner's.
+//
+// Add takes w even if it fails, as it does with [ErrDying] on a dying catacomb.
+// Then w has stopped before Add returns, unless the error is [ErrOwned]. Adding
+// a child again does nothing.
+func (c *Catacomb) Add(w Worker) error {
+	if !c.invoked.Load() {
+		return refuse(context.Background(), ErrNotInvoked, w)
+	}
+	c.noticeContext()
+	c.mu.Lock()
+	open := c.phase == alive
+	if open {
+		c.pending++
+	}
+	c.mu.Unlock()
+	if !open {
+		if c.owns(w) {
+			return ErrDying
+		}
+		return refuse(&c.scope, ErrDying, w)
+	}
+	defer c.release()
+	_, err := c.adopt(w)
+	return err
+}
+
+// identify returns w as a member that has no owner yet, and its inert part.
+func identify(w Worker) (*member, *core.Inert, error) {
+	if core.IsNil(w) {
+		return nil, nil, errors.New("the worker is nil")
+	}
+	m := &member{role: child, worker: w}
+	var inert *core.Inert
+	if embeds, ok := w.(interface{ catacomb() *Catacomb }); ok {
+		m.site = embeds.catacomb()
+		_, m.ours = w.(*Catacomb)
+	} else if parts, ok := core.PartsOf(w); ok {
+		m.site, _ = parts.Site.(*Catacomb)
+		m.ours, inert = core.Worker(w) == parts.Self, parts.Inert
+	} else {
+		return m, nil, nil
+	}
+	if m.site == nil {
+		return nil, nil, fmt.Errorf("%s was not made by its constructor", nameOf(w))
+	}
+	return m, inert, nil
+}
+
+// nameOf names a worker that has no path. It calls none of its methods.
+func nameOf(w Worker) string {
+	if t, ok := w.(*tombWorker); ok {
+		return t.name
+	}
+	name, _, _ := strings.Cut(reflect.TypeOf(w).String(), "[")
+	return strings.TrimPrefix(name, "*")
+}
+
+// owns reports whether w is known to be c's child.
+func (c *Catacomb) owns(w Worker) bool {
+	m, _, err := identify(w)
+	switch {
+	case err != nil:
+		return false
+	case m.site != nil:
+		place := m.site.parent.Load()
+		return place != nil && place.owner == c && place.role == child
+	case !core.Comparable(w):
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.foreign[w] != nil
+}
+
+// adopt makes w a child, alive or dying, and returns its member. The caller
+// must have a hold on c.
+func (c *Catacomb) adopt(w Worker) (*member, error) {
+	m, inert, err := identify(w)
+	if err != nil {
+		return nil, err
+	}
+	m.owner = c
+	if m.site == nil {
+		return c.adoptForeign(m)
+	}
+
+	m.scope = &c.scope
+	invoked := m.site.invoked.Load()
+	if invoked {
+		m.scope = &m.site.scope
+	}
+	before, err := claim(m)
+	switch {
+	case err != nil:
+		return nil, err
+	case before != nil && before.role == child:
+		return before, nil
+	case inert != nil:
+		if err := c.startInert(m.site, inert); err != nil {
+			return nil, err
+		}
+	case !invoked:
+		return nil, c.stopUninvoked(m)
+	}
+
+	c.mu.Lock()
+	if inert != nil {
+		m.scope = &m.site.scope
+	}
+	c.enlist(m)
+	if before != nil && before.owner == c {
+		c.drop(before) // in one step, so that a report shows it once
+	}
+	kill := c.phase != alive && c.kill(m)
+	c.mu.Unlock()
+	if before != nil {
+		before.leave()
+	}
+	if kill {
+		m.site.Kill()
+	}
+
+	m.site.mu.Lock()
+	defer m.site.mu.Unlock()
+	if m.site.phase == dead {
+		go m.reap()
+	} else {
+		m.site.reaper = m
+	}
+	return m, nil
+}
+
+// lineage makes the check for a cycle and the change of parent one step.
+var lineage sync.Mutex
+
+// claim makes m the place of its site, and returns the place it had. If that is
+// as a child of the same owner, it stays.
+func claim(m *member) (*member, error) {
+	lineage.Lock()
+	defer lineage.Unlock()
+	if place := m.site.parent.Load(); place != nil && place.role != ward {
+		if place.owner == m.owner && place.role == child {
+			return place, nil
+		}
+		return nil, fmt.Errorf("%w: %s belongs to %s", ErrOwned, m.site.pathOr(m.worker), place.owner.scope.path)
+	}
+	for up := m; up != nil; up = up.owner.parent.Load() {
+		if up.owner == m.site {
+			return nil, fmt.Errorf("%w: %s would own itself", ErrOwned, m.site.scope.path)
+		}
+	}
+	m.site.group.Parent.Store(&m.owner.group)
+	return m.site.parent.Swap(m), nil
+}
+
+func (c *Catacomb) pathOr(w Worker) string {
+	if c.invoked.Load() {
+		return c.scope.path
+	}
+	return nameOf(w)
+}
+
+func (c *Catacomb) startInert(site *Catacomb, inert *core.Inert) error {
+	err := inert.Start(&c.scope)
+	switch {
+	case err == nil:
+		return nil
+	case c.noticeContext() && (c.isClean(err) || is(err, c.scope.Err())):
+		site.Kill()
+		return ErrDying
+	case !site.dying.Load():
+		site.Fail(err) // a bad config, for its own Wait to return too
+	}
+	return err
+}
+
+// stopUninvoked kills a child whose catacomb was never invoked, by its own
+// method and for good.
+func (c *Catacomb) stopUninvoked(m *member) error {
+	err := fmt.Errorf("%s: %w", nameOf(m.worker), ErrNotInvoked)
+	if !m.ours {
+		err = errors.Join(err, guarded(&c.scope, func(context.Context) error {
+			m.worker.Kill()
+			return nil
+		}))
+	}
+	m.site.Kill()
+	return err
+}
+
+func (c *Catacomb) adoptForeign(m *member) (*member, error) {
+	w := m.worker
+	m.scope, m.since = c.newScope(&c.scope, nameOf(w)), time.Now()
+	if t, ok := w.(*tombWorker); ok && !t.owner.CompareAndSwap(nil, c) {
+		if owner := t.owner.Load(); owner != c {
+			return nil, fmt.Errorf("%w: %s belongs to %s", ErrOwned, t.name, owner.scope.path)
+		}
+	}
+	comparable := core.Comparable(w)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if comparable {
+		if known := c.foreign[w]; known != nil {
+			return known, nil
+		}
+		if c.foreign == nil {
+			c.foreign = make(map[Worker]*member)
+		}
+		c.foreign[w], m.keyed = m, true
+	}
+	c.enlist(m)
+	if c.phase != alive {
+		c.kill(m)
+	}
+	go m.reap()
+	return m, nil
+}
+
+// kill is called with mu held. It reports whether the caller must kill m.site
+// once mu is released. Any other Kill is user code, and gets a goroutine.
+func (c *Catacomb) kill(m *member) (ours bool) {
+	if m.ours {
+		return true
+	}
+	m.open++
+	go m.run(func(context.Context) error {
+		m.worker.Kill()
+		return nil
+	}, func(m *member, err error) {
+		if err != nil {
+			m.settleKill(err)
+		}
+	})
+	return false
+}
+
+// settleKill deals with a Kill that panicked, and may not have done its job.
+func (m *member) settleKill(err error) {
+	m.owner.mu.Lock()
+	m.owner.errs.addCause(m.scope.path, err)
+	m.owner.mu.Unlock()
+	if m.site != nil {
+		m.site.Kill()
+	}
+}
+
+// reap is the goroutine that collects a worker's end. One that has a catacomb
+// needs it only once that is dead.
+func (m *member) reap() {
+	if m.role == child {
+		m.run(func(context.Context) error { return m.worker.Wait() }, (*member).settle)
+		return
+	}
+	defer m.leave()
+	if err := m.site.tomb.Wait(); m.onDead != nil {
+		m.onDead(err)
+	}
+}
+
+// bind is core.Scope's Bind.
+func (c *Catacomb) bind(w Worker) error {
+	m, err := c.adopt(w)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	m.bound = true
+	ended := m.settled
+	c.mu.Unlock()
+	if m.site != nil {
+		m.site.mu.Lock()
+		m.site.boundTo = m
+		ended = m.site.phase != alive
+		m.site.mu.Unlock()
+	}
+	if ended {
+		c.follow(m)
+	}
+	return nil
+}
+
+// follow makes c die because the bound child m is dying. The child's error may
+// be a while coming, so the place of first cause is kept for it.
+func (c *Catacomb) follow(m *member) {
+	if c.doomed() {
+		c.Kill()
+		return
+	}
+	c.mu.Lock()
+	if c.phase == alive {
+		if m.settled {
+			c.errs.addCause(m.scope.path, ErrEnded)
+		} else {
+			c.leader = m
+		}
+	}
+	c.dieAndUnlock(nil)
+}

@@ -1,0 +1,156 @@
+package catacomb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gopkg.in/tomb.v2"
+
+	"github.com/sexton/sexton/internal/core"
+)
+
+var (
+	// ErrDying says that a catacomb has started dying, so it takes on nothing new.
+	ErrDying = errors.New("catacomb is dying")
+
+	// ErrEnded says that something meant to run until it was killed ended by
+	// itself, without an error.
+	ErrEnded = errors.New("ended while still wanted")
+
+	// ErrOwned says that a worker has another owner, or would come to own itself.
+	ErrOwned = errors.New("worker already has an owner")
+
+	// ErrNotInvoked says that a catacomb was used before [Invoke].
+	ErrNotInvoked = core.ErrNotInvoked
+
+	// ErrUnregistered says that an inert worker was used before a catacomb took it.
+	ErrUnregistered = core.ErrUnregistered
+)
+
+// maxErrors is how many later causes, and how many errors of cleanups, are kept.
+const maxErrors = 32
+
+// An errorLog is what has gone wrong in a catacomb so far. Its slices are only
+// appended to or replaced, so a copy can be read without the lock.
+type errorLog struct {
+	causes, cleanups []error
+	dropped          int
+	expired          bool  // the dying began with the context's deadline
+	interrupted      error // Work's clean end, which may say how far it got
+}
+
+func (l *errorLog) addCause(path string, err error) {
+	if l.expired && err == context.DeadlineExceeded { //nolint:errorlint // a wrapped one has more to say
+		return
+	}
+	// Work often returns the very failure of a child that it was reading from.
+	if f, ok := err.(*core.Failure); ok && slices.Contains(l.causes, error(f)) { //nolint:errorlint // as above
+		return
+	}
+	l.add(&l.causes, 1+maxErrors, from(path, err))
+}
+
+func (l *errorLog) addFirstCause(path string, err error) {
+	later := *l
+	l.causes = []error{from(path, err)}
+	for _, err := range later.causes {
+		if err != l.causes[0] { //nolint:errorlint // both are pointers, from from
+			l.add(&l.causes, 1+maxErrors, err)
+		}
+	}
+}
+
+func (l *errorLog) addCleanup(path string, err error) {
+	l.add(&l.cleanups, maxErrors, from(path, err))
+}
+
+func (l *errorLog) add(list *[]error, limit int, err error) {
+	if len(*list) < limit {
+		*list = append(*list, err)
+	} else {
+		l.dropped++
+	}
+}
+
+func (l *errorLog) failed() bool { return len(l.causes)+len(l.cleanups) > 0 }
+
+// result returns what Wait would. It may call the errors' methods.
+func (l *errorLog) result() error {
+	errs := slices.Concat(l.causes, l.cleanups)
+	switch {
+	case len(errs) == 0 && l.expired:
+		return context.DeadlineExceeded
+	case len(errs) == 0:
+		return nil
+	case l.expired && !is(errs[0], context.DeadlineExceeded):
+		errs = slices.Insert(errs, 0, context.DeadlineExceeded)
+	}
+	return &core.Failure{Errs: errs, Dropped: l.dropped}
+}
+
+// A pathError is an error with the path of the worker it came from.
+type pathError struct {
+	path string
+	err  error
+}
+
+func (e *pathError) Error() string {
+	if e.path == "" {
+		return fmt.Sprint(e.err)
+	}
+	return fmt.Sprintf("%s: %v", e.path, e.err)
+}
+
+func (e *pathError) Unwrap() error { return e.err }
+
+// from adds a path to an error that does not start with one.
+func from(path string, err error) error {
+	if f, ok := err.(*core.Failure); ok { //nolint:errorlint // a wrapped one starts with other words
+		return f
+	}
+	return &pathError{path, err}
+}
+
+// is is errors.Is for goroutines that must outlast an Unwrap that panics, as
+// that of a nil pointer does.
+func is(err, target error) bool {
+	defer func() { _ = recover() }()
+	return errors.Is(err, target)
+}
+
+// isClean reports whether err says no more than that c is dying.
+func (c *Catacomb) isClean(err error) bool {
+	return err == context.Canceled || isClean(c.context(), err) //nolint:errorlint // the common case, made quick
+}
+
+// isClean reports whether every branch of err ends in a request to stop.
+func isClean(ctx context.Context, err error) bool {
+	defer func() { _ = recover() }() // see is
+	switch err.(type) {              //nolint:errorlint // this is the walk
+	case *core.Failure, *PanicError, *StuckError:
+		return false
+	}
+	// net/http and others return the cause of a cancellation in its place.
+	if ctx.Err() == context.Canceled && same(err, context.Cause(ctx)) {
+		return true
+	}
+	switch e := err.(type) { //nolint:errorlint // this is the walk
+	case interface{ Unwrap() error }:
+		if inner := e.Unwrap(); inner != nil {
+			return isClean(ctx, inner)
+		}
+	case interface{ Unwrap() []error }:
+		if inner := e.Unwrap(); len(inner) > 0 {
+			return !slices.ContainsFunc(inner, func(err error) bool { return !isClean(ctx, err) })
+		}
+	}
+	return errors.Is(err, context.Canceled) || errors.Is(err, ErrDying) || errors.Is(err, tomb.ErrDying)
+}
+
+// same is ==, and false where that would panic.
+func same(a, b error) bool {
+	defer func() { _ = recover() }()
+	return a == b //nolint:errorlint // identity is the point
+}

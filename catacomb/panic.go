@@ -1,0 +1,72 @@
+package catacomb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"runtime/pprof"
+
+	"github.com/sexton/sexton/internal/core"
+)
+
+// A PanicError is a panic, or a [runtime.Goexit], in a worker's code.
+type PanicError struct {
+	Value any    // what was passed to panic
+	Stack []byte // the goroutine's stack at that moment
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
+
+// Unwrap returns Value if that is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+var errGoexit = errors.New("runtime.Goexit was called")
+
+// WithCrashOnPanic returns a context under which a worker's panic ends the
+// program, if on is set, instead of becoming a [PanicError].
+func WithCrashOnPanic(ctx context.Context, on bool) context.Context {
+	return core.WithCrashOnPanic(ctx, on)
+}
+
+// guard labels the calling goroutine, runs user code on it, and passes the
+// outcome to end. It takes a callback because nothing returns after a Goexit.
+func guard(ctx context.Context, f func(context.Context) error, end func(error)) {
+	pprof.SetGoroutineLabels(ctx)
+	returned := false
+	defer func() {
+		if !returned {
+			recovered(ctx, recover(), end)
+		}
+	}()
+	err := f(ctx)
+	returned = true
+	end(err)
+}
+
+func recovered(ctx context.Context, value any, end func(error)) {
+	if value == nil {
+		value = errGoexit
+	}
+	if core.CrashOnPanic(ctx) {
+		panic(value)
+	}
+	err := &PanicError{Value: value, Stack: debug.Stack()}
+	end(err) // first, so that a slow log cannot delay the shutdown
+	core.Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(err.Stack))
+}
+
+// guarded runs user code on another goroutine, and waits for the outcome.
+func guarded(ctx context.Context, f func(context.Context) error) (err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		guard(ctx, f, func(outcome error) { err = outcome })
+	}()
+	<-done
+	return err
+}
