@@ -1,0 +1,118 @@
+package catacombtest
+
+import (
+	"context"
+	"fmt"
+	"runtime/pprof"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/patience"
+)
+
+const (
+	promptly = time.Second // the longest that a Kill may take
+	restarts = 100
+	waiters  = 8
+)
+
+// Conforms checks that the workers made by start behave as a [catacomb.Worker]
+// must: Kill returns promptly and can be repeated, a killed worker stops without
+// an error, concurrent Waits agree, and a hundred restarts leave no goroutine.
+//
+// Each worker is stopped before the next is made. An inert one is registered.
+// Conforms starts no subtests, so it can run in a [testing/synctest] bubble.
+func Conforms(t *testing.T, start func(context.Context) (catacomb.Worker, error)) {
+	t.Helper()
+	id := fmt.Sprintf("%s#%d", t.Name(), serial.Add(1))
+	ctx := pprof.WithLabels(logContext(t), pprof.Labels(testLabel, id, core.Label, t.Name()))
+	for i := range restarts {
+		if err := cycle(ctx, start); err != nil {
+			t.Fatalf("worker %d of %d: %v", i+1, restarts, err)
+		}
+	}
+	if leaks := findLeaks(id, nil); leaks != "" {
+		t.Errorf("%d restarts left goroutines running:\n%s", restarts, leaks)
+	}
+}
+
+// cycle takes one worker through its life.
+func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, error)) error {
+	var w catacomb.Worker
+	err := within(ctx, patience.Limit(), "start", func() (err error) {
+		w, err = start(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if core.IsNil(w) {
+		return fmt.Errorf("start returned neither a worker nor an error")
+	}
+	if parts, _ := core.PartsOf(w); parts.Inert != nil && parts.Inert.Check() != nil {
+		owner := new(catacomb.Catacomb)
+		if err := catacomb.Invoke(ctx, catacomb.Plan{Name: "conforms", Site: owner, Init: []catacomb.Worker{w}}); err != nil {
+			return err
+		}
+		defer stop(owner) //nolint:errcheck // its error is the worker's, which is checked below
+	}
+	kill := func() error {
+		w.Kill()
+		return nil
+	}
+
+	results := make([]error, waiters+1)
+	var waits sync.WaitGroup
+	for i := range waiters {
+		waits.Go(func() { results[i] = within(ctx, patience.Limit(), "Wait", w.Wait) })
+	}
+	err = within(ctx, promptly, "Kill", kill)
+	if err == nil {
+		err = within(ctx, promptly, "a second Kill", kill)
+	}
+	if err != nil {
+		return err
+	}
+	if err := stop(w); err != nil {
+		return fmt.Errorf("after Kill: %w", err)
+	}
+	waits.Wait()
+	if err := within(ctx, promptly, "Kill of a dead worker", kill); err != nil {
+		return err
+	}
+	results[waiters] = within(ctx, promptly, "Wait", w.Wait)
+	for _, result := range results {
+		if fmt.Sprint(result) != fmt.Sprint(results[0]) {
+			return fmt.Errorf("calls of Wait disagree: one gave %v, and another %v", results[0], result) //nolint:errorlint // either may be nil
+		}
+	}
+	return nil
+}
+
+// within calls f on a goroutine that carries the labels of ctx, which a worker
+// that takes no context inherits too.
+func within(ctx context.Context, limit time.Duration, what string, f func() error) error {
+	result := make(chan error, 1)
+	go pprof.Do(ctx, pprof.Labels(), func(context.Context) {
+		err := fmt.Errorf("%s called runtime.Goexit", what)
+		defer func() {
+			if v := recover(); v != nil {
+				err = fmt.Errorf("%s panicked: %v", what, v)
+			}
+			result <- err
+		}()
+		if err = f(); err != nil {
+			err = fmt.Errorf("%s: %w", what, err)
+		}
+	})
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(limit):
+		id, _ := pprof.Label(ctx, testLabel)
+		return fmt.Errorf("%s has not returned after %v:\n%s", what, limit, findLeaks(id, nil))
+	}
+}
