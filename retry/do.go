@@ -1,0 +1,124 @@
+package retry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sexton/sexton/internal/backoff"
+	"github.com/sexton/sexton/internal/marker"
+)
+
+// A Policy says how [Do] and [Value] retry. The zero value retries every error
+// that is not [Permanent], until the context ends.
+type Policy struct {
+	Backoff Backoff
+
+	// Attempts is the most calls to make, counting the first. 0 is no limit.
+	Attempts int
+
+	// Timeout bounds all the attempts and delays together. 0 is no limit.
+	Timeout time.Duration
+
+	// AttemptTimeout ends the context of each attempt. 0 is no limit.
+	AttemptTimeout time.Duration
+
+	// Retryable, if set, says which errors are worth another attempt.
+	Retryable func(error) bool
+
+	// OnRetry, if set, is called before each delay.
+	OnRetry func(Progress)
+}
+
+func (p *Policy) check() error {
+	return cmp.Or(
+		backoff.Fields(p.Backoff).Check("Policy.Backoff"),
+		backoff.Negative("Policy.Attempts", p.Attempts),
+		backoff.Negative("Policy.Timeout", p.Timeout),
+		backoff.Negative("Policy.AttemptTimeout", p.AttemptTimeout),
+	)
+}
+
+// Do calls op until it returns nil, with a growing delay after each error. What
+// names the operation for the log, the worker's status and the error, as in
+// "create volume".
+//
+// If Do gives up it returns an [*Error]. It makes no attempt once ctx has ended.
+func Do(ctx context.Context, what string, p Policy, op func(context.Context) error) error {
+	if err := p.check(); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if op == nil {
+		return errNilOp(what)
+	}
+	l := loop{parent: ctx, what: what, start: time.Now()}
+	var cancel context.CancelFunc
+	l.ctx, cancel = withTimeout(ctx, p.Timeout)
+	defer cancel()
+
+	var n *narrator
+	succeeded := false
+	defer func() {
+		if n != nil {
+			n.end(succeeded)
+		}
+	}()
+	for {
+		if cause := l.ended(); cause != nil {
+			return l.giveUp(cause)
+		}
+		l.attempts++
+		err := attempt(l.ctx, p.AttemptTimeout, op)
+		if err == nil {
+			succeeded = true
+			return nil
+		}
+		reason := fmt.Sprint(err)
+		if cause := l.ended(); cause != nil {
+			return l.interrupt(cause, err, reason)
+		}
+		l.reason, l.last = reason, err
+		switch {
+		case IsPermanent(err), p.Retryable != nil && !p.Retryable(err):
+			return l.refuse()
+		case l.attempts == p.Attempts:
+			return l.giveUp(ErrExhausted)
+		}
+
+		progress := l.progress(max(p.Backoff.Delay(l.attempts), marker.Floor(err)))
+		if n == nil {
+			n = narrate(ctx, "retrying", what, reason, l.start)
+		}
+		n.update(progress)
+		if p.OnRetry != nil {
+			p.OnRetry(progress)
+		}
+		sleep(l.ctx, progress.Next, nil)
+	}
+}
+
+func errNilOp(what string) error { return fmt.Errorf("%s: the function to call is nil", what) }
+
+func attempt(ctx context.Context, timeout time.Duration, op func(context.Context) error) error {
+	ctx, cancel := withTimeout(ctx, timeout)
+	defer cancel()
+	return op(ctx)
+}
+
+// Value is [Do] for an operation that has a result. With an error it returns the
+// zero value.
+func Value[T any](ctx context.Context, what string, p Policy, op func(context.Context) (T, error)) (T, error) {
+	var result T
+	if op == nil {
+		return result, errNilOp(what)
+	}
+	err := Do(ctx, what, p, func(ctx context.Context) error {
+		v, err := op(ctx)
+		if err == nil {
+			result = v
+		}
+		return err
+	})
+	return result, err
+}

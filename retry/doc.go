@@ -1,0 +1,30 @@
+// Package retry tries again and waits, and never does either in silence.
+//
+// [Do] and [Value] repeat an operation until it works:
+//
+//	err := retry.Do(ctx, "attach volume", retry.Policy{Attempts: 5}, attach)
+//
+// [Until] waits for a condition, which has to say why it is not yet true:
+//
+//	err := retry.Until(ctx, "pod web-0", retry.Wait{Timeout: 20 * time.Minute},
+//		func(ctx context.Context) (bool, string, error) {
+//			pod, err := getPod(ctx, "web-0")
+//			return pod.Ready, pod.Message, err
+//		})
+//
+// # The reason is always in sight
+//
+// From the first failure, the reason is the status of the calling worker or task
+// in its catacomb's report. It is logged through catacomb.Logger when it is new,
+// at a bounded rate, and again while it lasts, at intervals that grow from thirty
+// seconds to five minutes, even if an attempt hangs. A loop that gives up returns
+// an [Error] with the last real reason, and not only "deadline exceeded".
+//
+// A Do that succeeds at once logs nothing, and without a timeout allocates nothing.
+//
+// # Marks
+//
+// An error can carry a mark for the loop above it: [Permanent] or [After], or one
+// of package dependency's. The loop that honours a mark spends it, so one bad call
+// cannot stop every loop above it too. A panic carries no mark.
+package retry

@@ -1,0 +1,88 @@
+package retry
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sexton/sexton/internal/marker"
+)
+
+var (
+	// ErrExhausted says that [Policy.Attempts] ran out.
+	ErrExhausted = errors.New("out of attempts")
+
+	// ErrStalled says that the reason did not change for [Wait.Stall].
+	ErrStalled = errors.New("no progress")
+)
+
+// Permanent marks err as one that trying again cannot mend. It returns nil for nil.
+//
+// The loop that honours the mark spends it, so it stops that loop and no other.
+// To get another mark out of [Do], even a second Permanent, wrap it in this one.
+func Permanent(err error) error { return marker.Wrap(marker.Permanent, err) }
+
+// IsPermanent reports whether err carries a [Permanent] mark that is not spent.
+func IsPermanent(err error) bool { return marker.Has(marker.Permanent, err) }
+
+// After marks err as one that should not be retried for at least d, even if that
+// is longer than [Backoff.Max]. It suits a server's Retry-After. It returns nil
+// for nil.
+func After(d time.Duration, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &marker.Mark{Kind: marker.After, Delay: d, Err: err}
+}
+
+// An Error says why [Do], [Value] or [Until] gave up.
+type Error struct {
+	What     string
+	Attempts int
+	Elapsed  time.Duration
+
+	// Reason and Last are from the last attempt that was not cut short: what it
+	// said, and its error if it had one.
+	Reason string
+	Last   error
+
+	// Cause is what ended the loop: [ErrExhausted], [ErrStalled],
+	// [context.DeadlineExceeded], the context's error, or an error that was not
+	// to be retried.
+	Cause error
+}
+
+func (e *Error) Error() string {
+	var b strings.Builder
+	plural := "s"
+	if e.Attempts == 1 {
+		plural = ""
+	}
+	fmt.Fprintf(&b, "%s: gave up after %d attempt%s in %v", e.What, e.Attempts, plural, e.Elapsed.Round(time.Millisecond))
+	cause := ""
+	if e.Cause != nil {
+		cause = fmt.Sprint(e.Cause)
+	}
+	switch {
+	case e.Reason == "":
+		if cause != "" {
+			fmt.Fprintf(&b, ": %s", cause)
+		}
+	case strings.Contains(e.Reason, cause):
+		fmt.Fprintf(&b, ": %s", e.Reason)
+	default:
+		fmt.Fprintf(&b, " (%s): %s", cause, e.Reason)
+	}
+	return b.String()
+}
+
+// Unwrap returns only Cause, so that a worker that is killed while it retries
+// ends cleanly. [errors.Is] and [errors.As] reach Last as well.
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Is reports whether Last matches target.
+func (e *Error) Is(target error) bool { return errors.Is(e.Last, target) }
+
+// As is [errors.As] on Last.
+func (e *Error) As(target any) bool { return errors.As(e.Last, target) }

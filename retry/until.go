@@ -1,0 +1,145 @@
+package retry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sexton/sexton/internal/backoff"
+	"github.com/sexton/sexton/internal/marker"
+)
+
+// A Wait says how [Until] waits. The zero value waits until the context ends.
+type Wait struct {
+	// Backoff spaces the probes.
+	Backoff Backoff
+
+	// Timeout bounds the whole wait. 0 is no limit.
+	Timeout time.Duration
+
+	// AttemptTimeout ends the context of each probe. 0 is no limit.
+	AttemptTimeout time.Duration
+
+	// Stall gives up, with [ErrStalled], when the reason has not changed for this
+	// long. It cancels a probe that hangs, and does not count time in Hold.
+	// 0 is no limit.
+	Stall time.Duration
+
+	// Hold is how long the condition must stay true. A probe that is false, or
+	// fails, starts it again.
+	Hold time.Duration
+
+	// Wake, if set, cuts a delay short, though not the floor set by [After].
+	// Closing it wakes once.
+	Wake <-chan struct{}
+
+	// OnProgress, if set, is called before each delay.
+	OnProgress func(Progress)
+}
+
+func (w *Wait) check() error {
+	return cmp.Or(
+		backoff.Fields(w.Backoff).Check("Wait.Backoff"),
+		backoff.Negative("Wait.Timeout", w.Timeout),
+		backoff.Negative("Wait.AttemptTimeout", w.AttemptTimeout),
+		backoff.Negative("Wait.Stall", w.Stall),
+		backoff.Negative("Wait.Hold", w.Hold),
+	)
+}
+
+// Until probes cond until it is true. What names the thing awaited, as in "pod
+// web-0", and a cond that is not true says why. That reason is logged and is the
+// worker's status from the first probe on, and is in the [*Error] if Until gives up.
+//
+// An error from cond is one more reason to wait, unless it is [Permanent].
+func Until(ctx context.Context, what string, w Wait, cond func(context.Context) (ok bool, why string, err error)) error {
+	if err := w.check(); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if cond == nil {
+		return errNilOp(what)
+	}
+	l := loop{parent: ctx, what: what, start: time.Now()}
+	bounded, cancel := withTimeout(ctx, w.Timeout)
+	defer cancel()
+	var stall *stallClock
+	l.ctx, stall = startStallClock(bounded, w.Stall)
+	defer stall.stop()
+	if cause := l.ended(); cause != nil {
+		return l.giveUp(cause)
+	}
+
+	l.reason = "the first probe has not returned"
+	n := narrate(ctx, "waiting for", what, l.reason, l.start)
+	succeeded := false
+	defer func() { n.end(succeeded) }()
+
+	var trueSince time.Time // zero unless the last probe was true
+	for probes := 1; ; probes++ {
+		l.attempts++
+		var ok bool
+		var why string
+		if !trueSince.IsZero() {
+			stall.beginProbe()
+		}
+		err := attempt(l.ctx, w.AttemptTimeout, func(ctx context.Context) (err error) {
+			ok, why, err = cond(ctx)
+			return err
+		})
+		ok, why = ok && err == nil, explain(why, err)
+
+		now := time.Now()
+		if !ok {
+			trueSince = time.Time{}
+		} else if trueSince.IsZero() {
+			trueSince, probes = now, 1 // look closely while it holds
+		}
+		if ok && now.Sub(trueSince) >= w.Hold {
+			succeeded = true
+			return nil
+		}
+		if cause := l.ended(); cause != nil {
+			return l.interrupt(cause, err, why)
+		}
+
+		floor := marker.Floor(err)
+		delay := max(w.Backoff.Delay(probes), floor)
+		if ok {
+			stall.pause()
+			l.reason = fmt.Sprintf("true, and must stay so for %v", w.Hold)
+			delay = min(delay, w.Hold-now.Sub(trueSince))
+		} else {
+			l.reason = cmp.Or(why, "no reason given")
+			stall.see(l.reason)
+		}
+		if l.last = err; IsPermanent(err) {
+			return l.refuse()
+		}
+
+		progress := l.progress(delay)
+		n.update(progress)
+		if w.OnProgress != nil {
+			w.OnProgress(progress)
+		}
+		if floor > 0 {
+			sleep(l.ctx, floor, nil)
+			delay -= floor
+		}
+		w.Wake = sleep(l.ctx, delay, w.Wake)
+		if cause := l.ended(); cause != nil {
+			return l.giveUp(cause)
+		}
+	}
+}
+
+// explain joins what a probe said to its error.
+func explain(why string, err error) string {
+	switch {
+	case err == nil:
+		return why
+	case why == "":
+		return fmt.Sprint(err)
+	}
+	return fmt.Sprintf("%s: %v", why, err)
+}
