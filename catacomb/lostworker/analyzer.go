@@ -40,11 +40,15 @@ var tracer = &analysis.Analyzer{
 
 func report(pass *analysis.Pass) (any, error) {
 	found := pass.ResultOf[tracer].([]analysis.Diagnostic)
+	if len(found) == 0 {
+		return nil, nil
+	}
 	for _, file := range pass.Files {
-		if len(found) == 0 || ast.IsGenerated(file) {
+		lines := pass.Fset.File(file.FileStart)
+		// A file that cgo has rewritten is marked as generated, but points back to its source.
+		if ast.IsGenerated(file) && pass.Fset.Position(file.Package).Filename == lines.Name() {
 			continue
 		}
-		lines := pass.Fset.File(file.FileStart)
 		ignored := ignoredLines(lines, file)
 		for _, d := range found {
 			if pass.Fset.File(d.Pos) == lines && !ignored[lineOf(lines, d.Pos)] {

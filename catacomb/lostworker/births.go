@@ -43,6 +43,13 @@ type start struct {
 	plan *ast.CompositeLit
 }
 
+// isSure reports whether s is a start whatever its worker's state. A go
+// statement is one only if the worker is known not to be running yet.
+func (s start) isSure() bool {
+	_, call := s.node.(*ast.CallExpr)
+	return call
+}
+
 func (f *function) births() []*birth {
 	return f.made.get(nil, func() (all []*birth) {
 		allocate := func(cur inspector.Cursor, t types.Type) {
@@ -112,27 +119,23 @@ func (f *function) origins(op operand) ([]*birth, bool) {
 			}
 		}
 		v := f.variable(e)
-		return f.declares(v) && f.visitDefinitions(v, seen, &all, visit)
+		if !f.declares(v) || seen[v] {
+			return seen[v]
+		}
+		seen[v] = true
+		for _, b := range f.births() {
+			if f.variable(b.expr()) == v {
+				all = append(all, b)
+			}
+		}
+		defs, ok := f.definitions(v)
+		for _, def := range defs {
+			ok = visit(def) && ok
+		}
+		return ok
 	}
 	ok := visit(op)
 	return all, ok
-}
-
-func (f *function) visitDefinitions(v *types.Var, seen map[*types.Var]bool, all *[]*birth, visit func(operand) bool) bool {
-	if seen[v] {
-		return true
-	}
-	seen[v] = true
-	for _, b := range f.births() {
-		if f.variable(b.expr()) == v {
-			*all = append(*all, b)
-		}
-	}
-	defs, ok := f.definitions(v)
-	for _, def := range defs {
-		ok = visit(def) && ok
-	}
-	return ok
 }
 
 // starts returns the places where f starts a worker that one of its variables holds.
@@ -230,41 +233,4 @@ func (c *checker) operandOf(v *types.Var) operand {
 		return operand{expr: all[0].Node().(ast.Expr)}
 	}
 	return operand{}
-}
-
-// cancels returns the functions that end a context among a call's arguments.
-// A worker that was given that context ends with it.
-func (f *function) cancels(n ast.Node) []*types.Var {
-	var all []*types.Var
-	seen := make(map[*types.Var]bool)
-	var visit func(ast.Node)
-	visit = func(n ast.Node) {
-		call, ok := n.(*ast.CallExpr)
-		if !ok {
-			return
-		}
-		for _, arg := range call.Args {
-			if t := f.info.TypeOf(arg); t == nil || niladic(t, "Deadline") == nil {
-				continue
-			}
-			visit(arg)
-			ctx := f.variable(arg)
-			if !f.declares(ctx) || seen[ctx] {
-				continue
-			}
-			seen[ctx] = true
-			for _, cur := range f.identsOf(ctx) {
-				if cur.ParentEdgeKind() != edge.AssignStmt_Lhs {
-					continue
-				}
-				lhs, rhs := sides(cur.Parent().Node())
-				visit(rhs[0])
-				if v := f.variable(lhs[len(lhs)-1]); v != nil && underlies[*types.Signature](v.Type()) {
-					all = append(all, v)
-				}
-			}
-		}
-	}
-	visit(n)
-	return all
 }

@@ -293,6 +293,8 @@ func (w *walker) assume(s *state, n ast.Node) {
 			s.outcome[key] = yes
 		case len(lhs) == len(rhs) && isBool(t) && w.dependsOnOutcome(before, from):
 			s.outcome[key] = w.eval(before, from)
+		case i == 1 && len(rhs) == 1 && w.isReceiveFromWorker(before, from):
+			s.outcome[key] = yes // it closes its channel only when it has ended
 		case before.start == ast.Node(ast.Unparen(from)):
 			if isError(t) || isBool(t) {
 				s.outcome[key] = yes
@@ -308,6 +310,16 @@ func (w *walker) assume(s *state, n ast.Node) {
 			s.known[key+"==#nil"] = no
 		}
 	}
+}
+
+// isReceiveFromWorker reports whether e is <-w.Changes() or the like.
+func (w *walker) isReceiveFromWorker(s *state, e ast.Expr) bool {
+	receive, ok := ast.Unparen(e).(*ast.UnaryExpr)
+	if !ok || receive.Op != token.ARROW {
+		return false
+	}
+	call, ok := w.resolve(receive.X).(*ast.CallExpr)
+	return ok && w.isTheWorker(s, w.receiverOf(call))
 }
 
 // isFlag reports whether e is a variable that only the function's own

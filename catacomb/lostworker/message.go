@@ -40,7 +40,7 @@ func verdict(t *trace, inMain bool) (loss, bool) {
 
 func (f *function) diagnose(b *birth, t *trace) (analysis.Diagnostic, bool) {
 	l, ok := verdict(t, f.isMain())
-	if !ok {
+	if !ok || f.expectsPanic() {
 		return analysis.Diagnostic{}, false
 	}
 	return analysis.Diagnostic{Pos: l.start.Pos(), End: l.start.End(), Message: f.message(b, t, l)}, true
@@ -50,9 +50,12 @@ func (f *function) diagnose(b *birth, t *trace) (analysis.Diagnostic, bool) {
 func (f *function) message(b *birth, t *trace, l loss) string {
 	const register = "pass it to Plan.Init or Catacomb.Add"
 	who, line := f.describe(b, l), f.pass.Fset.Position(l.pos).Line
+	if t.read != nil && !t.kept {
+		l.omittedBy = t.read.omittedBy
+	}
 	switch read := t.read; {
-	case read != nil && !t.kept && read.omittedBy != nil:
-		return fmt.Sprintf("%s is passed to %s, which never registers or stops it: %s", who, read.omittedBy.Name(), register)
+	case l.omittedBy != nil:
+		return fmt.Sprintf("%s is passed to %s, which never registers or stops it: %s", who, f.nameOf(l.omittedBy), register)
 	case read != nil && !t.kept && read.field != nil:
 		return fmt.Sprintf("%s is read through field %s but left out of the plan: %s", who, read.field.Name(), register)
 	case read != nil && l.kind == inert && t.kept:
@@ -95,4 +98,11 @@ func (f *function) describe(b *birth, l loss) string {
 		return who + " from " + callee
 	}
 	return who + " started by " + callee
+}
+
+func (c *checker) nameOf(fn *types.Func) string {
+	if fn.Pkg() == c.pass.Pkg || fn.Signature().Recv() != nil {
+		return fn.Name()
+	}
+	return fn.Pkg().Name() + "." + fn.Name()
 }

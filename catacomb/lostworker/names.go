@@ -79,3 +79,13 @@ func errorTestName(name string) bool {
 			return slices.Contains([]string{"nil", "ok", "no", "success"}, word)
 		})
 }
+
+// successName reports whether an assertion or a checker, by its name, requires
+// an error to be nil.
+func successName(name string) bool {
+	switch name {
+	case "NoError", "NoErrorf", "NilError", "Nil", "IsNil", "ErrorIsNil":
+		return true
+	}
+	return false
+}

@@ -33,7 +33,9 @@ type loss struct {
 	kind  kind
 	start ast.Node
 	read  bool
-	name  string // of the variable that last held it
+	name  string // of the variable that first held it
+
+	omittedBy *types.Func
 }
 
 type fate uint8
@@ -55,15 +57,19 @@ type returned struct {
 type state struct {
 	born    bool
 	kind    kind
-	start   ast.Node // the call that made it run; nil while it is idle
+	start   ast.Node // what made or started it; nil while it is a mere struct
 	holders []holder
-	field   string     // key of the field that it was made into, while nothing else has touched that
-	owner   *types.Var // the variable that field belongs to
 	name    string
-	read    bool
-	handed  bool
-	excused bool // we cannot be sure that this path loses it
-	covered bool // its context ends when the function returns
+
+	field string     // key of the field that it was made into, if it has no holder
+	owner *types.Var // the variable that field belongs to
+
+	read      bool
+	omittedBy *types.Func
+	handed    bool
+	dropped   bool // it was assigned to _
+	excused   bool // we cannot be sure that this path loses it
+	covered   bool // its context ends when the function returns
 
 	known   map[string]truth // conditions, by key
 	outcome map[string]truth // variables that tell whether it was made; for an error, yes is nil
@@ -160,7 +166,7 @@ func (w *walker) run(block *cfg.Block, s *state) bool {
 			return false
 		}
 	case *ast.ForStmt:
-		if block.Kind == cfg.KindForBody && stmt.Cond == nil && s.born && !s.handed {
+		if block.Kind == cfg.KindForBody && stmt.Cond == nil && s.born && !s.handed && s.field == "" {
 			w.endless = s.loss(heldForEver, stmt.Pos())
 		}
 	}
@@ -174,7 +180,7 @@ func (w *walker) run(block *cfg.Block, s *state) bool {
 		}
 	}
 	// What else ends a path is select {}, or the default that a select does not have.
-	if len(block.Succs) == 0 && block.Kind != cfg.KindSelectAfterCase && s.born && !s.handed {
+	if len(block.Succs) == 0 && block.Kind != cfg.KindSelectAfterCase && s.born && !s.handed && s.field == "" {
 		w.endless = s.loss(heldForEver, block.Stmt.Pos())
 	}
 	return true

@@ -1,6 +1,7 @@
 package lostworker
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -15,15 +16,15 @@ func (w *walker) step(s *state, n ast.Node) bool {
 	if s.field != "" {
 		return w.stepInField(s, n)
 	}
-	if s.born && len(s.holders) == 0 {
-		return false
-	}
 	w.applyStarts(s, n)
 	w.applyCancels(s, n)
 	uses := w.usesIn(s, n)
 	newborn := !s.born && within(n, w.birth.expr().Pos())
 	if newborn {
 		uses = append(uses, w.bear(s))
+	}
+	if w.failsTest(s, n) {
+		w.excuse(s)
 	}
 	w.assume(s, n)
 	for _, m := range uses {
@@ -41,6 +42,8 @@ func (w *walker) step(s *state, n ast.Node) bool {
 	}
 	switch {
 	case !s.born || len(s.holders) > 0:
+		return true
+	case newborn && w.awaitAssertion(s):
 		return true
 	case newborn:
 		w.lose(s, discarded, n.Pos())
@@ -103,32 +106,6 @@ func (w *walker) applyStarts(s *state, n ast.Node) {
 	}
 }
 
-// coverEarlier notes whether the end of the worker's context is already arranged.
-func (w *walker) coverEarlier(s *state) {
-	for _, cancel := range w.cancels(s.start) {
-		for _, m := range w.mentions(cancel) {
-			s.covered = s.covered || s.kind != inert && m.pos < s.start.Pos() && m.effect == hands
-		}
-	}
-}
-
-func (w *walker) applyCancels(s *state, n ast.Node) {
-	if s.start == nil || s.kind == inert {
-		return
-	}
-	for _, cancel := range w.cancels(s.start) {
-		for _, m := range w.mentions(cancel) {
-			switch {
-			case !within(n, m.pos) || m.effect < copies:
-			case m.deferred:
-				s.covered = true
-			default:
-				w.excuse(s)
-			}
-		}
-	}
-}
-
 func (w *walker) apply(s *state, m mention) {
 	if key := w.keyOf(m.ok); key != "" && !m.captured {
 		s.outcome[key] = yes
@@ -138,6 +115,7 @@ func (w *walker) apply(s *state, m mention) {
 	case m.effect == reads:
 		if !s.handed {
 			s.read = s.read || !m.later && !m.captured
+			s.omittedBy = cmp.Or(m.omittedBy, s.omittedBy)
 			if w.read == nil || m.later {
 				w.read = &m.use
 			}
@@ -224,7 +202,10 @@ func (w *walker) leave(s *state, ret *ast.ReturnStmt, uses []mention, newborn bo
 }
 
 func (s *state) loss(how fate, pos token.Pos) *loss {
-	return &loss{how: how, pos: pos, kind: s.kind, start: s.start, read: s.read, name: s.name}
+	if s.dropped {
+		how = discarded
+	}
+	return &loss{how: how, pos: pos, kind: s.kind, start: s.start, read: s.read, name: s.name, omittedBy: s.omittedBy}
 }
 
 func (w *walker) lose(s *state, how fate, pos token.Pos) {
@@ -246,61 +227,4 @@ func (w *walker) isMadeOnMatch() bool {
 		}
 	}
 	return false
-}
-
-// enterField goes on following a worker that is made straight into a field, for
-// the one way in which it can be seen to be lost there: by being overwritten.
-func (w *walker) enterField(s *state, first mention) bool {
-	owner := w.rootOf(first.to)
-	if _, field := first.to.(*ast.SelectorExpr); !field || s.kind != running && s.kind != opaque || !w.declares(owner) ||
-		slices.ContainsFunc(w.mentions(owner), func(m mention) bool { return m.captured }) {
-		return false
-	}
-	s.field, s.owner, s.name, s.handed = w.keyOf(first.to), owner, types.ExprString(first.to), false
-	return s.field != ""
-}
-
-func (w *walker) stepInField(s *state, n ast.Node) bool {
-	if _, ret := n.(*ast.ReturnStmt); ret || within(n, w.birth.expr().Pos()) {
-		return false
-	}
-	for _, cur := range w.identsOf(s.owner) {
-		if !within(n, cur.Node().Pos()) {
-			continue
-		}
-		for cur.ParentEdgeKind() == edge.SelectorExpr_X && w.keyOf(cur.Node().(ast.Expr)) != s.field {
-			cur = cur.Parent()
-		}
-		if e := cur.Node().(ast.Expr); w.keyOf(e) == s.field {
-			if u := w.useOf(cur, 0); u.effect > reads && u.effect != assigns {
-				return false
-			}
-		} else if w.mayReach(e, s.field) {
-			return false
-		}
-	}
-	w.applyCancels(s, n)
-	lhs, rhs := sides(n)
-	for i, to := range lhs {
-		if w.keyOf(to) == s.field {
-			if from, ok := w.origins(nth(rhs, i)); ok && len(from) > 0 {
-				w.lose(s, overwritten, n.Pos())
-			}
-			return false
-		}
-	}
-	w.assume(s, n)
-	return true
-}
-
-// mayReach reports whether e gives access to the field with the given key.
-func (w *walker) mayReach(e ast.Expr, field string) bool {
-	if sel, ok := e.(*ast.SelectorExpr); ok && underlies[*types.Signature](w.info.TypeOf(e)) {
-		if stopName(sel.Sel.Name) {
-			return true
-		}
-		e = sel.X
-	}
-	key := w.keyOf(e)
-	return len(key) < len(field) && field[:len(key)] == key
 }

@@ -5,6 +5,8 @@ import (
 	"go/ast"
 	"go/types"
 	"slices"
+
+	"golang.org/x/tools/go/ast/edge"
 )
 
 // A summary is the fact that tells other packages what a function does with
@@ -16,7 +18,9 @@ type summary struct {
 
 func (*summary) AFact() {}
 
-func (s *summary) String() string { return fmt.Sprint(s.Results, s.Params) }
+func (s *summary) String() string {
+	return fmt.Sprintf("results %d, parameters %d", s.Results, s.Params)
+}
 
 // A role says what a function does with a worker that it is given.
 type role uint8
@@ -159,27 +163,44 @@ func (f *function) allocatedKind(b *birth) kind {
 	wraps := false
 	for i := range fields.NumFields() {
 		field := fields.Field(i)
-		if !f.isStoppable(field.Type()) {
-			continue
+		var value ast.Expr
+		if lit != nil && len(lit.Elts) > 0 {
+			value = fieldValue(lit, field.Name())
+			if _, keyed := lit.Elts[0].(*ast.KeyValueExpr); !keyed {
+				value = lit.Elts[i]
+			}
 		}
-		wraps = true
-		if lit == nil || len(lit.Elts) == 0 {
-			return borrowed
+		if f.isStoppable(field.Type()) && (value != nil || f.setsFields()) {
+			wraps, k = true, min(k, f.wrappedKind(value))
 		}
-		value := fieldValue(lit, field.Name())
-		if _, keyed := lit.Elts[0].(*ast.KeyValueExpr); !keyed {
-			value = lit.Elts[i]
-		}
-		k = min(k, f.wrappedKind(value))
 	}
-	// A handle on something that the caller passed in is not a new worker.
-	if !wraps && lit != nil && !constructorName(f.name()) && anyExpr(lit, func(e ast.Expr) bool {
-		v := f.variable(e)
-		return v != nil && !v.IsField() && (v.Kind() != types.LocalVar || !f.declares(v))
-	}) {
+	if !wraps && !constructorName(f.name()) && f.mayBeHandle(b) {
 		return borrowed
 	}
 	return k
+}
+
+// mayBeHandle reports whether a struct may be no more than a handle on something
+// that exists already: f fills it from variables, and looks beyond its own.
+func (f *function) mayBeHandle(b *birth) bool {
+	filled := f.setsFields() || anyExpr(b.expr(), func(e ast.Expr) bool {
+		v := f.variable(e)
+		return v != nil && !v.IsField()
+	})
+	body, _ := f.cur.LastChild()
+	return filled && anyExpr(body.Node(), func(e ast.Expr) bool {
+		v := f.variable(e)
+		return v != nil && !v.IsField() && !within(body.Node(), v.Pos())
+	})
+}
+
+func (f *function) setsFields() bool {
+	for cur := range f.own((*ast.SelectorExpr)(nil)) {
+		if cur.ParentEdgeKind() == edge.AssignStmt_Lhs {
+			return true
+		}
+	}
+	return false
 }
 
 // wrappedKind gives the kind of a worker that is put in a wrapper.
@@ -241,24 +262,17 @@ func (f *function) roles() []role {
 			case v == nil:
 			case u.effect > reads:
 				roles[i] = keepsIt
-			case slices.ContainsFunc(f.starts(), func(s start) bool { return s.root == v && f.isSure(s) }):
+			case slices.ContainsFunc(f.starts(), func(s start) bool { return s.root == v && s.isSure() }):
 				roles[i] = startsIt
 			case i == 0 || !f.isWorker(v.Type()):
 			case u.omittedBy != nil,
-				u.effect == reads && slices.ContainsFunc(f.starts(), f.isSure),
+				u.effect == reads && slices.ContainsFunc(f.starts(), start.isSure),
 				takesOne && f.registers():
 				roles[i] = omitsIt
 			}
 		}
 		return roles
 	})
-}
-
-// isSure reports whether s is a start whatever its worker's state. A go
-// statement is one only if the worker is known not to be running yet.
-func (*function) isSure(s start) bool {
-	_, call := s.node.(*ast.CallExpr)
-	return call
 }
 
 // registers reports whether f gives workers to a catacomb.

@@ -223,46 +223,6 @@ func (c *checker) strongestUse(v *types.Var) (strongest use) {
 	return strongest
 }
 
-// isForgotten reports whether putting a worker in a field, at cur, is the same
-// as leaving it out of a plan. It is if the function invokes that struct with
-// other workers in Init, and nothing that can see the field does more than read.
-func (c *checker) isForgotten(field *types.Var, cur inspector.Cursor) bool {
-	f := c.enclosing(cur)
-	if f == nil || field == nil || !field.IsField() || field.Exported() || field.Embedded() || !c.isWorker(field.Type()) {
-		return false
-	}
-	return slices.ContainsFunc(f.starts(), func(s start) bool {
-		if s.plan == nil || fieldValue(s.plan, "Init") == nil {
-			return false
-		}
-		obj, _, _ := types.LookupFieldOrMethod(s.root.Type(), true, field.Pkg(), field.Name())
-		own, ok := obj.(*types.Var)
-		return ok && own.Origin() == field
-	}) && c.isOnlyRead(field)
-}
-
-func (c *checker) isOnlyRead(field *types.Var) bool {
-	if is, ok := c.onlyRead[field]; ok {
-		return is
-	}
-	c.onlyRead[field] = false
-	read := false
-	for _, cur := range c.identsOf(field) {
-		if cur.ParentEdgeKind() != edge.SelectorExpr_Sel {
-			continue
-		}
-		switch c.useOf(cur.Parent(), 0).effect {
-		case ignores, assigns:
-		case reads:
-			read = true
-		default:
-			return false
-		}
-	}
-	c.onlyRead[field] = read
-	return read
-}
-
 // A mention is a use of a variable as its function sees it.
 type mention struct {
 	use

@@ -93,6 +93,18 @@ func (s *server) wrapped() lib.Worker  { return &wrapper{Worker: lib.Must()} }
 func newNeedsStart() *needsStart       { return new(needsStart) }
 func newStub() lib.Worker              { panic("not on this platform") }
 
+func (s *server) handleInSteps() lib.Worker {
+	h := new(plain)
+	h.server = s
+	return h
+}
+
+func (s *server) newViewInSteps() lib.Worker {
+	w := &wrapper{}
+	w.Worker = s.loop
+	return w
+}
+
 func (s *server) newShadow() lib.Worker {
 	w := lib.Must()
 	s.loop = w
@@ -125,7 +137,9 @@ func recursive(n int) lib.Worker {
 
 func byBody(s *server) {
 	s.handle()
+	s.handleInSteps()
 	s.newView()
+	s.newViewInSteps()
 	s.newShadow()
 	s.lazy()
 	newNeedsStart()

@@ -12,7 +12,7 @@ import (
 func threeHandedTwoListed(api lib.API) (lib.Worker, error) {
 	machines, _ := api.WatchMachines()
 	retries, _ := api.WatchMachines()
-	profiles, _ := api.WatchProfiles() // want `^worker profiles from api.WatchProfiles is passed to New, which never registers or stops it: pass it to Plan.Init or Catacomb.Add$`
+	profiles, _ := api.WatchProfiles() // want `^worker profiles from api.WatchProfiles is passed to task.New, which never registers or stops it: pass it to Plan.Init or Catacomb.Add$`
 	return task.New(machines, retries, profiles)
 }
 
@@ -116,4 +116,21 @@ func (a *accessor) firstCacheStopped() {
 	if a.cache == nil {
 		a.cache = lib.Must()
 	}
+}
+
+func (a *accessor) storedThenServedForEver() {
+	a.cache = lib.Must()
+	for {
+		<-a.cache.Changes()
+	}
+}
+
+func thirdStoppedOnlyOnError() (lib.Worker, error) {
+	profiles := lib.Must() // want `passed to task.New`
+	t, err := task.New(nil, nil, profiles)
+	if err != nil {
+		profiles.Kill()
+		return nil, err
+	}
+	return t, nil
 }

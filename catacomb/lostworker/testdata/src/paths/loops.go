@@ -114,3 +114,11 @@ func jumpsToCleanup() {
 cleanup:
 	w.Kill()
 }
+
+func closedChannelMeansEnded() {
+	w := lib.Must()
+	if _, ok := <-w.Changes(); !ok {
+		return
+	}
+	lib.Take(w)
+}

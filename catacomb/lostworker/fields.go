@@ -1,0 +1,110 @@
+package lostworker
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/ast/edge"
+	"golang.org/x/tools/go/ast/inspector"
+)
+
+// To put a worker in a field is to hand it on. This file has the two exceptions:
+// a field that is overwritten, and one that is read but left out of a plan.
+
+// enterField goes on following a worker that is made straight into a field, for
+// the one way in which it can be seen to be lost there: by being overwritten.
+func (w *walker) enterField(s *state, first mention) bool {
+	owner := w.rootOf(first.to)
+	if _, field := first.to.(*ast.SelectorExpr); !field || s.kind != running && s.kind != opaque || !w.declares(owner) ||
+		slices.ContainsFunc(w.mentions(owner), func(m mention) bool { return m.captured }) {
+		return false
+	}
+	s.field, s.owner, s.name, s.handed = w.keyOf(first.to), owner, types.ExprString(first.to), false
+	return s.field != ""
+}
+
+func (w *walker) stepInField(s *state, n ast.Node) bool {
+	if _, ret := n.(*ast.ReturnStmt); ret || within(n, w.birth.expr().Pos()) {
+		return false
+	}
+	for _, cur := range w.identsOf(s.owner) {
+		if !within(n, cur.Node().Pos()) {
+			continue
+		}
+		for cur.ParentEdgeKind() == edge.SelectorExpr_X && w.keyOf(cur.Node().(ast.Expr)) != s.field {
+			cur = cur.Parent()
+		}
+		if e := cur.Node().(ast.Expr); w.keyOf(e) == s.field {
+			if u := w.useOf(cur, 0); u.effect > reads && u.effect != assigns {
+				return false
+			}
+		} else if w.mayReach(e, s.field) {
+			return false
+		}
+	}
+	w.applyCancels(s, n)
+	lhs, rhs := sides(n)
+	for i, to := range lhs {
+		if w.keyOf(to) == s.field {
+			if from, ok := w.origins(nth(rhs, i)); ok && len(from) > 0 {
+				w.lose(s, overwritten, n.Pos())
+			}
+			return false
+		}
+	}
+	w.assume(s, n)
+	return true
+}
+
+// mayReach reports whether e gives access to the field with the given key.
+func (w *walker) mayReach(e ast.Expr, field string) bool {
+	if sel, ok := e.(*ast.SelectorExpr); ok && underlies[*types.Signature](w.info.TypeOf(e)) {
+		if stopName(sel.Sel.Name) {
+			return true
+		}
+		e = sel.X
+	}
+	key := w.keyOf(e)
+	return len(key) < len(field) && field[:len(key)] == key
+}
+
+// isForgotten reports whether putting a worker in a field, at cur, is the same
+// as leaving it out of a plan. It is if the function invokes that struct with
+// other workers in Init, and nothing that can see the field does more than read.
+func (c *checker) isForgotten(field *types.Var, cur inspector.Cursor) bool {
+	f := c.enclosing(cur)
+	if f == nil || field == nil || !field.IsField() || field.Exported() || field.Embedded() || !c.isWorker(field.Type()) {
+		return false
+	}
+	return slices.ContainsFunc(f.starts(), func(s start) bool {
+		if s.plan == nil || fieldValue(s.plan, "Init") == nil {
+			return false
+		}
+		obj, _, _ := types.LookupFieldOrMethod(s.root.Type(), true, field.Pkg(), field.Name())
+		own, ok := obj.(*types.Var)
+		return ok && own.Origin() == field
+	}) && c.isOnlyRead(field)
+}
+
+func (c *checker) isOnlyRead(field *types.Var) bool {
+	if is, ok := c.onlyRead[field]; ok {
+		return is
+	}
+	c.onlyRead[field] = false
+	read := false
+	for _, cur := range c.identsOf(field) {
+		if cur.ParentEdgeKind() != edge.SelectorExpr_Sel {
+			continue
+		}
+		switch c.useOf(cur.Parent(), 0).effect {
+		case ignores, assigns:
+		case reads:
+			read = true
+		default:
+			return false
+		}
+	}
+	c.onlyRead[field] = read
+	return read
+}
