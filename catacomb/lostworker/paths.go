@@ -13,7 +13,7 @@ import (
 )
 
 // maxSteps bounds the work for one worker. Past it, nothing is reported.
-const maxSteps = 20000
+const maxSteps = 10000
 
 // A trace is what becomes of one worker over all of a function's paths.
 type trace struct {
@@ -156,8 +156,8 @@ func (w *walker) run(block *cfg.Block, s *state) bool {
 		if block.Kind == cfg.KindRangeBody {
 			for _, e := range []ast.Expr{stmt.Key, stmt.Value} {
 				w.forget(s, e)
-				if w.variable(e) == s.owner {
-					s.field = ""
+				if s.owner != nil && w.variable(e) == s.owner {
+					return false
 				}
 			}
 		}

@@ -148,3 +148,21 @@ type process interface {
 }
 
 func notAWorker(newProcess func() process) { newProcess() }
+
+type fluent interface {
+	lib.Worker
+	Named(string) fluent
+	Attach(*catacomb.Catacomb)
+}
+
+func handsItselfOn(c *catacomb.Catacomb, newFluent func() fluent) lib.Worker {
+	newFluent().Attach(c)
+	return newFluent().Named("w")
+}
+
+func cancelDeferredAfterwards(ctx context.Context, newWorker func(context.Context) lib.Watcher) {
+	ctx, cancel := context.WithCancel(ctx)
+	w := newWorker(ctx)
+	defer cancel()
+	<-w.Changes()
+}

@@ -134,3 +134,28 @@ func thirdStoppedOnlyOnError() (lib.Worker, error) {
 	}
 	return t, nil
 }
+
+func addsOneOfTwo(c *catacomb.Catacomb, a, b lib.Watcher) error { return c.Add(a) }
+
+func twoHandedOneAdded(c *catacomb.Catacomb) error {
+	a := lib.Must()
+	b := lib.Must() // want `passed to addsOneOfTwo`
+	return addsOneOfTwo(c, a, b)
+}
+
+func fieldAssignedAndLeftOut(ctx context.Context) (*provisioner, error) {
+	p := &provisioner{machines: lib.Machines()}
+	p.profiles = lib.Machines() // want `read through field profiles`
+	return p, catacomb.Invoke(ctx, catacomb.Plan{Site: &p.Catacomb, Init: []catacomb.Worker{p.machines}})
+}
+
+func reconnect(*accessor) {}
+
+func firstCacheMayBeStopped(a *accessor, all []*accessor) {
+	a.cache = lib.Must()
+	reconnect(a)
+	a.cache = lib.Must()
+	for _, each := range all {
+		each.cache = lib.Must()
+	}
+}

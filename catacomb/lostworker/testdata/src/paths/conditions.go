@@ -97,3 +97,16 @@ func oneCaseForgets(cfg config) {
 	case 1:
 	}
 }
+
+func sentinelAsFlag() (err error) {
+	w := lib.Must()
+	if lib.Maybe() {
+		err = errors.ErrGone
+	} else {
+		lib.Take(w)
+	}
+	if cause := err; cause != nil {
+		w.Kill()
+	}
+	return err
+}
