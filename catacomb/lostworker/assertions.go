@@ -19,6 +19,9 @@ func (f *function) inTestFile() bool {
 // where the worker was made: it is t.Errorf, or asserts something other than
 // success about the constructor's error.
 func (w *walker) failsTest(s *state, n ast.Node) bool {
+	if _, ret := n.(*ast.ReturnStmt); ret && s.dropped {
+		return w.dependsOnOutcome(s, n) // for its caller to assert on
+	}
 	stmt, ok := n.(*ast.ExprStmt)
 	if !ok || !s.born || !w.inTestFile() {
 		return false

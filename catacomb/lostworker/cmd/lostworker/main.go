@@ -6,8 +6,9 @@
 //	lostworker [flags] packages
 //	go vet -vettool="$(command -v lostworker)" packages
 //
-// After "go get -tool" it also runs as "go tool lostworker". The flag
-// -test=false leaves test files out, and -json prints reports as JSON.
+// With a tool directive in go.mod it also runs as "go tool lostworker".
+//
+// The flag -test=false leaves test files out, and -json prints reports as JSON.
 // By itself it exits with status 3 if it reports anything, and with 1 if the
 // packages do not load.
 //

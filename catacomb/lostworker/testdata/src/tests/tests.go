@@ -33,6 +33,11 @@ func assertsFailure(t T) {
 	Panics(t, func() { lib.Must() })
 }
 
+func tryIt() error {
+	_, err := lib.New()
+	return err
+}
+
 func table(t T, wantErr bool) {
 	w, err := lib.New()
 	if wantErr {
