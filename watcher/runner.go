@@ -1,0 +1,157 @@
+package watcher
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/backoff"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/pace"
+)
+
+// Trouble that lasts is logged again at intervals that grow between these.
+const (
+	firstReminder = 30 * time.Second
+	maxReminder   = time.Hour
+)
+
+// A runner runs a watcher's source, and runs it again when it fails.
+type runner[T any] struct {
+	w     *Watcher[T]
+	cfg   Config[T]
+	scope core.Scope // the watcher's; set as its Work begins
+	pacer pace.Pacer // used by Work, or by a watchdog that Work waits for
+
+	// mu guards the rest, and the mutable fields of the sinks. It is never held
+	// while user code runs.
+	mu        sync.Mutex
+	starts    int
+	failures  int // in a row
+	lastError string
+	lastEvent time.Time
+	started   time.Time // of the run in progress, if there is one
+	nextStart time.Time // while backing off
+}
+
+func newRunner[T any](w *Watcher[T], cfg Config[T]) *runner[T] {
+	return &runner[T]{w: w, cfg: cfg, pacer: pace.Pacer{First: firstReminder, Max: maxReminder}}
+}
+
+func (r *runner[T]) start(ctx context.Context) error {
+	w := r.w
+	w.owner = core.ScopeOf(ctx)
+	if r.cfg.Merge == nil {
+		w.events = make(chan T)
+	} else {
+		w.events = make(chan T, 1)
+	}
+	if err := r.cfg.check(); err != nil {
+		return err
+	}
+	return catacomb.Invoke(ctx, catacomb.Plan{Name: w.inert.Name(), Site: &w.c, Work: r.work})
+}
+
+func (r *runner[T]) work(ctx context.Context) error {
+	r.scope = core.ScopeOf(ctx)
+	defer r.w.brief.Store(true)
+	for {
+		lived, err := r.run(ctx)
+		switch {
+		case marker.Has(marker.Permanent, err):
+			return marker.Spend(marker.Permanent, err)
+		case r.cfg.Reconnect == nil, r.scope.Doomed():
+			return err
+		}
+		if !r.backOff(ctx, lived, err) {
+			return nil
+		}
+	}
+}
+
+// run calls the source once. It returns how long that was alive, and an error
+// unless the watcher is dying.
+func (r *runner[T]) run(ctx context.Context) (lived time.Duration, err error) {
+	if r.scope.Doomed() {
+		return 0, nil
+	}
+	began := time.Now()
+	out := r.open(ctx, began)
+	func() {
+		defer out.close()
+		err = r.cfg.Source(out.ctx, out)
+	}()
+	lived = time.Since(began)
+
+	doomed := r.scope.Doomed()
+	switch {
+	case r.w.early.Load() != nil, doomed && r.cfg.Reconnect != nil:
+		return lived, err // any silence has been told already, or was to be forgiven
+	case out.silent:
+		return out.alive.Sub(began), r.silenceWith(err)
+	case err == nil && !doomed:
+		return lived, fmt.Errorf("the source %w", ErrEnded)
+	}
+	return lived, err
+}
+
+// backOff tells of a failed run and waits until the next is due. It returns false
+// if ctx ends first.
+func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error) bool {
+	reason, floor, now := fmt.Sprint(err), marker.Floor(err), time.Now()
+
+	r.mu.Lock()
+	if r.isSteady(lived) {
+		r.failures = 0
+	}
+	r.failures++
+	failures, delay := r.failures, max(r.cfg.Reconnect.Delay(r.failures), floor)
+	r.lastError, r.nextStart = reason, now.Add(delay)
+	r.mu.Unlock()
+
+	timer := time.NewTimer(delay)
+	defer timer.Stop()
+	if lived >= maxReminder {
+		r.pacer.Reset() // no sooner, or a source that flaps would fill the log
+	}
+	r.warn("watch failed, and will reconnect", reason, "failures", failures, "delay", delay.Round(time.Millisecond))
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (r *runner[T]) isSteady(lived time.Duration) bool {
+	return lived >= backoff.Fields(*r.cfg.Reconnect).Steady()
+}
+
+func (r *runner[T]) warn(msg, reason string, args ...any) {
+	if due, _ := r.pacer.Due(time.Now(), reason); due {
+		core.Log(r.scope, slog.LevelWarn, msg, append([]any{"error", reason}, args...)...)
+	}
+}
+
+func (r *runner[T]) describe(report *catacomb.Report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	setEventAge(report, r.lastEvent)
+	if r.lastError == "" {
+		return
+	}
+	setDetail(report, core.DetailStarts, r.starts)
+	if r.started.IsZero() || !r.isSteady(time.Since(r.started)) {
+		setDetail(report, core.DetailFailures, r.failures)
+	}
+	if r.nextStart.IsZero() || report.State != core.StateRunning {
+		setDetail(report, detailLastError, r.lastError)
+		return
+	}
+	report.Status, report.Error = "waiting to reconnect", r.lastError
+	setDetail(report, core.DetailNextStart, r.nextStart)
+}

@@ -1,0 +1,174 @@
+package watcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/retry"
+)
+
+// Poll returns a source that calls read at once and then at every interval. It
+// sends the first value of each run, and each value that is not equal to the last
+// one sent; with a nil equal, that is all of them. An error from read fails the run.
+//
+// A read that finds nothing new is a heartbeat, so a [Config.MaxSilence] longer
+// than the interval catches a read that hangs. Poll keeps the last value for
+// equal, so neither read nor the reader may change it.
+func Poll[T any](every time.Duration, read func(context.Context) (T, error), equal func(a, b T) bool) Source[T] {
+	switch {
+	case every <= 0:
+		return misused[T]("Poll's interval is %v: it must be positive", every)
+	case read == nil:
+		return misused[T]("Poll's read function is nil")
+	}
+	return func(ctx context.Context, out *Sink[T]) error {
+		ticker := time.NewTicker(every)
+		defer ticker.Stop()
+		var last T
+		for first := true; ctx.Err() == nil; first = false {
+			value, err := read(ctx)
+			if err != nil {
+				return err
+			}
+			if !first && equal != nil && equal(last, value) {
+				out.Heartbeat()
+			} else {
+				last = value
+				if err := out.Send(value); err != nil {
+					return err
+				}
+			}
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err()
+	}
+}
+
+// FromStream returns a source that opens a stream, such as client-go's
+// watch.Interface, and sends all that it yields. However the run ends, the stream
+// is stopped. A stream that closes fails the run with [ErrEnded].
+func FromStream[T any, C ~<-chan T, S interface {
+	ResultChan() C
+	Stop()
+}](open func(context.Context) (S, error)) Source[T] {
+	if open == nil {
+		return misused[T]("FromStream's open function is nil")
+	}
+	return func(ctx context.Context, out *Sink[T]) error {
+		stream, err := open(ctx)
+		if err != nil {
+			return err
+		}
+		if v := reflect.ValueOf(stream); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+			return errors.New("the stream that was opened is nil")
+		}
+		defer stream.Stop()
+		out.Heartbeat()
+		for events := stream.ResultChan(); ; {
+			select {
+			case event, ok := <-events:
+				if !ok {
+					return ended(ctx, "the stream")
+				}
+				if err := out.Send(event); err != nil {
+					return err
+				}
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+// FromWorker returns a source that starts a worker with a Changes channel, such as
+// a Juju watcher, and sends all that it yields. However the run ends, the worker
+// is killed and waited for, and its error is the run's. A worker that ends without
+// one, or closes its channel, fails the run with [ErrEnded].
+func FromWorker[T any, C ~<-chan T, W interface {
+	Changes() C
+	catacomb.Worker
+}](open func(context.Context) (W, error)) Source[T] {
+	if open == nil {
+		return misused[T]("FromWorker's open function is nil")
+	}
+	return func(ctx context.Context, out *Sink[T]) error {
+		var events C
+		var unsent []T
+		err := catacomb.Run(ctx, "source", func(ctx context.Context, _ *catacomb.Catacomb) error {
+			w, err := open(ctx)
+			if err != nil {
+				return err
+			}
+			if err := core.ScopeOf(ctx).Bind(w); err != nil {
+				return err
+			}
+			out.Heartbeat()
+			events = w.Changes()
+			unsent = forward(ctx, events, out)
+			return nil
+		})
+
+		// What the worker yielded before it ended comes before its error.
+		for range len(events) {
+			select {
+			case event, ok := <-events:
+				if ok {
+					unsent = append(unsent, event)
+				}
+			default:
+			}
+		}
+		for _, event := range unsent {
+			if out.Send(event) != nil {
+				break
+			}
+		}
+		if err == nil {
+			return ended(ctx, "the worker's channel")
+		}
+		return err
+	}
+}
+
+// forward sends events until they or ctx end, and returns any it was left holding.
+func forward[T any](ctx context.Context, events <-chan T, out *Sink[T]) []T {
+	for {
+		select {
+		case event, ok := <-events:
+			if !ok {
+				return nil
+			}
+			if sent, _ := out.send(event, ctx.Done()); !sent {
+				return []T{event}
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// ended returns the error for a channel that has closed, which a shutdown can
+// cause before it reaches ctx.
+func ended(ctx context.Context, what string) error {
+	if s := core.ScopeOf(ctx); s != nil && s.Doomed() {
+		return catacomb.ErrDying
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s %w", what, ErrEnded)
+}
+
+// misused returns a source that fails for good.
+func misused[T any](format string, args ...any) Source[T] {
+	err := retry.Permanent(fmt.Errorf(format, args...))
+	return func(context.Context, *Sink[T]) error { return err }
+}

@@ -1,0 +1,164 @@
+package watchertest
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/sexton/sexton/internal/patience"
+	"github.com/sexton/sexton/watcher"
+	"github.com/sexton/sexton/watcher/internal/peek"
+)
+
+// A Fake is a source that the test drives. The zero value is ready to use, and its
+// methods are safe for concurrent use.
+//
+// If several watchers run it at once, Send and End apply to all of them.
+type Fake[T any] struct {
+	mu      sync.Mutex // guards the rest, and the runs
+	started int
+	runs    []*run[T]     // that have not returned
+	changed chan struct{} // closed at the next change; nil if nobody waits
+}
+
+// A run is one call of Source.
+type run[T any] struct {
+	ctx    context.Context
+	merges bool
+	queue  []T // the first is being sent
+	sent   int
+	ending bool
+	err    error
+	over   bool
+}
+
+// Source is the [watcher.Source]: give fake.Source, uncalled, to a Config.
+func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
+	r := &run[T]{ctx: ctx, merges: peek.Merges(out)}
+	f.update(func() {
+		f.started++
+		f.runs = append(f.runs, r)
+	})
+	defer f.update(func() {
+		r.over = true
+		f.runs = slices.DeleteFunc(f.runs, func(other *run[T]) bool { return other == r })
+	})
+	for {
+		var next []T
+		if !f.await(ctx, func() bool {
+			next = r.queue
+			return len(next) > 0 || r.ending
+		}) {
+			return ctx.Err()
+		}
+		if len(next) == 0 {
+			return r.err
+		}
+		if err := out.Send(next[0]); err != nil {
+			return err
+		}
+		f.update(func() { r.queue, r.sent = r.queue[1:], r.sent+1 })
+	}
+}
+
+// Send waits for the source to be running, and makes it send event.
+//
+// It does not wait for a reader, so a test can send and then read on one
+// goroutine. If the watcher merges, the event has been merged when Send returns.
+// If not, it waits its turn behind any that are unread.
+func (f *Fake[T]) Send(t testing.TB, event T) {
+	t.Helper()
+	f.command(t, "Send", func(r *run[T]) func() bool {
+		r.queue = append(r.queue, event)
+		turn := r.sent + len(r.queue)
+		return func() bool { return !r.merges || r.sent >= turn }
+	})
+}
+
+// End waits for the source to be running, and makes that run return err, which may
+// be nil. It waits for the return too, unless there are events for the reader to
+// take first. A later Send or End is for the next run.
+func (f *Fake[T]) End(t testing.TB, err error) {
+	t.Helper()
+	f.command(t, "End", func(r *run[T]) func() bool {
+		r.ending, r.err = true, err
+		return func() bool { return !r.merges && len(r.queue) > 0 }
+	})
+}
+
+// Runs returns how many times the source has been called, and how many of those
+// calls have not returned.
+func (f *Fake[T]) Runs() (started, live int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.started, len(f.runs)
+}
+
+// command waits for a run that takes orders, gives the order to all that do, and
+// waits until each is over or has done what order returns a test for.
+func (f *Fake[T]) command(t testing.TB, name string, order func(*run[T]) (done func() bool)) {
+	t.Helper()
+	limit := patience.Limit()
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+
+	var waits []func() bool
+	if !f.await(ctx, func() bool {
+		for _, r := range f.runs {
+			if !r.ending && r.ctx.Err() == nil {
+				done := order(r)
+				waits = append(waits, func() bool { return r.over || done() })
+				f.notify()
+			}
+		}
+		return len(waits) > 0
+	}) {
+		started, live := f.Runs()
+		t.Fatalf("Fake.%s: the source is not running after %v (%d runs started, %d live): is its watcher registered and alive?",
+			name, limit, started, live)
+		return
+	}
+	for _, done := range waits {
+		if !f.await(ctx, done) {
+			t.Fatalf("Fake.%s: the watcher's Merge has not returned after %v", name, limit)
+			return
+		}
+	}
+}
+
+// await returns true once cond, called under mu, does, or false if ctx ends first.
+func (f *Fake[T]) await(ctx context.Context, cond func() bool) bool {
+	for {
+		f.mu.Lock()
+		if cond() {
+			f.mu.Unlock()
+			return true
+		}
+		if f.changed == nil {
+			f.changed = make(chan struct{})
+		}
+		changed := f.changed
+		f.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+func (f *Fake[T]) update(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+	f.notify()
+}
+
+// notify is called with mu held.
+func (f *Fake[T]) notify() {
+	if f.changed != nil {
+		close(f.changed)
+		f.changed = nil
+	}
+}

@@ -1,0 +1,62 @@
+package watchertest
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/patience"
+	"github.com/sexton/sexton/watcher"
+)
+
+// Next returns w's next event. It fails the test if w has stopped, is not
+// registered, or yields nothing in time.
+func Next[T any](t testing.TB, w *watcher.Watcher[T]) T {
+	t.Helper()
+	limit := patience.Limit()
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	event, err := w.Next(ctx)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		t.Fatalf("no event after %v from: %v", limit, w.Report())
+	case err != nil:
+		t.Fatalf("no event from watcher %q: %v", w.Report().Name, err)
+	}
+	return event
+}
+
+// Quiet waits for d, and fails the test if w has an event or stops by then. A dead
+// watcher is quiet too, but not in the way that a test means.
+func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
+	t.Helper()
+	parts, _ := core.PartsOf(w)
+	if err := parts.Inert.Check(); err != nil {
+		t.Fatalf("%v", err)
+		return
+	}
+	var event T
+	var sent bool
+	select {
+	case event, sent = <-w.Changes():
+	case <-parts.Site.Dying():
+	case <-time.After(d):
+	}
+	if !sent {
+		select { // the one above may have had a choice
+		case event, sent = <-w.Changes():
+		default:
+		}
+	}
+	if sent {
+		t.Fatalf("watcher %q is not quiet: it sent %+v", parts.Inert.Name(), event)
+		return
+	}
+	select {
+	case <-parts.Site.Dying():
+		_, err := w.Next(context.Background())
+		t.Fatalf("watcher %q has stopped: %v", parts.Inert.Name(), err)
+	default:
+	}
+}
