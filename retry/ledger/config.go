@@ -1,0 +1,94 @@
+package ledger
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sexton/sexton/internal/backoff"
+	"github.com/sexton/sexton/retry"
+)
+
+// Config describes a [Ledger]. ID, Store and Kinds are required.
+type Config struct {
+	// ID names the ledger. It is part of every token, so it must never change,
+	// and no other ledger whose resources Kinds can list may have it, except
+	// for replicas on the same Store. Ledgers with different IDs may share a
+	// Store.
+	ID    string
+	Store Store
+
+	// Kinds are in the order of creation. Deletes run in the reverse order.
+	Kinds []Kind
+
+	// Backoff spaces out retries after a failure of List, Delete or Store.
+	Backoff retry.Backoff
+
+	// Concurrency is the most Delete calls at once. A release that is only
+	// waiting does not count. Zero means 16.
+	Concurrency int
+
+	// SweepEvery is how often to list everything, looking for what has turned
+	// up since its owner's release, and for releases that another replica left
+	// unfinished. Zero means 15 minutes.
+	SweepEvery time.Duration
+
+	// Retain is how long a released owner is remembered once the last of its
+	// resources has been seen to go. Zero means 30 days.
+	Retain time.Duration
+}
+
+func (c Config) withDefaults() Config {
+	c.Kinds = slices.Clone(c.Kinds)
+	c.Concurrency = cmp.Or(c.Concurrency, 16)
+	c.SweepEvery = cmp.Or(c.SweepEvery, 15*time.Minute)
+	c.Retain = cmp.Or(c.Retain, 30*24*time.Hour)
+	return c
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.ID == "":
+		return errors.New("Config.ID is empty")
+	case c.Store == nil:
+		return errors.New("Config.Store is nil")
+	case len(c.Kinds) == 0:
+		return errors.New("Config.Kinds is empty")
+	case c.Concurrency < 0:
+		return fmt.Errorf("Config.Concurrency is negative: %d", c.Concurrency)
+	}
+	for i, k := range c.Kinds {
+		if problem := kindProblem(k, c.Kinds[:i]); problem != "" {
+			return fmt.Errorf("Config.Kinds[%d].%s", i, problem)
+		}
+	}
+	return cmp.Or(
+		backoff.Fields(c.Backoff).Check("Config.Backoff"),
+		backoff.Negative("Config.SweepEvery", c.SweepEvery),
+		backoff.Negative("Config.Retain", c.Retain),
+	)
+}
+
+func kindProblem(k Kind, earlier []Kind) string {
+	_, repeated := findKind(earlier, k.Name)
+	switch {
+	case k.Name == "":
+		return "Name is empty"
+	case !utf8.ValidString(k.Name):
+		return "Name is not UTF-8"
+	case repeated:
+		return fmt.Sprintf("Name is a duplicate: %q", k.Name)
+	case k.List == nil:
+		return "List is nil"
+	case k.Delete == nil:
+		return "Delete is nil"
+	case k.Settle <= 0:
+		return "Settle must be positive: set it to the longest that List can lag behind a call"
+	case k.Timeout < 0:
+		return "Timeout is negative"
+	}
+	return ""
+}

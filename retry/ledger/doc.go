@@ -1,0 +1,44 @@
+// Package ledger owns resources that do not die with the process: VMs, NICs, DNS
+// records, other processes. It records the intent before each create, and repeats
+// each delete, across crashes, until the resource is seen to be gone.
+//
+// It is not a workflow engine. It stores no steps and replays no creates; the
+// caller's reconcile loop drives it:
+//
+//	l := ledger.New(ledger.Config{ID: "prod", Store: store, Kinds: []ledger.Kind{nics, vms}})
+//	if err := c.Add(l); err != nil {
+//		return err
+//	}
+//
+//	// For each machine that should exist:
+//	nic, err := l.Create(ctx, machine.UID, "nic", "eth0", createNIC)
+//	...
+//	vm, err := l.Create(ctx, machine.UID, "vm", "main", createVM(nic.ID))
+//
+//	// For each of l.Owners(ctx) that should not:
+//	err := l.Release(ctx, owner)
+//
+// An owner is whatever resources are released together. Its name is never used
+// again, like a UID. A [Kind] says how to list and delete one type of resource,
+// and how long the provider takes to settle: to show, in every List, the effect
+// of a call that has ended. A [Store] keeps the records: package boltstore for one
+// process, etcdstore for replicas, ledgertest for tests.
+//
+// # Guarantees
+//
+// Whatever crashes, and however many replicas share the store:
+//
+//   - Only [Ledger.Release] leads to a delete. A failed create rolls nothing
+//     back, and a lost or restored store cannot make the ledger destroy anything.
+//   - While the provider settles in time, [Ledger.Create] makes each resource
+//     once, and nothing of an owner's exists when Release returns nil.
+//   - When it does not, a sweep deletes what turns up for a released owner, for
+//     [Config.Retain]. A live owner's duplicate is reported by [Ledger.Strays],
+//     and deleted when the owner is released.
+//   - A record that is corrupt, of a newer format, or of a kind that the ledger
+//     lacks is an error for its owner alone, and nothing of that owner's is deleted.
+//   - No wait is silent: see [Ledger.Report], and the log.
+//
+// Losing the store can cause duplicates, and leaves strays of the owners that the
+// caller does not know either.
+package ledger

@@ -1,0 +1,169 @@
+package ledger_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/ledgertest"
+)
+
+var fleetSize = flag.Int("owners", 4000, "owners in the test of a restart")
+
+// releaseFleet creates a VM for each of n owners, restarts, and releases them all
+// at once. It returns the calls that the releases took.
+func releaseFleet(r *rig, n int, faults ledgertest.Faults, lost func(i int) bool) ledgertest.Calls {
+	r.cfg.Kinds = r.cloud.Kinds(settle, timeout)[2:]
+	owner := func(i int) string { return fmt.Sprint("m", i) }
+	p := r.start()
+	for i := range n {
+		p.create(owner(i), vm)
+	}
+	p.crash()
+	for i := range n {
+		if lost(i) {
+			r.setRecord("test/"+owner(i), nil)
+		}
+	}
+	require.Len(r, r.cloud.Resources(""), n)
+
+	r.cloud.SetFaults(faults)
+	before := r.cloud.Calls()
+	p = r.start()
+	var g errgroup.Group
+	for i := range n {
+		g.Go(func() error {
+			if err := p.Release(r.ctx, owner(i)); err != nil {
+				return err
+			}
+			if left := r.cloud.Resources(owner(i)); len(left) > 0 {
+				return fmt.Errorf("orphaned: %v", left)
+			}
+			return nil
+		})
+	}
+	require.NoError(r, g.Wait())
+	assert.Empty(r, p.owners())
+	after := r.cloud.Calls()
+	return ledgertest.Calls{List: after.List - before.List, Delete: after.Delete - before.Delete, Listed: after.Listed - before.Listed}
+}
+
+func TestThousandsOfOwnersAreReleasedAfterARestart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		n := *fleetSize
+		calls := releaseFleet(r, n, ledgertest.Faults{}, func(int) bool { return false })
+		assert.LessOrEqual(r, calls.Delete, 6*n)
+		assert.LessOrEqual(r, calls.Listed, 2*n)
+		assert.LessOrEqual(r, calls.List, 20, "one List serves them all")
+	})
+}
+
+// A provider restarted, read its missing state as "already deleted", and dropped
+// resources without ever sending a delete.
+func TestIncidentLostDelete(t *testing.T) {
+	withRig(t, func(r *rig) {
+		faults := ledgertest.Faults{Latency: time.Second, Lag: settle, Fail: 0.05, LostDelete: 0.1, FalseNotFound: 0.1}
+		releaseFleet(r, 100, faults, func(i int) bool { return i%5 == 0 })
+		r.wantNoResources()
+	})
+}
+
+// A VM failed on quota, and its NIC was rolled back and made again. The cloud
+// then denied for hours that the NIC existed, so its delete was skipped, and it
+// blocked the subnet's.
+func TestIncidentGhostNIC(t *testing.T) {
+	const ghostFor = 4 * time.Hour
+	provision := func(r *rig, p *process) {
+		r.cloud.SetFaults(ledgertest.Faults{Ghost: 1, GhostFor: ghostFor})
+		first := p.create("m", nic)
+		r.cloud.SetFaults(ledgertest.Faults{Quota: 1})
+		_, err := p.try("m", vm, r.cloud.Create)
+		require.ErrorIs(r, err, ledgertest.ErrQuota)
+
+		r.cloud.SetFaults(ledgertest.Faults{Lag: settle})
+		assert.Equal(r, first, p.create("m", nic), "the retry reuses the NIC")
+		p.create("m", vm)
+		assert.Empty(r, r.deleted(), "nothing was rolled back")
+	}
+
+	t.Run("the subnet is in use until the NIC shows", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			p := r.start()
+			p.create("m", subnet)
+			provision(r, p)
+			assert.ErrorContains(r, p.stillReleasing("m", ghostFor/2), `subnet "main" is in use (resource in use by nic-2)`)
+			p.release("m")
+			r.wantNoResources()
+		})
+	})
+	t.Run("with no sign of the NIC at all, the sweep gets it", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			p := r.start()
+			provision(r, p)
+			p.release("m")
+			require.Len(r, r.cloud.Resources(""), 1)
+			p.crash()
+			r.start()
+			pass(ghostFor + sweepEvery + 2*settle)
+			r.wantNoResources()
+		})
+	})
+	t.Run("the sweep spares a create in flight", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			r.cfg.SweepEvery = time.Second
+			p := r.start()
+			_, err := p.try("m", nic, func(ctx context.Context, res ledger.Resource) (string, error) {
+				id := r.plant(res)
+				time.Sleep(time.Minute)
+				assert.Empty(r, p.strayIDs())
+				return id, nil
+			})
+			require.NoError(r, err)
+			assert.Empty(r, r.deleted())
+		})
+	})
+}
+
+func TestCrashBetweenCreateAndRecordThenWithdrawn(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.start().crashDuring("m", vm, r.cloud.Create)
+		require.Len(r, r.cloud.Resources(""), 1)
+		p := r.start()
+		require.Equal(r, []string{"m"}, p.owners())
+		p.release("m")
+		r.wantNoResources()
+	})
+}
+
+func TestCreateTimesOutAndLandsLaterThenWithdrawn(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		_, err := p.try("m", vm, func(ctx context.Context, res ledger.Resource) (string, error) {
+			<-ctx.Done()
+			time.AfterFunc(settle-time.Second, func() { r.plant(res) })
+			return "", ctx.Err()
+		})
+		require.ErrorIs(r, err, context.DeadlineExceeded)
+		p.release("m")
+		assert.Equal(r, 1, r.cloud.Calls().Create, "it has landed")
+		r.wantNoResources()
+	})
+}
+
+func TestReadsThatLagACreateLeaveOneResource(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.start().crashDuring("m", vm, r.cloud.Create)
+		r.listNothing()
+		time.AfterFunc(settle, func() { r.hookList(nil) })
+		res, err := r.start().try("m", vm, r.neverCalled)
+		require.NoError(r, err)
+		assert.Equal(r, []ledger.Resource{res}, r.cloud.Resources(""))
+	})
+}

@@ -1,0 +1,210 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"runtime/pprof"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/pace"
+)
+
+type handle = core.Handle
+
+// A Ledger owns resources that outlive the process. It is a [catacomb.Worker]
+// and a [catacomb.Reporter], and is safe for concurrent use.
+type Ledger struct {
+	handle
+	inert core.Inert
+	c     catacomb.Catacomb
+	cfg   Config
+
+	// These are set when a catacomb takes the ledger.
+	ctx      context.Context // ends when it starts dying
+	startErr error
+	slots    *semaphore.Weighted // for Delete calls
+	lister   *sharedLister
+	changed  chan struct{} // tells logProgress to look
+
+	// background counts what spawn starts. Those are not catacomb tasks, since
+	// there is one for each release and a report would list them all.
+	background sync.WaitGroup
+
+	mu       sync.Mutex // guards the rest
+	stopping bool       // spawn starts no more
+	releases map[string]*release
+	released int               // finished since the log last said so
+	unusable map[string]string // by owner: what is wrong with its record
+	strays   int               // at the last count
+	sweepErr error
+	pacers   map[string]*pace.Pacer // by message
+}
+
+// New returns a ledger that does nothing until a catacomb takes it, through
+// Plan.Init or Add, which also report a bad cfg. Until then its methods return
+// [catacomb.ErrUnregistered].
+//
+// Once taken, it resumes the releases that its store shows to be unfinished, and
+// starts to sweep. Failures of the provider or the store do not stop it.
+func New(cfg Config) *Ledger {
+	l := &Ledger{cfg: cfg.withDefaults()}
+	l.handle = core.NewHandle(l, &l.c, &l.inert)
+	l.inert.Init("ledger", cfg.ID, l.start)
+	return l
+}
+
+func (l *Ledger) start(ctx context.Context) (err error) {
+	defer func() { l.startErr = err }()
+	if err := l.cfg.validate(); err != nil {
+		return err
+	}
+	l.slots = semaphore.NewWeighted(int64(l.cfg.Concurrency))
+	l.lister = newSharedLister(l.cfg.Kinds)
+	l.changed = make(chan struct{}, 1)
+	l.mu.Lock()
+	l.releases = make(map[string]*release)
+	l.unusable = make(map[string]string)
+	l.pacers = make(map[string]*pace.Pacer)
+	l.mu.Unlock()
+
+	inv := &core.Invocation{Context: ctx, Self: l}
+	ready := make(chan struct{})
+	defer close(ready)
+	err = catacomb.Invoke(inv, catacomb.Plan{Name: l.inert.Name(), Site: &l.c, Work: func(ctx context.Context) error {
+		<-ready
+		l.run(ctx)
+		return nil
+	}})
+	l.ctx = inv.Scope
+	return err
+}
+
+func (l *Ledger) run(ctx context.Context) {
+	l.spawn(l.sweepLoop)
+	l.spawn(l.logProgress)
+
+	<-ctx.Done()
+	l.mu.Lock()
+	l.stopping = true
+	l.mu.Unlock()
+	l.background.Wait()
+}
+
+// Kill stops the ledger, and ends the contexts of the calls in progress. It
+// deletes nothing: the next ledger on the same store carries on.
+func (l *Ledger) Kill() { l.c.Kill() }
+
+// Wait blocks until the ledger's own goroutines have ended. It returns nil
+// unless its config was bad, or a Kind or the Store panicked on one of them.
+func (l *Ledger) Wait() error { return l.inert.Wait(&l.c) }
+
+var errEmptyOwner = errors.New("the owner is empty")
+
+// call runs the body of a method, with a context that also ends with the ledger.
+func (l *Ledger) call(ctx context.Context, body func(context.Context) error) error {
+	if err := l.inert.Check(); err != nil {
+		return err
+	}
+	if l.startErr != nil {
+		return fmt.Errorf("the ledger did not start: %w", l.startErr)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if l.ctx.Err() != nil {
+		return errStopped
+	}
+	both, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.ctx, cancel)()
+
+	err := body(both)
+	if ctx.Err() == nil && l.ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return &stoppedError{err}
+	}
+	return err
+}
+
+var errStopped = fmt.Errorf("the ledger has stopped: %w", catacomb.ErrDying)
+
+// A stoppedError is a call that the ledger's end cut short.
+type stoppedError struct{ err error }
+
+func (e *stoppedError) Error() string   { return fmt.Sprintf("the ledger has stopped: %v", e.err) }
+func (e *stoppedError) Unwrap() []error { return []error{catacomb.ErrDying, e.err} }
+
+// spawn runs f in the background, and reports false if it is too late for that.
+func (l *Ledger) spawn(f func(context.Context)) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.spawnLocked(f)
+}
+
+func (l *Ledger) spawnLocked(f func(context.Context)) bool {
+	if l.stopping {
+		return false
+	}
+	l.background.Add(1)
+	go func() {
+		defer l.background.Done()
+		l.guard(l.ctx, f)
+	}()
+	return true
+}
+
+// guard treats a panic or Goexit in f as a catacomb treats one in a task.
+func (l *Ledger) guard(ctx context.Context, f func(context.Context)) {
+	pprof.SetGoroutineLabels(ctx)
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		value := recover()
+		if value == nil {
+			value = errors.New("runtime.Goexit was called")
+		}
+		if core.CrashOnPanic(ctx) {
+			panic(value)
+		}
+		err := &catacomb.PanicError{Value: value, Stack: debug.Stack()}
+		l.c.Fail(err)
+		core.Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(err.Stack))
+	}()
+	f(ctx)
+	returned = true
+}
+
+// backoff returns the pause after a failure, honouring retry.After.
+func (l *Ledger) backoff(failures int, err error) time.Duration {
+	return max(l.cfg.Backoff.Delay(failures), marker.Floor(err))
+}
+
+// sleep pauses for d, or until woken. It reports false if ctx has ended.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	case <-wake:
+	}
+	return ctx.Err() == nil
+}
+
+// poke wakes the reader of a channel that has a buffer of one.
+func poke(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

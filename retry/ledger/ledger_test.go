@@ -1,0 +1,211 @@
+package ledger_test
+
+import (
+	"context"
+	"iter"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/retry/ledger"
+)
+
+// everyMethod returns the errors of all the methods that do work.
+func everyMethod(r *rig, l *ledger.Ledger) []error {
+	_, createErr := l.Create(r.ctx, "m", vm, "main", r.neverCalled)
+	_, ownersErr := l.Owners(r.ctx)
+	_, straysErr := l.Strays(r.ctx)
+	return []error{createErr, l.Release(r.ctx, "m"), ownersErr, straysErr}
+}
+
+func TestLedgerIsInertUntilTaken(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Store = r.store
+		l := ledger.New(r.cfg)
+		for _, err := range append(everyMethod(r, l), l.Wait()) {
+			assert.ErrorIs(r, err, catacomb.ErrUnregistered)
+			assert.ErrorContains(r, err, `ledger "test" (made at ledger_test.go:`)
+		}
+		pass(time.Hour)
+		assert.Zero(r, r.cloud.Calls())
+		assert.Equal(r, "test", l.Report().Name)
+		assert.NoError(r, catacomb.Stop(r.ctx, l))
+	})
+}
+
+func TestBadConfigNamesTheField(t *testing.T) {
+	for field, spoil := range map[string]func(*ledger.Config){
+		"Config.ID":                    func(c *ledger.Config) { c.ID = "" },
+		"Config.Store":                 func(c *ledger.Config) { c.Store = nil },
+		"Config.Kinds is":              func(c *ledger.Config) { c.Kinds = nil },
+		"Config.Concurrency":           func(c *ledger.Config) { c.Concurrency = -1 },
+		"Config.SweepEvery":            func(c *ledger.Config) { c.SweepEvery = -1 },
+		"Config.Retain":                func(c *ledger.Config) { c.Retain = -1 },
+		"Backoff.Initial":              func(c *ledger.Config) { c.Backoff.Initial = -1 },
+		"Kinds[1].Name is empty":       func(c *ledger.Config) { c.Kinds[1].Name = "" },
+		"Kinds[1].Name is not UTF-8":   func(c *ledger.Config) { c.Kinds[1].Name = "\xff" },
+		"Kinds[1].Name is a duplicate": func(c *ledger.Config) { c.Kinds[1].Name = subnet },
+		"Kinds[1].List":                func(c *ledger.Config) { c.Kinds[1].List = nil },
+		"Kinds[1].Delete":              func(c *ledger.Config) { c.Kinds[1].Delete = nil },
+		"Kinds[1].Settle":              func(c *ledger.Config) { c.Kinds[1].Settle = 0 },
+		"Kinds[1].Timeout":             func(c *ledger.Config) { c.Kinds[1].Timeout = -1 },
+	} {
+		withRig(t, func(r *rig) {
+			r.cfg.Store = r.store
+			spoil(&r.cfg)
+			l := ledger.New(r.cfg)
+			err := catacomb.Invoke(r.ctx, catacomb.Plan{Site: new(catacomb.Catacomb), Init: []catacomb.Worker{l}})
+			for _, err := range append(everyMethod(r, l), err, l.Wait()) {
+				assert.ErrorContains(r, err, field)
+			}
+		})
+	}
+}
+
+func TestBadArgumentsAreErrors(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		_, err := p.try("", vm, r.neverCalled)
+		assert.ErrorContains(r, err, "owner is empty")
+		assert.ErrorContains(r, p.Release(r.ctx, ""), "owner is empty")
+		_, err = p.try("m", "disk", r.neverCalled)
+		assert.EqualError(r, err, `ledger "test": create disk "main" for "m": the kind is missing from Config.Kinds`)
+		_, err = p.try("m", vm, nil)
+		assert.ErrorContains(r, err, "create function is nil")
+		assert.Zero(r, r.cloud.Calls())
+		assert.Empty(r, p.owners())
+	})
+}
+
+func TestStoppingEndsCallsAndDeletesNothing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		p.create("kept", vm)
+		released := inBackground(func() error { return p.Release(r.ctx, "other") })
+		created := inBackground(func() error {
+			_, err := p.try("m", vm, func(ctx context.Context, _ ledger.Resource) (string, error) {
+				<-ctx.Done()
+				return "", ctx.Err()
+			})
+			return err
+		})
+		require.NoError(r, catacomb.Stop(r.ctx, p.Ledger))
+		for _, err := range append(everyMethod(r, p.Ledger), released(), created()) {
+			assert.ErrorIs(r, err, catacomb.ErrDying)
+		}
+		assert.Empty(r, r.deleted())
+		assert.NotContains(r, r.record("test/m"), "pending", "the create's return was recorded")
+	})
+}
+
+func TestWorkerKilledInsideTheLedgerEndsCleanly(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		p.create("failing", vm)
+		r.failDeletes(errDown)
+		_, _ = p.try("unsettled", vm, fails(errDown))
+		require.NoError(r, p.root.Go("release", func(ctx context.Context) error { return p.Release(ctx, "failing") }))
+		require.NoError(r, p.root.Go("create", func(ctx context.Context) error {
+			_, err := p.Create(ctx, "unsettled", vm, "main", r.neverCalled)
+			return err
+		}))
+		pass(time.Second)
+		tree := p.root.Report().String()
+		assert.Contains(r, tree, `waiting for ledger "test" to release "failing"`)
+		assert.Contains(r, tree, "an earlier create may take effect")
+		assert.Contains(r, tree, `deleting vm "main": it is down`)
+		assert.NoError(r, catacomb.Stop(r.ctx, &p.root))
+	})
+}
+
+func TestPanicInAKindFailsTheLedger(t *testing.T) {
+	for _, misbehave := range []func(){func() { panic("boom") }, runtime.Goexit} {
+		withRig(t, func(r *rig) {
+			p := r.start()
+			p.create("m", vm)
+			r.hookDelete(func(context.Context, ledger.Resource, deleteFunc) error { misbehave(); return nil })
+			assert.ErrorIs(r, p.Release(r.ctx, "m"), catacomb.ErrDying)
+			var panicked *catacomb.PanicError
+			require.ErrorAs(r, p.root.Wait(), &panicked)
+			assert.Contains(r, string(panicked.Stack), "ledger_test.go")
+		})
+	}
+}
+
+type silentStore struct{ ledger.Store }
+
+func (silentStore) Get(ctx context.Context, _ string) (ledger.Entry, error) {
+	<-ctx.Done()
+	return ledger.Entry{}, ctx.Err()
+}
+
+func (silentStore) Scan(ctx context.Context, _ string) iter.Seq2[ledger.Entry, error] {
+	return func(yield func(ledger.Entry, error) bool) {
+		<-ctx.Done()
+		yield(ledger.Entry{}, ctx.Err())
+	}
+}
+
+func TestSilentStoreIsAnErrorAndNotAHang(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Store = silentStore{}
+		l := ledger.New(r.cfg)
+		require.NoError(r, r.start().root.Add(l))
+		for _, err := range everyMethod(r, l) {
+			assert.ErrorIs(r, err, context.DeadlineExceeded)
+			assert.ErrorContains(r, err, "the record")
+		}
+		assert.Contains(r, l.Report().Details["sweepError"], "has not answered")
+	})
+}
+
+func TestReportAndLogFollowARelease(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		assert.Empty(r, p.Report().Details)
+		p.create("m", nic)
+		r.failDeletes(ledger.ErrInUse)
+		for _, why := range []string{
+			`nic "main" is in use (resource in use)`,
+			`nic "main" is still listed`,
+			`waiting for nic to stay unlisted for 1m0s`,
+		} {
+			assert.ErrorContains(r, p.stillReleasing("m", settle/4), why)
+			report := p.Report()
+			assert.Equal(r, `releasing "m": `+why, report.Status)
+			assert.Equal(r, map[string]string{"m": why}, report.Details["waiting"])
+			assert.Contains(r, r.logged(), "owner=m reason="+strconv.Quote(why))
+			r.hookDelete(nil)
+		}
+		p.release("m")
+		assert.Empty(r, p.Report().Status)
+		p.crash()
+		assert.Contains(r, r.logged(), "msg=released worker=root/test owners=1")
+	})
+}
+
+func TestManyReleasesAreSummedUp(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Kinds[0].Settle = 24 * time.Hour
+		r.cfg.Kinds = r.cfg.Kinds[:1]
+		p := r.start()
+		p.create("49", subnet)
+		r.failDeletes(errDown)
+		for i := range 50 {
+			_ = p.stillReleasing(strconv.Itoa(i), time.Millisecond)
+		}
+		pass(time.Hour)
+		report := p.Report()
+		assert.Equal(r, `releasing 50 owners; "49": deleting subnet "main": it is down`, report.Status)
+		assert.Equal(r, 1, report.Details["failing"])
+		assert.Len(r, report.Details["waiting"], 20)
+		assert.Contains(r, report.Details["waiting"], "0", "the oldest are named")
+		assert.InDelta(r, 15, strings.Count(r.logged(), "level=WARN msg=releasing"), 5)
+	})
+}

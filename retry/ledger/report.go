@@ -1,0 +1,228 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pace"
+)
+
+const (
+	// maxNamed is how many owners a report names under one heading.
+	maxNamed = 20
+
+	// slowCall is how long a call must have taken to be the reason for a wait.
+	slowCall = 5 * time.Second
+)
+
+// Report says what the ledger is waiting for. Its Status sums that up, and its
+// Details have these keys when there is something to tell:
+//
+//	releasing   int                owners whose release is unfinished
+//	failing     int                those of them that are backing off
+//	waiting     map[string]string  what each is waiting for; at most 20, failing, slow and old ones first
+//	unusable    map[string]string  owners whose record is corrupt, too new or of an unknown kind; at most 20
+//	strays      int                as of the last sweep or call of Strays
+//	sweepError  string             why the last sweep failed
+func (l *Ledger) Report() catacomb.Report {
+	report := l.c.Report()
+	report.Name = l.inert.Name()
+	details := make(map[string]any)
+	maps.Copy(details, report.Details)
+
+	if p := l.progress(); p.releasing > 0 {
+		first := p.named[0]
+		report.Status = fmt.Sprintf("releasing %q: %s", first.owner, first.text())
+		if p.releasing > 1 {
+			report.Status = fmt.Sprintf("releasing %d owners; %q: %s", p.releasing, first.owner, first.text())
+		}
+		waiting := make(map[string]string)
+		for _, w := range p.named {
+			waiting[w.owner] = w.text()
+		}
+		details["releasing"], details["waiting"], details[core.DetailWaitingSince] = p.releasing, waiting, p.since
+		if p.failing > 0 {
+			details["failing"] = p.failing
+		}
+	}
+
+	l.mu.Lock()
+	unusable, strays, sweepErr := maps.Clone(l.unusable), l.strays, l.sweepErr
+	l.mu.Unlock()
+	if len(unusable) > 0 {
+		for _, owner := range slices.Sorted(maps.Keys(unusable))[min(len(unusable), maxNamed):] {
+			delete(unusable, owner)
+		}
+		details["unusable"] = unusable
+	}
+	if strays > 0 {
+		details["strays"] = strays
+	}
+	if sweepErr != nil {
+		details["sweepError"] = sweepErr.Error()
+	}
+	if len(details) > 0 {
+		report.Details = details
+	}
+	return report
+}
+
+// publish puts the findings of a complete survey in the report.
+func (l *Ledger) publish(s *survey) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unusable = maps.Clone(s.unusable)
+	if s.listed {
+		l.strays = len(s.strays)
+	}
+}
+
+// progress sums up the unfinished releases.
+type progress struct {
+	releasing, failing int
+	since              time.Time // when the oldest began
+	named              []wait    // those that most need attention, in that order
+}
+
+// A wait is the state of one release.
+type wait struct {
+	owner, why string
+	failure    error
+	slow       bool
+	since      time.Time
+}
+
+func (w wait) text() string {
+	if w.failure != nil {
+		return fmt.Sprintf("%s: %v", w.why, w.failure)
+	}
+	return w.why
+}
+
+// rank puts failures first, and then calls that may be hung.
+func (w wait) rank() int {
+	switch {
+	case w.failure != nil:
+		return 0
+	case w.slow:
+		return 1
+	}
+	return 2
+}
+
+func compareWaits(a, b wait) int {
+	return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.since.Compare(b.since), cmp.Compare(a.owner, b.owner))
+}
+
+func (l *Ledger) progress() progress {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p, at := progress{releasing: len(l.releases)}, time.Now()
+	for _, r := range l.releases {
+		if r.failure != nil {
+			p.failing++
+		}
+		if p.since.IsZero() || r.since.Before(p.since) {
+			p.since = r.since
+		}
+		w := wait{owner: r.owner, failure: r.failure, slow: r.slow(at), since: r.since}
+		if len(p.named) == maxNamed && compareWaits(w, p.named[maxNamed-1]) > 0 {
+			continue
+		}
+		w.why = r.reason(at)
+		i, _ := slices.BinarySearchFunc(p.named, w, compareWaits)
+		p.named = slices.Insert(p.named[:min(len(p.named), maxNamed-1)], i, w)
+	}
+	return p
+}
+
+// reason says what r is waiting for. It is called with Ledger.mu held.
+func (r *release) reason(at time.Time) string {
+	switch {
+	case r.why == "":
+		return cmp.Or(r.doing, "starting")
+	case r.slow(at):
+		return fmt.Sprintf("still %s; before that, %s", r.doing, r.why)
+	}
+	return r.why
+}
+
+func (r *release) slow(at time.Time) bool { return r.doing != "" && at.Sub(r.doingFrom) >= slowCall }
+
+func newPacer() *pace.Pacer { return &pace.Pacer{First: 30 * time.Second, Max: 5 * time.Minute} }
+
+// logProgress logs the releases in one line for all of them: when their state
+// changes, at most once a second, and at growing intervals while it does not.
+func (l *Ledger) logProgress(ctx context.Context) {
+	defer l.logReleased(ctx)
+	pacer := newPacer()
+	var reminder <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-reminder:
+		case <-l.changed:
+			sleep(ctx, 200*time.Millisecond, nil) // a new release has no reason yet
+		}
+		if p := l.progress(); ctx.Err() != nil {
+			return
+		} else if p.releasing == 0 {
+			l.logReleased(ctx)
+			pacer.Reset()
+			reminder = nil
+		} else {
+			logWait(ctx, pacer, p)
+			reminder = time.After(time.Until(pacer.Next()))
+		}
+		sleep(ctx, 800*time.Millisecond, nil)
+	}
+}
+
+func logWait(ctx context.Context, pacer *pace.Pacer, p progress) {
+	first := p.named[0]
+	if due, _ := pacer.Due(time.Now(), fmt.Sprint(p.releasing, first.owner, first.text())); !due {
+		return
+	}
+	level := slog.LevelInfo
+	args := []any{"owners", p.releasing, "owner", first.owner, "reason", first.why, "elapsed", time.Since(first.since).Round(time.Millisecond)}
+	if first.failure != nil {
+		level = slog.LevelWarn
+		args = append(args, "failing", p.failing, "error", first.failure)
+	}
+	core.Log(ctx, level, "releasing", args...)
+}
+
+func (l *Ledger) logReleased(ctx context.Context) {
+	l.mu.Lock()
+	n := l.released
+	l.released = 0
+	l.mu.Unlock()
+	if n > 0 {
+		core.Log(ctx, slog.LevelInfo, "released", "owners", n)
+	}
+}
+
+// warn logs a problem, at a bounded rate for each message.
+func (l *Ledger) warn(ctx context.Context, msg string, args ...any) {
+	reason := fmt.Sprint(args...)
+	l.mu.Lock()
+	if l.pacers[msg] == nil {
+		l.pacers[msg] = newPacer()
+	}
+	due, skipped := l.pacers[msg].Due(time.Now(), reason)
+	l.mu.Unlock()
+	if skipped > 0 {
+		args = append(args, "skipped", skipped)
+	}
+	if due {
+		core.Log(ctx, slog.LevelWarn, msg, args...)
+	}
+}

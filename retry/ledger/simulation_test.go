@@ -1,0 +1,405 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/ledgertest"
+)
+
+var (
+	seeds     = flag.Int("seeds", 200, "how many seeds to simulate")
+	firstSeed = flag.Int("seed", 0, "the first seed to simulate")
+)
+
+// TestSimulation runs two replicas that race Create against Release, on a provider
+// that lags, lies and fails, through crashes, uncertain writes and a lost store.
+// A seed fixes the scenario and its chances, but not the order of goroutines that
+// wake at the same instant, so a failure prints what happened.
+func TestSimulation(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, seed)
+			w.storm()
+			w.calm()
+			if len(w.violations) > 0 {
+				t.Errorf("-seed %d -seeds 1: %s\n%+v\n%s", seed, strings.Join(w.violations, "; "), w.scenario, w.history())
+			}
+		})
+	}
+}
+
+const (
+	stormLasts = 12 * time.Minute
+	ghostFor   = 4 * time.Hour
+)
+
+// A scenario is the weather of one seed.
+type scenario struct {
+	faults       ledgertest.Faults
+	kinds        []string
+	timeout      time.Duration
+	storeLatency time.Duration
+	storeFails   float64 // half before the write, and half after it
+	crashes      float64 // before and after each call to the store or the provider
+	sloppyList   bool    // List ignores its owner
+	needsID      bool    // Delete cannot go by token
+	loseStoreAt  time.Duration
+}
+
+// An ownerState is what the model knows of one owner.
+type ownerState struct {
+	name     string
+	doomedAt [2]time.Time      // when each replica stops wanting it; zero for never
+	ids      map[string]string // by kind: what Create has returned
+	creating int
+	released bool // Release has been called
+	gone     bool // and has returned nil
+	excused  bool // the store was lost under a Create, which may land at any time
+}
+
+type event struct {
+	at     time.Duration
+	format string
+	args   []any
+}
+
+type world struct {
+	scenario
+	t      *testing.T
+	ctx    context.Context
+	began  time.Time
+	cloud  *ledgertest.Provider
+	owners []*ownerState
+
+	mu         sync.Mutex // guards the rest, the owners, and each use of store
+	rand       *rand.Rand
+	store      *ledgertest.Store
+	lives      [2]*life
+	calls      context.Context // of creates that outlive their process
+	endCalls   context.CancelFunc
+	lost       bool
+	events     []event
+	violations []string
+}
+
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
+
+func newWorld(t *testing.T, seed int) *world {
+	r := rand.New(rand.NewPCG(uint64(seed), 1))
+	w := &world{t: t, began: time.Now(), rand: r, store: ledgertest.NewStore(), cloud: ledgertest.NewProvider(uint64(seed))}
+	w.ctx = catacomb.WithLogger(t.Context(), slog.New(slog.DiscardHandler))
+	w.calls, w.endCalls = context.WithCancel(w.ctx)
+	w.scenario = scenario{
+		faults: ledgertest.Faults{
+			Lag: settle, Latency: pick(r, time.Second, 20*time.Second, 3*settle),
+			Hang: pick(r, 0, 0, 0.05), Fail: pick(r, 0, 0.1), LateCreate: pick(r, 0, 0.3, 0.6), Quota: pick(r, 0, 0.3),
+			FalseNotFound: pick(r, 0, 0.2, 0.6), LostDelete: pick(r, 0, 0.3),
+		},
+		// Alone, a kind has no neighbour whose waits could hide a mistake.
+		kinds:        pick(r, []string{subnet, nic, vm}, []string{nic, vm}, []string{subnet}, []string{vm}),
+		timeout:      pick(r, settle/2, 3*settle),
+		storeLatency: pick(r, time.Millisecond, 10*time.Second),
+		storeFails:   pick(r, 0, 0.1),
+		crashes:      pick(r, 0, 0.005, 0.03),
+		sloppyList:   r.IntN(4) == 0,
+		needsID:      r.IntN(2) == 0,
+	}
+	switch {
+	case seed%10 == 9:
+		w.faults.Ghost, w.faults.GhostFor = 0.4, ghostFor
+	case seed%5 == 3:
+		w.loseStoreAt = 1 + w.upTo(3*settle)
+	}
+	for i := range 3 {
+		o := &ownerState{name: fmt.Sprint("m", i), ids: make(map[string]string)}
+		if i > 0 {
+			first := w.began.Add(w.upTo(pick(r, 10*time.Second, 4*settle)))
+			o.doomedAt[i%2], o.doomedAt[1-i%2] = first, first.Add(w.upTo(4*settle))
+		}
+		w.owners = append(w.owners, o)
+	}
+	w.cloud.SetFaults(w.faults)
+	return w
+}
+
+func (w *world) with(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f()
+}
+
+func (w *world) chance(of float64) (yes bool) {
+	w.with(func() { yes = w.rand.Float64() < of })
+	return yes
+}
+
+func (w *world) upTo(most time.Duration) (d time.Duration) {
+	w.with(func() { d = time.Duration(w.rand.Int64N(int64(most))) })
+	return d
+}
+
+func (w *world) owner(name string) *ownerState {
+	return w.owners[slices.IndexFunc(w.owners, func(o *ownerState) bool { return o.name == name })]
+}
+
+// note and violate are called with mu held.
+func (w *world) note(format string, args ...any) {
+	w.events = append(w.events, event{time.Since(w.began), format, args})
+}
+
+func (w *world) violate(format string, args ...any) {
+	w.note("VIOLATION: "+format, args...)
+	w.violations = append(w.violations, fmt.Sprintf(format, args...))
+}
+
+func (w *world) history() string {
+	var b strings.Builder
+	for _, e := range w.events {
+		fmt.Fprintf(&b, "%12v %s\n", e.at.Round(time.Millisecond), fmt.Sprintf(e.format, e.args...))
+		if strings.HasPrefix(e.format, "VIOLATION") {
+			break
+		}
+	}
+	return b.String()
+}
+
+func (w *world) truthful() bool { return w.faults.Ghost == 0 }
+
+// storm runs the replicas, restarting each when it crashes.
+func (w *world) storm() {
+	ctx, cancel := context.WithTimeout(w.ctx, stormLasts)
+	defer cancel()
+	var wg sync.WaitGroup
+	for replica := range w.lives {
+		wg.Go(func() {
+			for nap(ctx, w.upTo(10*time.Second)) {
+				p := w.boot(ctx, replica)
+				var loops sync.WaitGroup
+				for _, o := range w.owners {
+					loops.Go(func() { p.reconcile(o) })
+				}
+				<-p.ctx.Done()
+				wg.Go(func() { loops.Wait(); p.stop() })
+			}
+		})
+	}
+	if w.loseStoreAt > 0 {
+		wg.Go(w.loseStore)
+	}
+	<-ctx.Done()
+	wg.Wait()
+}
+
+// loseStore takes the store back to a backup, or to nothing, and usually takes the
+// processes down with it.
+func (w *world) loseStore() {
+	backup := make(map[string][]byte)
+	time.Sleep(w.loseStoreAt / 2)
+	restore, crash := w.chance(0.5), w.chance(0.7)
+	w.with(func() {
+		for e := range w.store.Scan(w.ctx, "") {
+			if restore {
+				backup[e.Key] = e.Value
+			}
+		}
+	})
+	time.Sleep(w.loseStoreAt / 2)
+	w.with(func() {
+		w.note("store lost: restored %v, crashed %v", restore, crash)
+		w.lost = true
+		for e := range w.store.Scan(w.ctx, "") {
+			_ = w.store.Swap(w.ctx, e.Key, e.Rev, backup[e.Key])
+		}
+		for _, o := range w.owners {
+			o.excused = !crash && o.creating > 0
+		}
+		if crash {
+			w.endCalls()
+			w.calls, w.endCalls = context.WithCancel(w.ctx)
+			for _, p := range w.lives {
+				if p != nil {
+					p.die()
+				}
+			}
+		}
+	})
+}
+
+// calm checks that, with the faults over, one replica gets to exactly the fleet.
+func (w *world) calm() {
+	w.cloud.SetFaults(ledgertest.Faults{Lag: settle})
+	w.crashes, w.storeFails, w.storeLatency = 0, 0, 1
+	ctx, cancel := context.WithTimeout(w.ctx, 48*time.Hour)
+	defer cancel()
+	p := w.boot(ctx, 0)
+	defer p.stop()
+	defer w.endCalls()
+
+	var wg sync.WaitGroup
+	for _, o := range w.owners {
+		if !o.gone || w.lost { // only the sweep may clear up after a finished release
+			wg.Go(func() { p.reconcile(o) })
+		}
+	}
+	wg.Wait()
+	if !w.truthful() {
+		time.Sleep(ghostFor)
+	}
+	time.Sleep(time.Hour)
+
+	owners, err := p.Owners(ctx)
+	strays, straysErr := p.Strays(ctx)
+	w.with(func() {
+		keeper := w.owners[0]
+		if err != nil || straysErr != nil || !slices.Equal(owners, []string{keeper.name}) {
+			w.violate("ended with the owners %v (%v, %v)", owners, err, straysErr)
+		}
+		kept := 0
+		for _, r := range w.cloud.Resources("") {
+			switch {
+			case r.Owner != keeper.name:
+				w.violate("orphaned %v", r)
+			case r.ID == keeper.ids[r.Kind]:
+				kept++
+			case !slices.Contains(strays, r):
+				w.violate("%v is a duplicate, but not among the strays", r)
+			}
+		}
+		if kept != len(w.kinds) {
+			w.violate("ended with %d of %v", kept, keeper.ids)
+		}
+	})
+}
+
+// A life is a replica's process, from its start to its crash.
+type life struct {
+	*ledger.Ledger
+	w       *world
+	replica int
+	ctx     context.Context
+	die     context.CancelFunc
+	root    catacomb.Catacomb
+}
+
+func (w *world) boot(ctx context.Context, replica int) *life {
+	p := &life{w: w, replica: replica}
+	p.ctx, p.die = context.WithCancel(ctx)
+	cfg := ledger.Config{ID: "sim", Store: lifeStore{w.store, p}, Backoff: retry.Backoff{Initial: 5 * time.Second, Jitter: retry.NoJitter}}
+	for _, k := range w.cloud.Kinds(settle, w.timeout) {
+		if slices.Contains(w.kinds, k.Name) {
+			cfg.Kinds = append(cfg.Kinds, p.watch(k))
+		}
+	}
+	p.Ledger = ledger.New(cfg)
+	w.with(func() { w.lives[replica] = p })
+	_ = catacomb.Invoke(p.ctx, catacomb.Plan{Site: &p.root, Init: []catacomb.Worker{p.Ledger}}) // it may have crashed already
+	return p
+}
+
+func (p *life) stop() {
+	p.die()
+	if err := p.root.Wait(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		p.w.t.Error(err)
+	}
+}
+
+// crashed may crash the process here, and reports whether it is dead.
+func (p *life) crashed() bool {
+	if p.ctx.Err() == nil && p.w.chance(p.w.crashes) {
+		p.w.with(func() { p.w.note("%d: crash", p.replica) })
+		p.die()
+	}
+	return p.ctx.Err() != nil
+}
+
+// reconcile drives o to the state that this replica wants for it.
+func (p *life) reconcile(o *ownerState) {
+	w, doom := p.w, o.doomedAt[p.replica]
+	wanted := func() (yes bool) {
+		// Without its tombstone, nothing can refuse a Create for a released owner.
+		w.with(func() { yes = (doom.IsZero() || time.Now().Before(doom)) && (!w.lost || !o.released) })
+		return yes
+	}
+	for i := 0; i < len(w.kinds) && wanted() && p.ctx.Err() == nil; {
+		if err := p.create(o, w.kinds[i]); err == nil {
+			i++
+		} else if errors.Is(err, ledger.ErrReleased) {
+			break
+		} else {
+			nap(p.ctx, w.upTo(20*time.Second))
+		}
+	}
+	for wait := time.Until(doom); !doom.IsZero() && nap(p.ctx, wait) && p.release(o) != nil; {
+		wait = w.upTo(10 * time.Second)
+	}
+}
+
+// patience returns a context that often ends early.
+func (p *life) patience() (context.Context, context.CancelFunc) {
+	if p.w.chance(0.3) {
+		return context.WithTimeout(p.ctx, p.w.upTo(2*settle))
+	}
+	return context.WithCancel(p.ctx)
+}
+
+func (p *life) create(o *ownerState, kind string) error {
+	w := p.w
+	ctx, cancel := p.patience()
+	defer cancel()
+	w.with(func() { o.creating++ })
+	r, err := p.Create(ctx, o.name, kind, "main", p.callCreate)
+	w.with(func() {
+		o.creating--
+		w.note("%d: Create %s %s = %q, %v", p.replica, o.name, kind, r.ID, err)
+		if err != nil || p.ctx.Err() != nil {
+			return
+		}
+		if old := o.ids[kind]; old != "" && old != r.ID && !w.lost {
+			w.violate("the %s of %s changed from %s to %s", kind, o.name, old, r.ID)
+		}
+		o.ids[kind] = r.ID
+	})
+	return err
+}
+
+func (p *life) release(o *ownerState) error {
+	w := p.w
+	ctx, cancel := p.patience()
+	defer cancel()
+	w.with(func() { o.released = true })
+	err := p.Release(ctx, o.name)
+	w.with(func() {
+		w.note("%d: Release %s = %v", p.replica, o.name, err)
+		o.gone = o.gone || err == nil
+		w.checkGone(o)
+	})
+	return err
+}
+
+func (w *world) checkGone(o *ownerState) {
+	if left := w.cloud.Resources(o.name); o.gone && len(left) > 0 && w.truthful() && !o.excused {
+		w.violate("%v exists after Release returned nil", left)
+	}
+}
+
+func nap(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
