@@ -1,0 +1,23 @@
+// Package boltstore keeps a ledger's records in one local file, on bbolt. It is
+// the store to use unless replicas must share a ledger.
+//
+//	store, err := boltstore.Open(filepath.Join(dir, "ledger.db"))
+//	if err != nil {
+//		return err
+//	}
+//	defer store.Close()
+//	l := ledger.New(ledger.Config{ID: "prod", Store: store, Kinds: kinds})
+//
+// # Guarantees
+//
+//   - A write is on disk when it returns, and no read sees it sooner.
+//     Concurrent writes share their syncs.
+//   - A crash at any moment, even while the file is being created, leaves a
+//     store that opens.
+//   - One process at a time has the file open.
+//   - A file that is truncated or belongs to something else is refused, and is
+//     not changed.
+//   - Every later release opens the files that this one writes.
+//
+// The file must be on a local file system that has locks and hard links.
+package boltstore

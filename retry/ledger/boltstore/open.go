@@ -1,0 +1,206 @@
+package boltstore
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// The file has two buckets. The first holds its format. The second holds the
+// entries, each a big-endian revision followed by the value; that bucket's
+// sequence is the last revision given out.
+var (
+	metaBucket    = []byte("sexton.ledger")
+	formatKey     = []byte("format")
+	entriesBucket = []byte("entries")
+)
+
+const (
+	format  = "1"
+	revSize = 8
+
+	// lockWait is long enough for a process that was just killed to let go.
+	lockWait = 500 * time.Millisecond
+
+	draftInfix = ".draft-"
+)
+
+// Open opens the store in the file at path, creating the file if there is none.
+// Its directory must exist.
+//
+// Open fails within about a second if the store is open elsewhere. It also
+// fails, and leaves the file as it is, if that is empty, truncated or not a
+// ledger's store: to start afresh on it would forget live resources.
+func Open(path string) (*Store, error) {
+	db, err := open(path)
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		err = errors.New("the file is locked: it is in use by another process, or already open in this one")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("boltstore: open %s: %w", path, err)
+	}
+	return &Store{db: db}, nil
+}
+
+func open(path string) (_ *bolt.DB, err error) {
+	// bbolt panics, or faults, on a damaged page.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the file is damaged: %v", p)
+		}
+	}()
+
+	if path == "" {
+		return nil, errors.New("the path is empty")
+	}
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := create(path); err != nil {
+			// Losing a race to create the file is not a failure.
+			if _, statErr := os.Lstat(path); statErr != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := verify(path); err != nil {
+		return nil, err
+	}
+	db, err := bolt.Open(path, 0, &bolt.Options{
+		Timeout:      lockWait,
+		FreelistType: bolt.FreelistMapType,
+		OpenFile:     openExisting,
+	})
+	if err != nil {
+		return nil, err
+	}
+	removeDrafts(path)
+	// On every open, since the creator may have crashed before this step.
+	if err := syncDir(filepath.Dir(path)); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func openExisting(name string, flag int, perm os.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag&^os.O_CREATE, perm)
+}
+
+// create builds the file under another name and then links it into place, so
+// that a crash leaves either no store or a whole one. A rename could replace a
+// store that another process has just created and is using.
+func create(path string) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+draftInfix)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	if err := draft.Close(); err != nil {
+		return err
+	}
+	db, err := bolt.Open(draft.Name(), 0, &bolt.Options{Timeout: lockWait, OpenFile: openExisting})
+	if err != nil {
+		return err
+	}
+	err = db.Update(func(tx *bolt.Tx) error {
+		if _, err := tx.CreateBucket(entriesBucket); err != nil {
+			return err
+		}
+		meta, err := tx.CreateBucket(metaBucket)
+		if err != nil {
+			return err
+		}
+		return meta.Put(formatKey, []byte(format))
+	})
+	if err := errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	return os.Link(draft.Name(), path)
+}
+
+// removeDrafts clears up after crashes in create. It is only tidiness, so it
+// ignores errors.
+func removeDrafts(path string) {
+	dir := filepath.Dir(path)
+	files, _ := os.ReadDir(dir)
+	for _, f := range files {
+		suffix, ok := strings.CutPrefix(f.Name(), filepath.Base(path)+draftInfix)
+		if ok && suffix != "" && strings.Trim(suffix, "0123456789") == "" {
+			_ = os.Remove(filepath.Join(dir, f.Name()))
+		}
+	}
+}
+
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // directories cannot be synced there
+	}
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}
+
+// verify reads the whole file without writing to it. Opened for writing, bbolt
+// would initialise an empty file, and crash the process on a truncated one.
+func verify(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return errors.New("not a regular file")
+	case info.Size() == 0:
+		return errors.New("the file is empty, so it was truncated or is not a ledger store: restore it, or remove it to start afresh")
+	}
+
+	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: lockWait})
+	if errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if err != nil {
+		return fmt.Errorf("the file is truncated, damaged or not a ledger store: %w", err)
+	}
+	defer db.Close()
+
+	return db.View(func(tx *bolt.Tx) error {
+		// The size is only stable now that the file is locked.
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		if info.Size() < tx.Size() || info.Size()%int64(db.Info().PageSize) != 0 {
+			return fmt.Errorf("the file is truncated, at %d bytes: restore it from a backup", info.Size())
+		}
+		return verifyContents(tx)
+	})
+}
+
+func verifyContents(tx *bolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return errors.New("the file is a bbolt database, but not a ledger store")
+	}
+	if got := string(meta.Get(formatKey)); got != format {
+		return fmt.Errorf("the file has format %q, and this release reads only format %s: upgrade", got, format)
+	}
+	entries := tx.Bucket(entriesBucket)
+	if entries == nil {
+		return errors.New("the file is damaged: it has no bucket of entries")
+	}
+	return entries.ForEach(func(key, stored []byte) error {
+		if len(stored) < revSize {
+			return fmt.Errorf("the file is damaged: entry %q has no revision", key)
+		}
+		return nil
+	})
+}
