@@ -1,0 +1,176 @@
+package lockgraph
+
+import "github.com/sexton/sexton/internal/peek"
+
+// A Cycle is a ring of orders: each Step's To is the next one's From.
+// It is a copy, which its receiver may read freely.
+type Cycle []Step
+
+// A Step is one edge of a Cycle.
+type Step struct {
+	Order
+	Witness
+	Edge *Edge
+}
+
+// searchBudget bounds the edges tried in looking for one cycle. Avoiding
+// every pair of gated edges is NP-hard, and the graph is locked meanwhile.
+const searchBudget = 1 << 18
+
+// A search looks for a way back from the end of first to its start.
+type search struct {
+	era    Era
+	first  *Edge
+	left   map[*Vertex]int // a lower bound on the edges needed to get back
+	path   []*Edge
+	budget int
+	deeper bool // a longer limit might find what this one did not
+}
+
+// shortestCycle returns the shortest cycle through e that can deadlock, or nil.
+//
+//go:norace
+func (g *Graph) shortestCycle(e *Edge) Cycle {
+	if !e.linked || e.From.rank != e.To.rank {
+		return nil
+	}
+	s := search{era: g.Era(), first: e, path: []*Edge{e}, budget: searchBudget, deeper: true}
+	if !s.current(e) || !s.measure() {
+		return nil
+	}
+	for limit := s.left[e.To]; s.deeper && s.budget > 0; limit++ {
+		s.deeper = false
+		if s.extend(limit) {
+			return s.cycle()
+		}
+	}
+	return nil
+}
+
+//go:norace
+func (s *search) current(e *Edge) bool {
+	return (e.era == s.era || e.Declared) && e.From.unordered != s.era && e.To.unordered != s.era
+}
+
+// blocks reports whether in's request can wait for out's hold.
+//
+//go:norace
+func (s *search) blocks(in, out *Edge) bool {
+	return in.Asked == Write || out.Held == Write || in.To.writer == s.era
+}
+
+// measure fills in s.left, and reports whether there is any way back.
+//
+//go:norace
+func (s *search) measure() bool {
+	start := s.first.From
+	s.left = map[*Vertex]int{start: 0}
+	// A vertex is left once for each mode in which it can be held.
+	type hold struct {
+		v    *Vertex
+		mode Mode
+	}
+	seen := map[hold]bool{{start, Write}: true, {start, Read}: true}
+	level := []*Edge{s.first}
+	for distance := 1; len(level) > 0; distance++ {
+		var next []*Edge
+		for _, out := range level {
+			for e := out.From.edges[backward]; e != nil; e = e.links[backward].next {
+				at := hold{e.From, e.Held}
+				if e.From.rank != start.rank || !s.current(e) || !s.blocks(e, out) ||
+					exclusive(e, s.first) || seen[at] {
+					continue
+				}
+				seen[at] = true
+				if _, ok := s.left[e.From]; !ok {
+					s.left[e.From] = distance
+				}
+				if e.From != s.first.To {
+					next = append(next, e)
+				}
+			}
+		}
+		level = next
+	}
+	return seen[hold{s.first.To, Write}] ||
+		seen[hold{s.first.To, Read}] && (s.first.Asked == Write || s.first.To.writer == s.era)
+}
+
+// extend reports whether at most limit more edges close the path.
+//
+//go:norace
+func (s *search) extend(limit int) bool {
+	last := s.path[len(s.path)-1]
+	if last.To == s.first.From {
+		return s.blocks(last, s.first)
+	}
+	v := last.To
+	left := s.left[v]
+	delete(s.left, v) // a cycle passes each vertex once
+	for e := v.edges[forward]; e != nil && s.budget > 0; e = e.links[forward].next {
+		need, ok := s.left[e.To]
+		if !ok || !s.current(e) || !s.blocks(last, e) {
+			continue
+		}
+		if need >= limit {
+			s.deeper = true
+			continue
+		}
+		s.budget--
+		if s.gated(e) {
+			continue
+		}
+		s.path = append(s.path, e)
+		if s.extend(limit - 1) {
+			return true
+		}
+		s.path = s.path[:len(s.path)-1]
+	}
+	s.left[v] = left
+	return false
+}
+
+//go:norace
+func (s *search) gated(e *Edge) bool {
+	for _, p := range s.path {
+		if exclusive(e, p) {
+			return true
+		}
+	}
+	return false
+}
+
+//go:norace
+func (s *search) cycle() Cycle {
+	c := make(Cycle, len(s.path))
+	for i, e := range s.path {
+		c[i] = Step{e.Order, e.witness, e}
+		c[i].AskedAt = peek.ClonePCs(e.witness.AskedAt)
+	}
+	return c
+}
+
+// Shortcuts returns the vertices of the shorter rings that cut a corner of c:
+// a step that was seen while another of c's locks was held also taught an
+// order from that lock.
+//
+//go:norace
+func (c Cycle) Shortcuts() [][]*Vertex {
+	var rings [][]*Vertex
+	for i := range c {
+		if c[i].Under == nil {
+			continue
+		}
+		ring := []*Vertex{c[i].To}
+		for n := 1; n < len(c)-1; n++ {
+			v := c[(i+n)%len(c)].To
+			ring = append(ring, v)
+			for _, held := range c[i].Under.List {
+				if held.ID == v.ID || held.Class == v.ID {
+					rings = append(rings, ring)
+				}
+			}
+		}
+	}
+	return rings
+}

@@ -1,0 +1,152 @@
+package lockgraph
+
+import "sync/atomic"
+
+// A Mode is the way in which a lock is held or asked for.
+type Mode uint8
+
+// The modes.
+const (
+	Write Mode = iota
+	Read
+)
+
+// An Era numbers the spans between resets of a Graph. What was learned in
+// another era does not count. The zero Era is never current.
+type Era = uint32
+
+// An Order says that To was asked for while From was held.
+type Order struct {
+	From, To    *Vertex
+	Held, Asked Mode
+
+	// Declared marks an order that was stated, not seen. It holds in every era.
+	Declared bool
+}
+
+// owner returns the end that stores the order's edge, and the other end.
+//
+//go:norace
+func (o *Order) owner() (younger, older *Vertex) {
+	if o.From.ID > o.To.ID {
+		return o.From, o.To
+	}
+	return o.To, o.From
+}
+
+// A Gate is a lock that was held when an order was seen.
+type Gate struct {
+	ID    uint64 // of the lock itself
+	Class uint64 // of its class, or zero
+	Mode  Mode
+}
+
+// Gates is a set of gates. It never changes, so edges can share one.
+// The nil *Gates is empty.
+type Gates struct{ List []Gate }
+
+// A Witness is one occasion on which an order was seen.
+type Witness struct {
+	Goroutine int64
+	HeldAt    [4]uintptr
+	AskedAt   []uintptr
+	Under     *Gates // all that the goroutine held
+}
+
+// An Edge is an Order that has been seen, with what is known about it.
+type Edge struct {
+	Order
+
+	linked  bool                  // into both ends' lists
+	settled atomic.Uint32         // the era in which its cycles were last dealt with
+	gates   atomic.Pointer[Gates] // held every time it was seen
+
+	// The rest is guarded by Graph.mu.
+	era     Era
+	witness Witness
+	links   [2]struct{ prev, next *Edge } // by direction
+}
+
+// Settled reports whether the edge needs no further checking in this era, so
+// long as it is seen under the gates returned. A nil edge is not settled.
+//
+//go:norace
+func (e *Edge) Settled(era Era) (*Gates, bool) {
+	if e == nil {
+		return nil, false
+	}
+	return e.gates.Load(), e.settled.Load() == era
+}
+
+// Settle records that the cycle found through e has been dealt with.
+//
+//go:norace
+func (e *Edge) Settle(era Era) { e.settled.Store(era) }
+
+// end returns the vertex to which e leads when followed in the direction dir.
+//
+//go:norace
+func (e *Edge) end(dir direction) *Vertex {
+	if dir == forward {
+		return e.To
+	}
+	return e.From
+}
+
+// intersect returns the gates in both a and b, each in its weaker mode.
+// It returns a itself if that loses nothing.
+//
+//go:norace
+func intersect(a, b *Gates) *Gates {
+	if a == nil || b == nil {
+		return nil
+	}
+	var both []Gate
+	same := true
+	for _, x := range a.List {
+		y, ok := b.find(x.ID)
+		if ok {
+			y.Mode = max(x.Mode, y.Mode)
+			both = append(both, y)
+		}
+		same = same && ok && y.Mode == x.Mode
+	}
+	switch {
+	case same:
+		return a
+	case len(both) == 0:
+		return nil
+	}
+	return &Gates{both}
+}
+
+//go:norace
+func (g *Gates) find(id uint64) (Gate, bool) {
+	for _, x := range g.List {
+		if x.ID == id {
+			return x, true
+		}
+	}
+	return Gate{}, false
+}
+
+// exclusive reports whether a gate keeps a and b from running at one time.
+//
+//go:norace
+func exclusive(a, b *Edge) bool {
+	ga, gb := a.gates.Load(), b.gates.Load()
+	if ga == nil || gb == nil {
+		return false
+	}
+	for _, x := range ga.List {
+		// A class stands for all its locks, so one of them cannot guard a
+		// request for any of them.
+		if x.Class == a.To.ID || x.Class == b.To.ID {
+			continue
+		}
+		if y, ok := gb.find(x.ID); ok && (x.Mode == Write || y.Mode == Write) {
+			return true
+		}
+	}
+	return false
+}

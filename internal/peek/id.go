@@ -1,0 +1,9 @@
+//go:build !lockorder_portable
+
+package peek
+
+import "github.com/petermattis/goid"
+
+const hasReadID = true
+
+func readID() int64 { return goid.Get() }

@@ -1,0 +1,15 @@
+//go:build !race
+
+package peek
+
+// Mute does nothing without the race detector.
+func Mute() {}
+
+// Unmute does nothing without the race detector.
+func Unmute() {}
+
+// Publish does nothing without the race detector.
+func Publish[T any](*T) {}
+
+// Observe does nothing without the race detector.
+func Observe[T any](*T) {}

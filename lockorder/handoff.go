@@ -1,0 +1,140 @@
+//go:build !lockorder_off
+
+package lockorder
+
+import (
+	"github.com/sexton/sexton/internal/lockgraph"
+	"github.com/sexton/sexton/internal/peek"
+)
+
+// A write hold is found through its lock, so anyone can end it. A read hold is
+// found through its goroutine. This file deals with the read holds that are
+// ended by some other goroutine.
+
+// strays accounts for the readers of a lock that no running goroutine's record
+// does. It is guarded by annex.mu.
+type strays struct {
+	first *stray // disowned, or left by a goroutine that has exited
+
+	// balance is the holds written off, less the unlocks that matched no hold.
+	balance int
+}
+
+type stray struct {
+	hold *hold
+	next *stray
+}
+
+//go:norace
+func (n *node) addStray(h *hold) {
+	a := n.annexed()
+	a.mu.Lock()
+	a.strays.first = &stray{h, a.strays.first}
+	a.mu.Unlock()
+}
+
+// strayHoldings returns the stray holds on n.
+//
+//go:norace
+func (n *node) strayHoldings() []holding {
+	var all []holding
+	a := n.annexed()
+	a.mu.Lock()
+	for s := a.strays.first; s != nil; s = s.next {
+		all = append(all, s.hold.copy(n))
+	}
+	a.mu.Unlock()
+	return all
+}
+
+// endOthersRead accounts for an RUnlock by a goroutine with no live hold on n.
+// Unless there is a stray for it, nobody can tell whose hold has ended. Then
+// all of them are put in doubt, since a hold that outlived its lock would raise
+// false alarms.
+//
+//go:norace
+func (g *goroutine) endOthersRead(n *node) {
+	if h := g.find(n); h != nil && h.mode == read {
+		h.node = nil // in doubt, and now known to have been good
+		return
+	}
+	a := n.annexed()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s := a.strays.first; s != nil {
+		s.hold.node, a.strays.first = nil, s.next
+		return
+	}
+	if a.strays.balance--; a.strays.balance < 0 {
+		n.doubts.Add(1)
+	}
+}
+
+// writeOff vacates a hold that is in doubt.
+//
+//go:norace
+func (h *hold) writeOff() {
+	n := h.node
+	h.node = nil
+	if n != nil && h.mode == read {
+		a := n.annexed()
+		a.mu.Lock()
+		a.strays.balance++
+		a.mu.Unlock()
+	}
+}
+
+// bequeath keeps the holds of a goroutine that has exited where they can still
+// be found, as its record leaves the table.
+//
+//go:norace
+func (g *goroutine) bequeath() {
+	for h := g.holds; h != nil; h = h.next {
+		if n := h.lock(); n == nil {
+			h.writeOff()
+		} else if h.mode == read {
+			n.addStray(h)
+		}
+	}
+	noteExit(g)
+}
+
+//go:norace
+func (t *tracker) disown(class classTag, kind lockKind) {
+	var at peek.Site
+	g := enter(&at)
+	n := t.introduce(class, kind, &at)
+	switch h := g.find(n); {
+	case h != nil:
+		// An owner with no key is in no table, and never waits.
+		loose := &hold{owner: &goroutine{id: g.id}}
+		loose.fill(n, h.mode, &h.at)
+		h.node = nil
+		if loose.mode == write {
+			t.writer = loose
+		} else {
+			n.addStray(loose)
+		}
+	case !n.hasDoubts() && !t.handedTo(g, n, read):
+		g.reportNotHeld(n, t, "Disown", &at)
+	}
+	g.leave()
+}
+
+// handedTo reports whether a goroutine other than g has disowned a hold on n
+// that is at least as strong as mode. Nobody knows whom it went to.
+//
+//go:norace
+func (t *tracker) handedTo(g *goroutine, n *node, mode lockgraph.Mode) bool {
+	if h := t.writer; h != nil {
+		return h.owner.key == 0 && h.owner.id != g.id
+	}
+	if mode == read {
+		for _, h := range n.strayHoldings() {
+			if h.disowned && h.goroutine != g.id {
+				return true
+			}
+		}
+	}
+	return false
+}

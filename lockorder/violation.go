@@ -1,0 +1,109 @@
+package lockorder
+
+import (
+	"strconv"
+	"strings"
+)
+
+// A Kind is a kind of [Violation].
+type Kind int
+
+const (
+	// Inversion is a cycle in the order in which locks have been taken. It is
+	// reported before the acquisition that closes the cycle blocks.
+	Inversion Kind = iota + 1
+
+	// Reentry is a goroutine asking for a lock that it holds, in either mode.
+	// Even a second RLock deadlocks if a writer arrives after the first.
+	Reentry
+
+	// Deadlock is a ring of goroutines that are waiting for each other now,
+	// through locks or through waits for catacombs.
+	Deadlock
+
+	// LongWait is any other wait for a mutex that passes the limit set by
+	// [SetLongWait].
+	LongWait
+
+	// Held is a failed [AssertNoneHeld].
+	Held
+
+	// NotHeld is a failed AssertHeld or AssertRHeld, or a Disown by a goroutine
+	// that does not hold the lock.
+	NotHeld
+
+	// Abandoned is a lock still held by a goroutine that has exited.
+	// Only package lockordertest looks for these.
+	Abandoned
+)
+
+var kindNames = [...]string{
+	Inversion: "Inversion",
+	Reentry:   "Reentry",
+	Deadlock:  "Deadlock",
+	LongWait:  "LongWait",
+	Held:      "Held",
+	NotHeld:   "NotHeld",
+	Abandoned: "Abandoned",
+}
+
+// String returns the name of the constant, such as "Inversion".
+func (k Kind) String() string {
+	if k < Inversion || int(k) >= len(kindNames) {
+		return "Kind(" + strconv.Itoa(int(k)) + ")"
+	}
+	return kindNames[k]
+}
+
+// A Violation is a misuse of locks. Its Error method gives the whole report.
+type Violation struct {
+	Kind Kind
+
+	// Locks names what is involved, in the order of the cycle if there is one.
+	// A class has the name of its type, and a semaphore the name it was given.
+	// A plain lock has a number and the line that first locked it, as in
+	// "Mutex#7 (cache.go:42)". A catacomb is "catacomb" and its path.
+	Locks []string
+
+	summary    string
+	paragraphs [][]passage
+	advice     string
+}
+
+// A passage is a line of a report and the stack under it, if any.
+type passage struct {
+	text  string
+	stack []uintptr // resolved only if the report is read
+	trace string    // as the runtime printed it; shown in place of stack
+}
+
+func (p passage) frames() []frame {
+	if p.trace != "" {
+		return parseTrace(p.trace)
+	}
+	return resolve(p.stack)
+}
+
+// Error returns the report: one line that says what is wrong, then who took
+// what and where, then what to do about it.
+func (v Violation) Error() string {
+	var b strings.Builder
+	b.WriteString("lockorder: " + v.Kind.String() + ": ")
+	if v.summary == "" {
+		b.WriteString(strings.Join(v.Locks, ", "))
+	}
+	b.WriteString(v.summary)
+	for _, paragraph := range v.paragraphs {
+		b.WriteString("\n")
+		for _, p := range paragraph {
+			b.WriteString("\n" + p.text)
+			for _, f := range p.frames() {
+				b.WriteString("\n  " + f.function + "\n      " + f.position)
+			}
+		}
+	}
+	if v.advice != "" {
+		b.WriteString("\n\n" + v.advice)
+	}
+	return b.String()
+}
