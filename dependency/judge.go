@@ -1,0 +1,167 @@
+package dependency
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/marker"
+)
+
+// An error that keeps coming back is logged at intervals that grow between these.
+const (
+	firstSummary = time.Minute
+	maxSummary   = time.Hour
+)
+
+// judge deals with the error of a dead run. The fields that say how the run began
+// dying are settled by now, and are read without the lock.
+func (r *run) judge(err error) {
+	first, later := split(err)
+	if first == nil && !r.asked && !r.final {
+		first = r.blame(catacomb.ErrEnded)
+	}
+	if first == nil || r.recipe.filter == nil {
+		r.finish(first, later)
+		return
+	}
+
+	// The filter is user code, so it gets a catacomb, which catches its panic.
+	// That is killed at once, so that a filter that blocks is a slow shutdown.
+	var mapped error
+	c := new(catacomb.Catacomb)
+	inv := &core.Invocation{Context: r.s.base, OnDead: func(panicked error) {
+		if panicked != nil {
+			mapped, later = panicked, append([]error{first}, later...)
+		}
+		r.finish(mapped, later)
+	}}
+	r.s.mustInvoke(inv, r.node.name, c, func(ctx context.Context) error {
+		catacomb.SetStatus(ctx, "in Filter")
+		if mapped = r.recipe.filter(first); mapped != nil && !errors.Is(mapped, first) {
+			mapped = r.blame(mapped)
+		}
+		return nil
+	})
+	c.Kill()
+}
+
+// blame starts err with the run's path.
+func (r *run) blame(err error) error { return fmt.Errorf("%s: %w", r.inv.Scope.Path(), err) }
+
+// finish frees the run's node for whatever comes next.
+func (r *run) finish(first error, later []error) {
+	s, n := r.s, r.node
+	cause := stopped
+	if !r.asked {
+		if cause = failed; first != nil {
+			cause = classify(first)
+		} else if !r.final {
+			first = r.blame(catacomb.ErrEnded)
+		}
+	}
+	floor := marker.Floor(first)
+	err := marker.SpendAll(join(first, later))
+	var msg string
+	if err != nil {
+		msg = err.Error()
+	}
+
+	// A request is no error in itself, though what came after it may be.
+	request := cause == bounced || cause == uninstalled
+	switch shutdown := s.scope.Doomed(); {
+	case cause == fatal, shutdown && (r.asked || r.final) && !request:
+		s.fail(err)
+	case shutdown:
+		s.fail(marker.SpendAll(join(nil, later))) // it failed in the ordinary way, before the shutdown
+	}
+
+	s.mu.Lock()
+	r.ending.cause, r.ending.floor = cause, floor
+	v := s.vacate(r)
+	if v.state != BackingOff && request && len(later) == 0 {
+		err = nil
+	}
+	var due bool
+	var repeats int
+	if err != nil {
+		if !r.disowned {
+			n.lastErr, n.lastMsg = err, msg
+		}
+		due, repeats = n.pacer.Due(time.Now(), string(v.state)+msg)
+		n.troubled = n.troubled || due && !r.asked && r.readyAt.IsZero()
+	}
+	failures := n.tally.failures
+	r.result = err
+	r.done.fire()
+	s.unlock()
+
+	if due {
+		r.log(v, err, failures, repeats)
+	}
+}
+
+// fail adds err, if there is one, to what the supervisor's Wait returns.
+func (s *supervisor) fail(err error) {
+	if err != nil {
+		s.c.Fail(join(err, nil)) // it has its path, and has been judged
+	}
+}
+
+// vacate takes a finished run off its node, and moves the node on.
+func (s *supervisor) vacate(r *run) verdict {
+	n := r.node
+	n.run = nil
+	v := verdict{state: Waiting}
+	if !r.disowned {
+		v, n.tally = r.recipe.next(n.tally, r.ending)
+	}
+	switch {
+	case s.closing || n.recipe == nil:
+		v = verdict{state: Stopped}
+	case v.state == Stopped && n.recipe != r.recipe:
+		v = verdict{state: Waiting} // it cannot remove the spec that replaced it
+	case v.state == Stopped:
+		s.uninstall(n)
+	}
+	s.enter(n, v.state)
+	if v.state == BackingOff {
+		s.after(n, v.delay, func() func() {
+			s.enter(n, Waiting)
+			return nil
+		})
+		n.nextStart = n.since.Add(v.delay)
+	}
+	s.prune(n)
+	if s.runs--; s.runs == 0 && s.closing {
+		s.scope.Release()
+	}
+	return v
+}
+
+func (r *run) log(v verdict, err error, failures, repeats int) {
+	level, msg, attrs := slog.LevelWarn, "failed", []any{"error", err}
+	switch {
+	case r.asked:
+		msg = "failed while stopping"
+	case v.state == BackingOff:
+		msg, attrs = "failed, and will be restarted", append(attrs, "delay", v.delay.Round(time.Millisecond))
+	case v.state == Resting:
+		level, msg = slog.LevelInfo, "resting until an input changes"
+	case v.state == Failed:
+		level, msg = slog.LevelError, "failed, and is parked until an input changes or it is restarted"
+	case r.ending.cause == fatal:
+		level, msg = slog.LevelError, "failed fatally"
+	}
+	if failures > 1 {
+		attrs = append(attrs, "failures", failures)
+	}
+	if repeats > 0 {
+		attrs = append(attrs, "notLogged", repeats)
+	}
+	core.Log(r.inv.Scope, level, msg, attrs...)
+}

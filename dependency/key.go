@@ -1,0 +1,120 @@
+package dependency
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A Key names a manifold and gives the type of its value:
+//
+//	const API dependency.Key[*Client] = "api"
+type Key[T any] string
+
+// An Input is a [Key] of any type.
+type Input interface {
+	describe() typedName
+}
+
+// A typedName is a Key, with its type as a value.
+type typedName struct {
+	name string
+	typ  reflect.Type
+}
+
+func (k Key[T]) describe() typedName { return typedName{string(k), reflect.TypeFor[T]()} }
+
+// From returns the value of a required input. It panics if the manifold did not
+// declare k, which fails the run.
+func (k Key[T]) From(in Inputs) T {
+	value, ok := k.Lookup(in)
+	if !ok {
+		panic(fmt.Errorf("input %q is optional and is not running: use Lookup", string(k)))
+	}
+	return value
+}
+
+// Lookup returns the value of an optional input, and whether it is running. It
+// panics if the manifold did not declare k, which fails the run.
+func (k Key[T]) Lookup(in Inputs) (T, bool) {
+	i, found := slices.BinarySearchFunc(in.needs, string(k), func(n need, name string) int {
+		return strings.Compare(n.name, name)
+	})
+	if !found {
+		panic(fmt.Errorf("input %q is not declared: list it in the manifold's Inputs or Optional", string(k)))
+	}
+	if err := in.needs[i].check(k.describe()); err != nil {
+		panic(err)
+	}
+	value, _ := in.values[i].value.(T) // a nil interface is a value too
+	return value, in.values[i].present
+}
+
+// Get returns the manifold's value, for code that the engine does not run. It
+// waits until the manifold is installed and running, through any backoff. It
+// fails at once if the manifold is [Failed] or the engine is dying.
+//
+// The value is good only as long as its run, which may end at any time.
+func (k Key[T]) Get(ctx context.Context, e *Engine) (T, error) {
+	value, err := e.get(ctx, k.describe())
+	typed, _ := value.(T)
+	return typed, err
+}
+
+// check returns an error if other is the same name with another type.
+func (t typedName) check(other typedName) error {
+	if t.typ != other.typ {
+		return fmt.Errorf("key %q is used with two types, %v and %v", t.name, t.typ, other.typ)
+	}
+	return nil
+}
+
+// Inputs holds the values of a manifold's inputs as they were when its run
+// began. Read them with [Key.From] and [Key.Lookup].
+type Inputs struct {
+	needs  []need // sorted by name
+	values []inputValue
+}
+
+type inputValue struct {
+	value   any
+	present bool
+}
+
+// holds reports whether value is one of the inputs itself.
+func (in Inputs) holds(value any) bool {
+	return slices.ContainsFunc(in.values, func(v inputValue) bool {
+		return identical(reflect.ValueOf(v.value), reflect.ValueOf(value))
+	})
+}
+
+// identical is ==, extended to slices, maps and functions by their addresses.
+// It follows no pointer, since what one leads to may be in use.
+func identical(a, b reflect.Value) bool {
+	if !a.IsValid() || !b.IsValid() || a.Type() != b.Type() {
+		return !a.IsValid() && !b.IsValid()
+	}
+	switch a.Kind() {
+	case reflect.Slice, reflect.Map, reflect.Func:
+		return a.Pointer() == b.Pointer()
+	case reflect.Interface:
+		return identical(a.Elem(), b.Elem())
+	case reflect.Struct:
+		for i := range a.NumField() {
+			if !identical(a.Field(i), b.Field(i)) {
+				return false
+			}
+		}
+		return true
+	case reflect.Array:
+		for i := range a.Len() {
+			if !identical(a.Index(i), b.Index(i)) {
+				return false
+			}
+		}
+		return true
+	}
+	return a.Equal(b)
+}

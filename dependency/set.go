@@ -1,0 +1,276 @@
+package dependency
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/retry"
+)
+
+// A SetConfig describes a set to [NewSet]. K is the type of its keys, S of the
+// spec that each is started from, and T of the value that each run makes.
+type SetConfig[K comparable, S, T any] struct {
+	// Name is the last part of the set's path. The default is "set". A member's
+	// name is its key, as [fmt.Sprint] gives it.
+	Name string
+
+	// Start begins a member's run, as [Manifold.Start] does.
+	Start func(ctx context.Context, c *catacomb.Catacomb, key K, spec S) (T, error)
+
+	// Equal says whether a new spec is the same as the old, and so needs no
+	// restart. The default is [reflect.DeepEqual].
+	Equal func(a, b S) bool
+
+	// Backoff spaces a member's restarts after failures.
+	Backoff retry.Backoff
+
+	// Attempts is how many failures in a row leave a member [Failed].
+	// 0 is no limit.
+	Attempts int
+}
+
+// A Set keeps a run going for each of its keys: a worker for each tenant, cluster
+// or machine. A member fails and is restarted alone, as a manifold is, with its
+// spec as its only input. Two runs of one key never overlap, even across
+// [Set.Delete] and [Set.Put].
+//
+// A Set is an inert [catacomb.Worker]: until a catacomb takes it, its methods
+// return [catacomb.ErrUnregistered]. They are safe for concurrent use. Put,
+// Delete, Sync and Restart do not block and are safe under a lock, and once one
+// has returned, Get no longer gives the old run.
+type Set[K comparable, S, T any] struct {
+	handle
+	inert  core.Inert
+	cfg    SetConfig[K, S, T]
+	policy policy
+
+	s       supervisor
+	members map[K]*member[S] // guarded by s.mu
+}
+
+// A member is a key's node, for as long as that is in the graph.
+type member[S any] struct {
+	*node
+	spec S // of node.recipe
+}
+
+// NewSet returns an empty set. A bad config fails its registration.
+func NewSet[K comparable, S, T any](cfg SetConfig[K, S, T]) *Set[K, S, T] {
+	if cfg.Equal == nil {
+		cfg.Equal = func(a, b S) bool { return reflect.DeepEqual(a, b) }
+	}
+	s := &Set[K, S, T]{cfg: cfg, members: make(map[K]*member[S])}
+	s.handle = core.NewHandle(s, &s.s.c, &s.inert)
+	s.inert.Init("set", cfg.Name, s.start)
+	return s
+}
+
+func (s *Set[K, S, T]) start(ctx context.Context) (err error) {
+	if s.cfg.Start == nil {
+		return errors.New("SetConfig.Start is nil")
+	}
+	if s.policy, err = newPolicy("SetConfig", s.cfg.Backoff, s.cfg.Attempts); err != nil {
+		return err
+	}
+	return s.s.invoke(ctx, s.inert.Name(), s)
+}
+
+// Kill stops all of the members, together.
+func (s *Set[K, S, T]) Kill() { s.s.c.Kill() }
+
+// Wait blocks until every run has ended. It returns a [Fatal] error, and the
+// errors from stopping and cleaning up at shutdown.
+func (s *Set[K, S, T]) Wait() error { return s.inert.Wait(&s.s.c) }
+
+// Report has a child for each member, in order of name, whose state is a [State].
+func (s *Set[K, S, T]) Report() catacomb.Report {
+	r := s.s.report()
+	r.Name = s.inert.Name()
+	return r
+}
+
+// Status returns the status of each member. One that was deleted is there until
+// its run has ended.
+func (s *Set[K, S, T]) Status() map[K]Status {
+	now := time.Now()
+	s.s.mu.Lock()
+	defer s.s.mu.Unlock()
+	statuses := make(map[K]Status, len(s.members))
+	for key, m := range s.members {
+		statuses[key] = m.status(now)
+	}
+	return statuses
+}
+
+// Put adds a key, or restarts it if its spec has changed. The spec must not be
+// changed afterwards.
+func (s *Set[K, S, T]) Put(key K, spec S) error { return s.apply(map[K]S{key: spec}, false) }
+
+// Sync makes the set hold exactly these keys: it puts each, and deletes the others.
+func (s *Set[K, S, T]) Sync(specs map[K]S) error { return s.apply(specs, true) }
+
+// Delete removes a key, and does not wait for its run to end.
+func (s *Set[K, S, T]) Delete(key K) error { return s.change(key, s.s.uninstall) }
+
+// Restart stops a member and starts it again, with its count of failures
+// cleared. It ends a backoff, a rest or a parking.
+func (s *Set[K, S, T]) Restart(key K) error { return s.change(key, s.s.restart) }
+
+// Get returns a member's value. It waits until the member is running, through
+// any backoff. It fails at once if the member is [Failed] or the set is dying,
+// and with [ErrNotInstalled] if the key is absent.
+//
+// The value is good only as long as its run, which may end at any time.
+func (s *Set[K, S, T]) Get(ctx context.Context, key K) (T, error) {
+	var value any
+	name, err := s.admit(key)
+	if err == nil {
+		value, err = s.s.get(ctx, name, func() (*node, error) { return s.find(key, name) })
+	}
+	typed, _ := value.(T)
+	return typed, err
+}
+
+// admit checks that the set is registered and that key can be one, and names it.
+// The name is user code to get, so this comes before the lock.
+func (s *Set[K, S, T]) admit(key K) (name string, err error) {
+	if err := s.inert.Check(); err != nil {
+		return "", err
+	}
+	name = cmp.Or(fmt.Sprint(key), `""`)
+	if key != key { // NaN
+		return "", fmt.Errorf("%v: key %s is not equal to itself", &s.inert, name)
+	}
+	return name, nil
+}
+
+// find is called with the lock held.
+func (s *Set[K, S, T]) find(key K, name string) (*node, error) {
+	if m := s.members[key]; m != nil && m.isInstalled() {
+		return m.node, nil
+	}
+	return nil, s.s.errorf("%s is %w", name, ErrNotInstalled)
+}
+
+func (s *Set[K, S, T]) change(key K, f func(*node)) error {
+	name, err := s.admit(key)
+	if err != nil {
+		return err
+	}
+	if err := s.s.lock(); err != nil {
+		return err
+	}
+	defer s.s.unlock()
+	n, err := s.find(key, name)
+	if err == nil {
+		f(n)
+	}
+	return err
+}
+
+// An edit is a spec to put, and what is known of how it compares with the old.
+type edit[K comparable, S any] struct {
+	key       K
+	name      string
+	spec, old S
+	against   *recipe // that old came from
+	compared  bool
+	same      bool
+}
+
+// apply puts the specs in one step. Equal is user code, so it is called between
+// turns at the lock, until no spec has changed under it.
+func (s *Set[K, S, T]) apply(specs map[K]S, exactly bool) error {
+	if err := s.inert.Check(); err != nil {
+		return err
+	}
+	edits := make([]edit[K, S], 0, len(specs))
+	for key, spec := range specs {
+		name, err := s.admit(key)
+		if err != nil {
+			return err
+		}
+		edits = append(edits, edit[K, S]{key: key, name: name, spec: spec, compared: true})
+	}
+	for {
+		if err := s.s.lock(); err != nil {
+			return err
+		}
+		if s.refresh(edits) {
+			break
+		}
+		s.s.mu.Unlock()
+		for i := range edits {
+			if e := &edits[i]; !e.compared {
+				e.same, e.compared = s.cfg.Equal(e.old, e.spec), true
+			}
+		}
+	}
+	defer s.s.unlock()
+
+	if exactly {
+		for key, m := range s.members {
+			if _, keep := specs[key]; !keep && m.isInstalled() {
+				s.s.uninstall(m.node)
+			}
+		}
+	}
+	for _, e := range edits {
+		if !e.same {
+			s.put(e.key, e.name, e.spec)
+		}
+	}
+	return nil
+}
+
+// refresh reports whether each edit has been compared with the spec now in force.
+func (s *Set[K, S, T]) refresh(edits []edit[K, S]) bool {
+	fresh := true
+	for i := range edits {
+		e := &edits[i]
+		if m := s.members[e.key]; m == nil || !m.isInstalled() {
+			e.against, e.same = nil, false
+		} else if m.recipe != e.against {
+			e.against, e.old, e.compared, fresh = m.recipe, m.spec, false, false
+		}
+	}
+	return fresh
+}
+
+// put is called with the lock held.
+func (s *Set[K, S, T]) put(key K, name string, spec S) {
+	r := &recipe{
+		policy: s.policy,
+		start: func(ctx context.Context, c *catacomb.Catacomb, _ Inputs) (any, error) {
+			return s.cfg.Start(ctx, c, key, spec)
+		},
+	}
+	m := s.members[key]
+	if m == nil {
+		m = new(member[S])
+		s.members[key] = m
+		// Keys that differ can print alike.
+		r.name = name
+		for i := 2; s.s.nodes[r.name] != nil; i++ {
+			r.name = fmt.Sprintf("%s#%d", name, i)
+		}
+	} else {
+		r.name = m.name
+	}
+
+	m.spec = spec
+	if m.node != nil && m.isInstalled() {
+		m.recipe = r
+		s.s.disturb(m.node)
+		return
+	}
+	nodes, _ := s.s.install(r) // with a free name and no inputs, it cannot fail
+	m.node = nodes[0]
+	m.onForget = func() { delete(s.members, key) }
+}

@@ -1,0 +1,154 @@
+package dependency
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+)
+
+// A State is where a manifold, or a set's member, is in its life.
+type State string
+
+// The states. The package's documentation draws how they follow each other.
+const (
+	Waiting    State = "waiting"     // for a required input
+	Starting   State = "starting"    // Start has not returned
+	Running    State = "running"     // its value is handed out
+	Stopping   State = "stopping"    // its run is ending, or will once its dependents have
+	BackingOff State = "backing off" // until NextStart
+	Resting    State = "resting"     // after ErrMissing, until an input changes
+	Failed     State = "failed"      // parked, until an input changes or Restart
+	Stopped    State = "stopped"     // the engine or set has shut down
+)
+
+// A Status is a snapshot of a manifold, or of a set's member.
+type Status struct {
+	State State
+	Since time.Time // when State began
+
+	Starts   int // calls of Start
+	Failures int // in a row
+
+	// LastError is from the last run that had one, and stays after a recovery.
+	LastError error
+
+	// NextStart is when BackingOff ends.
+	NextStart time.Time
+
+	// BlockedOn names the required inputs that are not running, when Waiting, and
+	// the dependents that have not yet stopped, when Stopping. It is sorted.
+	BlockedOn []string
+}
+
+// visible reports whether n is more than a name that others declare.
+func (n *node) visible() bool { return n.recipe != nil || n.run != nil }
+
+// status is called with mu held.
+func (n *node) status(now time.Time) Status {
+	st := Status{
+		State:     n.state,
+		Since:     n.since,
+		Starts:    n.starts,
+		Failures:  n.tally.failures,
+		LastError: n.lastErr,
+		NextStart: n.nextStart,
+		BlockedOn: namesOf(n.blockers()),
+	}
+	if n.state == Running && n.recipe.steady(now.Sub(n.since)) {
+		st.Failures = 0
+	}
+	if slices.Sort(st.BlockedOn); len(st.BlockedOn) == 0 {
+		st.BlockedOn = nil
+	}
+	return st
+}
+
+// blockers returns the nodes that n is waiting for.
+func (n *node) blockers() (nodes []*node) {
+	switch n.state {
+	case Waiting:
+		for _, e := range n.inputs {
+			if !e.optional && e.from.state != Running {
+				nodes = append(nodes, e.from)
+			}
+		}
+	case Stopping:
+		for _, e := range n.run.users {
+			nodes = append(nodes, e.to.node)
+		}
+	}
+	return nodes
+}
+
+// report has a child for each node, with whatever its run owns beneath it.
+func (s *supervisor) report() catacomb.Report {
+	report := s.c.Report()
+	runs := make(map[string]*catacomb.Report, len(report.Children))
+	for i := range report.Children {
+		runs[report.Children[i].Name] = &report.Children[i]
+	}
+
+	type snapshot struct {
+		Status
+		name, lastMsg string
+		recipe        *recipe
+		live          bool
+	}
+	now := time.Now()
+	s.mu.Lock()
+	nodes := make([]snapshot, 0, len(s.nodes))
+	for _, n := range s.nodes {
+		if n.visible() {
+			nodes = append(nodes, snapshot{n.status(now), n.name, n.lastMsg, n.recipe, n.run != nil})
+		}
+	}
+	s.mu.Unlock()
+	slices.SortFunc(nodes, func(a, b snapshot) int { return strings.Compare(a.name, b.name) })
+
+	report.Children = slices.Grow([]catacomb.Report(nil), len(nodes))
+	for _, n := range nodes {
+		r := catacomb.Report{Name: n.name}
+		if run := runs[n.name]; run != nil && n.live {
+			r = *run
+		}
+		if r.Error == "" && n.State != Running {
+			r.Error = n.lastMsg
+		}
+		if n.recipe != nil {
+			for _, need := range n.recipe.needs {
+				r.Inputs = append(r.Inputs, need.name)
+			}
+		}
+		n.describe(&r)
+		report.Children = append(report.Children, r)
+	}
+	return report
+}
+
+// describe adds st to a report. What is unremarkable is left out.
+func (st Status) describe(r *catacomb.Report) {
+	r.State, r.Since = string(st.State), st.Since
+	detail := func(key string, value any) {
+		if r.Details == nil {
+			r.Details = make(map[string]any)
+		}
+		r.Details[key] = value
+	}
+	if st.Starts > 1 {
+		detail(core.DetailStarts, st.Starts)
+	}
+	if st.Failures > 0 {
+		detail(core.DetailFailures, st.Failures)
+	}
+	switch {
+	case st.State == BackingOff:
+		detail(core.DetailNextStart, st.NextStart)
+	case st.State == Waiting:
+		detail(core.DetailBlockedOn, st.BlockedOn)
+	case len(st.BlockedOn) > 0:
+		r.Status = "waiting for its dependents to stop: " + strings.Join(abridge(st.BlockedOn, 10), ", ")
+	}
+}
