@@ -54,12 +54,13 @@ type Catacomb struct {
 	work     member             // runs Plan.Work
 	foreign  map[Worker]*member // to know a child that is added twice
 	pending  int                // awaited members, and holds
+	held     bool               // by an Invocation
 	jobs     int                // what keeps it alive: Work and the jobs
 	hooks    []deferred
 	cleanups []deferred
 	errs     errorLog
 	cut      error       // what cut the work short, other than a failure
-	leader   *member     // the bound child whose dying began this one's
+	leader   *member     // the child whose error, still to come, is the first cause
 	reaper   *member     // who is told of its death
 	boundTo  *member     // who is told of its dying
 	unwatch  func() bool // stops watching ctx

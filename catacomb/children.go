@@ -43,12 +43,18 @@ func (c *Catacomb) Add(w Worker) error {
 }
 
 // identify returns w as a member that has no owner yet, and its inert part.
-func identify(w Worker) (*member, *core.Inert, error) {
+func identify(w Worker) (m *member, inert *core.Inert, err error) {
 	if core.IsNil(w) {
 		return nil, nil, errors.New("the worker is nil")
 	}
-	m := &member{role: child, worker: w}
-	var inert *core.Inert
+	foreign := false
+	defer func() {
+		// The way to its catacomb may lead through a nil embedded pointer.
+		if recover() != nil || !foreign && m.site == nil {
+			m, inert, err = nil, nil, fmt.Errorf("%s was not made by its constructor", nameOf(w))
+		}
+	}()
+	m = &member{role: child, worker: w}
 	if embeds, ok := w.(interface{ catacomb() *Catacomb }); ok {
 		m.site = embeds.catacomb()
 		_, m.ours = w.(*Catacomb)
@@ -56,10 +62,7 @@ func identify(w Worker) (*member, *core.Inert, error) {
 		m.site, _ = parts.Site.(*Catacomb)
 		m.ours, inert = core.Worker(w) == parts.Self, parts.Inert
 	} else {
-		return m, nil, nil
-	}
-	if m.site == nil {
-		return nil, nil, fmt.Errorf("%s was not made by its constructor", nameOf(w))
+		foreign = true
 	}
 	return m, inert, nil
 }
@@ -112,16 +115,20 @@ func (c *Catacomb) adopt(w Worker) (*member, error) {
 	case err != nil:
 		return nil, err
 	case before != nil && before.role == child:
-		return before, nil
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return before, before.refusal
 	case inert != nil:
-		if err := c.startInert(m.site, inert); err != nil {
-			return nil, err
-		}
+		err = c.startInert(m.site, inert)
 	case !invoked:
-		return nil, c.stopUninvoked(m)
+		err = c.stopUninvoked(m)
 	}
 
 	c.mu.Lock()
+	if m.refusal = err; err != nil {
+		c.mu.Unlock()
+		return nil, err
+	}
 	if inert != nil {
 		m.scope = &m.site.scope
 	}
@@ -141,7 +148,7 @@ func (c *Catacomb) adopt(w Worker) (*member, error) {
 	m.site.mu.Lock()
 	defer m.site.mu.Unlock()
 	if m.site.phase == dead {
-		go m.reap()
+		m.died(m.site.errs.failed() || m.site.errs.expired)
 	} else {
 		m.site.reaper = m
 	}
@@ -261,6 +268,20 @@ func (m *member) settleKill(err error) {
 	if m.site != nil {
 		m.site.Kill()
 	}
+}
+
+// died starts collecting the end of a worker whose catacomb is dead. Others may
+// see that death, and fail because of it, before the worker's own Wait has
+// returned, so a failed child has the place of first cause kept for it.
+func (m *member) died(failed bool) {
+	if c := m.owner; failed && m.role == child {
+		c.mu.Lock()
+		if c.phase == alive && c.leader == nil {
+			c.leader = m
+		}
+		c.mu.Unlock()
+	}
+	go m.reap()
 }
 
 // reap is the goroutine that collects a worker's end. One that has a catacomb

@@ -75,7 +75,7 @@ func (s *scope) String() string { return fmt.Sprintf("catacomb.Context(%s)", s.p
 
 func (s *scope) Path() string             { return s.path }
 func (s *scope) Doomed() bool             { return s.c.doomed() }
-func (s *scope) Release()                 { s.c.release() }
+func (s *scope) Release()                 { s.c.releaseInvocation() }
 func (s *scope) Bind(w core.Worker) error { return s.c.bind(w) }
 
 func (s *scope) BeginWait(w *core.Wait) {

@@ -53,6 +53,10 @@ func (l *errorLog) addCause(path string, err error) {
 }
 
 func (l *errorLog) addFirstCause(path string, err error) {
+	if l.expired {
+		l.addCause(path, err)
+		return
+	}
 	later := *l
 	l.causes = []error{from(path, err)}
 	for _, err := range later.causes {

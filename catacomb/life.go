@@ -118,6 +118,17 @@ func (c *Catacomb) release() {
 	c.advance()
 }
 
+// releaseInvocation ends the hold of a core.Invocation, once.
+func (c *Catacomb) releaseInvocation() {
+	c.mu.Lock()
+	held := c.held
+	c.held = false
+	c.mu.Unlock()
+	if held {
+		c.release()
+	}
+}
+
 // advance starts the next cleanup, or the burial, if nothing is left to wait
 // for. It is called with mu held.
 func (c *Catacomb) advance() {
@@ -157,7 +168,7 @@ func (c *Catacomb) bury() error {
 		c.logUnowned(err)
 	}
 	if reaper != nil {
-		go reaper.reap()
+		reaper.died(err != nil)
 	}
 	return err
 }

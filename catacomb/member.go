@@ -33,11 +33,12 @@ type member struct {
 	ours   bool // the worker's Kill is known to be the site's
 
 	// These are guarded by owner.mu.
-	awaited    bool // counted in owner.pending
-	bound      bool // the owner ends with it
-	keyed      bool // in owner.foreign
-	settled    bool // its end has been judged
-	open       int8 // ends still to come; 0 once it has left
+	awaited    bool  // counted in owner.pending
+	bound      bool  // the owner ends with it
+	keyed      bool  // in owner.foreign
+	settled    bool  // its end has been judged
+	open       int8  // ends still to come; 0 once it has left
+	refusal    error // why it could not start, and never joined the roster
 	prev, next *member
 
 	question atomic.Pointer[question] // the call to its Report, if one is out
@@ -115,12 +116,15 @@ func (m *member) isForeign() bool { return m.worker != nil && m.site == nil }
 // run is the body of a goroutine that the owner waits for. Settle gets f's
 // outcome, however f ends.
 func (m *member) run(f func(context.Context) error, settle func(*member, error)) {
-	defer m.leave()
 	if link.Locks != nil {
 		link.Locks.Join(&m.owner.group)
-		defer link.Locks.Leave()
 	}
-	guard(m.scope, f, func(err error) { settle(m, err) })
+	guard(m.scope, f, func(err error) { settle(m, err) }, func() {
+		if link.Locks != nil {
+			link.Locks.Leave()
+		}
+		m.leave()
+	})
 }
 
 // settle decides what the end of Work, a task or a child means for its owner.
@@ -135,12 +139,15 @@ func (m *member) settle(err error) {
 	}
 	c.mu.Lock()
 	m.settled = true
+	first := c.leader == m
+	if first {
+		c.leader = nil
+	}
 	switch {
-	case c.leader == m:
-		if err == nil || echo {
-			err = ErrEnded
-		}
+	case first && err != nil && !echo:
 		c.errs.addFirstCause(m.scope.path, err)
+	case first && m.bound:
+		c.errs.addFirstCause(m.scope.path, ErrEnded)
 	case echo:
 		if m.role == work {
 			c.errs.interrupted = err

@@ -33,40 +33,43 @@ func WithCrashOnPanic(ctx context.Context, on bool) context.Context {
 	return core.WithCrashOnPanic(ctx, on)
 }
 
-// guard labels the calling goroutine, runs user code on it, and passes the
-// outcome to end. It takes a callback because nothing returns after a Goexit.
-func guard(ctx context.Context, f func(context.Context) error, end func(error)) {
+// guard labels the calling goroutine, runs user code on it, passes the outcome
+// to settle, logs it if it is a panic, and calls done. It takes callbacks because
+// nothing returns after a Goexit.
+//
+// A crash calls neither: were its waiters released, main could exit with status
+// 0 before the runtime had printed the panic.
+func guard(ctx context.Context, f func(context.Context) error, settle func(error), done func()) {
 	pprof.SetGoroutineLabels(ctx)
 	returned := false
 	defer func() {
 		if !returned {
-			recovered(ctx, recover(), end)
+			recovered(ctx, recover(), settle, done)
 		}
 	}()
 	err := f(ctx)
 	returned = true
-	end(err)
+	settle(err)
+	done()
 }
 
-func recovered(ctx context.Context, value any, end func(error)) {
+func recovered(ctx context.Context, value any, settle func(error), done func()) {
 	if value == nil {
 		value = errGoexit
 	}
 	if core.CrashOnPanic(ctx) {
 		panic(value)
 	}
+	defer done()
 	err := &PanicError{Value: value, Stack: debug.Stack()}
-	end(err) // first, so that a slow log cannot delay the shutdown
+	settle(err) // first, so that a slow log cannot delay the shutdown
 	core.Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(err.Stack))
 }
 
 // guarded runs user code on another goroutine, and waits for the outcome.
 func guarded(ctx context.Context, f func(context.Context) error) (err error) {
 	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		guard(ctx, f, func(outcome error) { err = outcome })
-	}()
+	go guard(ctx, f, func(outcome error) { err = outcome }, func() { close(done) })
 	<-done
 	return err
 }

@@ -125,6 +125,7 @@ func invoke(ctx context.Context, plan *Plan, refusal error) error {
 
 	c.waiters.Add(1)
 	defer c.waiters.Add(-1)
+	c.releaseInvocation()
 	c.release()
 	err := c.Wait()
 	switch {
@@ -182,7 +183,7 @@ func (c *Catacomb) begin(ctx context.Context, plan *Plan) error {
 	c.pending, c.jobs = 1, 1
 	if inv != nil {
 		inv.Scope, c.onDying = &c.scope, inv.OnDying
-		if inv.Hold {
+		if c.held = inv.Hold; c.held {
 			c.pending++
 			c.jobs++
 		}

@@ -25,15 +25,18 @@ func Stop(ctx context.Context, w Worker) error {
 	}
 	v.start(func() error {
 		w.Kill()
-		return w.Wait()
+		return v.wait()
 	})
 	defer v.await()()
-	select {
-	case err := <-v.results:
-		return v.outcome(err)
-	case <-ctx.Done():
-		return v.giveUp(ctx.Err())
+	for v.calls > 0 {
+		select {
+		case err := <-v.results:
+			v.collect(err)
+		case <-ctx.Done():
+			return v.giveUp(ctx.Err())
+		}
 	}
+	return v.err
 }
 
 // Await waits for w, and kills it when ctx ends. It suits a main function, with
@@ -50,28 +53,33 @@ func Await(ctx context.Context, w Worker, grace time.Duration) error {
 		return err
 	}
 	defer v.end()
-	v.start(w.Wait)
+	v.start(v.wait)
 	defer v.await()()
 
+	done := ctx.Done()
+	kill := func() {
+		done, v.killed = nil, time.Now()
+		v.start(func() error {
+			w.Kill()
+			return nil
+		})
+	}
 	var dying <-chan struct{}
 	var overdue <-chan time.Time
 	if v.site != nil {
 		dying = v.site.Dying()
 	}
-	for done := ctx.Done(); ; {
+	for v.calls > 0 {
 		select {
 		case err := <-v.results:
-			if err != errKillReturned { //nolint:errorlint // it is never wrapped
-				return v.outcome(err)
+			if done != nil && ctx.Err() != nil {
+				kill() // w shares the context, and saw it end first
 			}
+			v.collect(err)
 		case <-overdue:
 			return v.giveUp(ctx.Err())
 		case <-done:
-			done, v.killed = nil, time.Now()
-			v.start(func() error {
-				w.Kill()
-				return errKillReturned
-			})
+			kill()
 		case <-dying:
 			dying = nil
 		}
@@ -79,9 +87,8 @@ func Await(ctx context.Context, w Worker, grace time.Duration) error {
 			overdue = time.After(grace)
 		}
 	}
+	return v.err
 }
-
-var errKillReturned = errors.New("Kill returned")
 
 // A vigil is one call of Stop or Await. The worker's methods run on other
 // goroutines, since either may block.
@@ -89,16 +96,23 @@ type vigil struct {
 	*member
 	ctx     context.Context // labels those goroutines
 	group   link.Group      // holds them
-	results chan error
-	killed  time.Time
+	results chan error      // from each of them
+	over    chan struct{}   // closed as the call returns
+
+	calls  int // whose results are still to come
+	killed time.Time
+	err    error
 }
 
 func newVigil(ctx context.Context, w Worker) (*vigil, error) {
+	if ctx == nil {
+		return nil, errors.New("catacomb: the context is nil")
+	}
 	m, _, err := identify(w)
 	if err != nil {
 		return nil, fmt.Errorf("catacomb: %w", err)
 	}
-	v := &vigil{member: m, results: make(chan error, 2)}
+	v := &vigil{member: m, results: make(chan error, 2), over: make(chan struct{})}
 	path := nameOf(w)
 	if m.site != nil {
 		path = m.site.pathOr(w)
@@ -111,21 +125,48 @@ func newVigil(ctx context.Context, w Worker) (*vigil, error) {
 }
 
 func (v *vigil) end() {
+	close(v.over)
 	if v.site != nil {
 		v.site.waiters.Add(-1)
 	}
 }
 
 func (v *vigil) start(f func() error) {
+	v.calls++
 	go func() {
 		if link.Locks != nil {
 			link.Locks.Join(&v.group)
 			defer link.Locks.Leave()
 		}
 		var result error
-		defer func() { v.results <- result }()
-		guard(v.ctx, func(context.Context) error { return f() }, func(err error) { result = err })
+		guard(v.ctx, func(context.Context) error { return f() },
+			func(err error) { result = err }, func() { v.results <- result })
 	}()
+}
+
+// wait calls the worker's Wait, but not before its catacomb is dead. So a vigil
+// that gives up leaves no goroutine to take an error that nobody will read.
+func (v *vigil) wait() error {
+	if v.site != nil && v.site.invoked.Load() && !v.outlast() {
+		return nil
+	}
+	return v.worker.Wait()
+}
+
+// outlast reports whether the worker's catacomb died before the vigil ended.
+func (v *vigil) outlast() bool {
+	pprof.SetGoroutineLabels(context.Background()) // this is not where the worker is stuck
+	defer pprof.SetGoroutineLabels(v.ctx)
+	if link.Locks != nil {
+		link.Locks.Await(&v.site.group)
+		defer link.Locks.Resume()
+	}
+	select {
+	case <-v.site.Dead():
+		return true
+	case <-v.over:
+		return false
+	}
 }
 
 // await tells the lock checker what the calling goroutine is about to wait for.
@@ -141,14 +182,27 @@ func (v *vigil) await() (resume func()) {
 	return link.Locks.Resume
 }
 
-func (v *vigil) outcome(err error) error {
-	if v.site != nil {
-		v.site.Kill() // in case it was the worker's Kill that panicked
+// collect takes the result of one call.
+func (v *vigil) collect(err error) {
+	v.calls--
+	if err == nil || !v.killed.IsZero() && isClean(v.ctx, err) {
+		return
 	}
-	if err != nil && !v.killed.IsZero() && isClean(v.ctx, err) {
-		return nil
+	if v.err != nil {
+		err = errors.Join(v.err, err)
 	}
-	return err
+	v.err = err
+	if _, panicked := err.(*PanicError); !panicked { //nolint:errorlint // a wrapped one came from inside the worker
+		return
+	}
+	// It may be Kill that panicked, with its job not done.
+	if v.site == nil {
+		v.calls = 0
+		return
+	}
+	if v.site.Kill(); v.calls == 0 && !v.site.isDead() {
+		v.start(v.wait)
+	}
 }
 
 // lastChance is how long a Wait gets to return once its catacomb is dead.
@@ -161,12 +215,10 @@ func (v *vigil) giveUp(cause error) error {
 	if v.site != nil && v.site.isDead() {
 		patience = lastChance
 	}
-	for expired := time.After(patience); ; {
+	for expired := time.After(patience); v.calls > 0; {
 		select {
 		case err := <-v.results:
-			if err != errKillReturned { //nolint:errorlint // it is never wrapped
-				return v.outcome(err)
-			}
+			v.collect(err)
 		case <-expired:
 			if len(v.results) == 0 {
 				return stuck
@@ -174,4 +226,5 @@ func (v *vigil) giveUp(cause error) error {
 			expired = time.After(0)
 		}
 	}
+	return v.err
 }

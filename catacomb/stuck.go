@@ -88,7 +88,9 @@ func (v *vigil) stuck(cause error) *StuckError {
 		}
 		h.found = append(h.found, w)
 	}
-	if len(h.failures) > 0 {
+	if v.err != nil && len(h.failures) == 0 {
+		cause = v.err // it has stopped, but its Kill has not returned
+	} else if len(h.failures) > 0 {
 		cause = &core.Failure{Errs: h.failures}
 	}
 	return &StuckError{Workers: h.found, Cause: cause}

@@ -140,10 +140,9 @@ func (m *member) ask(reporter Reporter, deadline time.Time) *question {
 	go guard(m.scope, func(context.Context) error {
 		q.answer = reporter.Report()
 		return nil
-	}, func(err error) {
+	}, func(err error) { q.err = err }, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		q.err = err
 		m.question.Store(nil)
 		close(q.done)
 	})

@@ -137,19 +137,17 @@ func (c *Catacomb) runLateAndUnlock(d deferred) error {
 
 	var result error
 	done := make(chan struct{})
-	go func() {
+	go m.run(f, func(m *member, err error) {
 		defer close(done)
-		m.run(f, func(m *member, err error) {
-			if err == nil {
-				return
-			}
-			if result = from(m.scope.path, err); counts {
-				m.settleCleanup(err)
-			} else {
-				c.logLate(result)
-			}
-		})
-	}()
+		if err == nil {
+			return
+		}
+		if result = from(m.scope.path, err); counts {
+			m.settleCleanup(err)
+		} else {
+			c.logLate(result)
+		}
+	})
 	<-done
 	return result
 }

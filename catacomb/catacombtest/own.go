@@ -93,7 +93,7 @@ type ownership struct {
 }
 
 func stateOf(t testing.TB) *testState {
-	if !reflect.ValueOf(t).Comparable() {
+	if !core.Comparable(t) {
 		return new(testState)
 	}
 	tests.Lock()

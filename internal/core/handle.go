@@ -60,10 +60,11 @@ func IsNil(w Worker) bool {
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
-// Comparable reports whether == on w is safe and finds w equal to itself.
-func Comparable(w Worker) bool {
-	v := reflect.ValueOf(w)
-	return v.Comparable() && v.Equal(v)
+// Comparable reports whether == on v is safe and finds v equal to itself.
+func Comparable(v any) bool {
+	defer func() { _ = recover() }() // reflect misjudges a field of type [0]func()
+	same := v
+	return v == same
 }
 
 // Inert is the state of a worker that does nothing until a catacomb takes it.

@@ -48,7 +48,7 @@ type Scope interface {
 	// error of w, or else ErrEnded, is the first cause. Only Work may call it.
 	Bind(w Worker) error
 
-	// Release ends an [Invocation]'s Hold.
+	// Release ends an [Invocation]'s Hold, if that has not ended.
 	Release()
 }
 
@@ -89,7 +89,8 @@ type Invocation struct {
 	Self Worker
 
 	// Hold keeps the catacomb alive after Work has returned nil, and keeps its
-	// Defers and its death waiting for Scope.Release.
+	// Defers and its death waiting for Scope.Release. An Invoke that fails
+	// releases it.
 	Hold bool
 
 	// OnDying is called once, by whichever goroutine starts the dying.
@@ -98,7 +99,8 @@ type Invocation struct {
 
 	// OnDead makes the catacomb supervised: the context's catacomb, which must
 	// be held, shows it and waits for it, but neither kills it nor fails with
-	// it. OnDead gets the result of Wait, on a goroutine of its own.
+	// it. OnDead gets the result of Wait, on a goroutine of its own. It is called
+	// even if Invoke fails, unless the site was killed or invoked before.
 	OnDead func(error)
 
 	// Scope is set by Invoke, before anything runs.
