@@ -79,18 +79,17 @@ func enter(at *peek.Site) *goroutine {
 		}
 		return pin(peek.ID())
 	}
-	var slot uintptr
+	var self peek.G
 	if at != nil {
-		slot = peek.Here(at)
+		self = peek.Here(at)
 	} else {
-		slot = peek.Slot()
+		self = peek.Self()
 	}
-	id := peek.ID()
 	peek.Mute()
-	g, _ := goroutines.table.Load().probe(uint64(slot))
+	g, _ := goroutines.table.Load().probe(self.Slot())
 	peek.Unmute()
-	if g == nil || g.id != id {
-		return inherit(g, uint64(slot), id)
+	if g == nil || g.id != self.ID() {
+		return inherit(g, self.Slot(), self.ID())
 	}
 	return g
 }

@@ -55,8 +55,8 @@ func (h *hold) live() bool { return h.lock() != nil }
 //
 //go:norace
 func (g *goroutine) idle() *hold {
-	if g.used == 1 && g.holds.node == nil {
-		return g.holds
+	if h := g.holds; g.used == 1 && h.node == nil || g.used == 2 && h.node == nil && h.next.node == nil {
+		return h
 	}
 	return nil
 }
@@ -86,6 +86,20 @@ func (g *goroutine) find(n *node) (found *hold) {
 		}
 	}
 	return found
+}
+
+// endRead vacates g's live read hold on a lock, and reports whether it had one.
+// It does not read the lock itself, whose cache line the readers fight over.
+//
+//go:norace
+func (g *goroutine) endRead(t *tracker) bool {
+	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
+		if n := h.lock(); n != nil && n.home == peek.Addr(t) && h.mode == read {
+			h.node = nil
+			return true
+		}
+	}
+	return false
 }
 
 // vacancy returns g's first vacant hold, for the caller to fill.

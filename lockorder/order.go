@@ -49,30 +49,68 @@ func ends(held, asked *node) (from, to *lockgraph.Vertex) {
 //
 //go:norace
 func (g *goroutine) checkOrder(n *node, mode lockgraph.Mode, at *peek.Site) *hold {
-	var again *hold
+	var vacant *hold
 	var passed *lockgraph.Gates
-	known := true
+	var used int32
 	peek.Mute()
-	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
-		switch held := h.lock(); {
-		case held == nil:
-		case held == n:
-			again = h
-		case known:
-			o := lockgraph.Order{Held: h.mode, Asked: mode}
-			o.From, o.To = ends(held, n)
-			gates, settled := lockgraph.Find(&o).Settled(graph.Era())
-			known = settled && (gates == nil || gates == passed || g.under(gates))
-			passed = gates
+	for h, i := g.holds, int32(1); i <= g.used; h, i = h.next, i+1 {
+		held := h.node
+		if held == nil {
+			if vacant == nil {
+				vacant, used = h, i
+			}
+			continue
 		}
+		used = i
+		if held == n && n.kind == weighted {
+			continue
+		}
+		from, to := held.class, n.class
+		if from == nil || from == to {
+			from = held.own.Load()
+		}
+		if to == nil || to == held.class {
+			to = n.own.Load()
+		}
+		var gates *lockgraph.Gates
+		known := from != nil && to != nil
+		if known {
+			gates, known = lockgraph.Find(from, to, h.mode, mode, false).Settled(graph.Era())
+		}
+		if !known || held.doubts.Load() != h.doubts ||
+			gates != nil && gates != passed && !h.isOnly(gates) && !g.under(gates) {
+			peek.Unmute()
+			return g.checkNewOrder(n, mode, at)
+		}
+		passed = gates
 	}
 	peek.Unmute()
-	if again != nil && n.kind != weighted {
+	if vacant == nil {
+		return g.vacancy()
+	}
+	g.used = used
+	return vacant
+}
+
+// checkNewOrder is checkOrder for all but the common case.
+//
+//go:norace
+func (g *goroutine) checkNewOrder(n *node, mode lockgraph.Mode, at *peek.Site) *hold {
+	if again := g.find(n); again != nil && again.live() && n.kind != weighted {
 		g.reportReentry(again.copy(n), mode, at)
-	} else if !known {
+	} else {
 		g.learn(n, mode)
 	}
 	return g.vacancy()
+}
+
+// isOnly reports whether h, a live hold, is all there is to the gates.
+//
+//go:norace
+func (h *hold) isOnly(gates *lockgraph.Gates) bool {
+	n := h.node
+	return len(gates.List) == 1 && n != nil && n.kind != weighted &&
+		gates.List[0].ID == n.id && h.mode <= gates.List[0].Mode
 }
 
 // gate returns the lock by which h keeps others out, or nil.
@@ -132,6 +170,9 @@ func (g *goroutine) learn(n *node, mode lockgraph.Mode) {
 		// Read after the vertices exist; checkFirstWriter does the reverse.
 		s.Writers = [2]bool{held.hasWriter(), n.hasWriter()}
 		seen, from = append(seen, s), append(from, held)
+	}
+	if len(seen) == 0 {
+		return
 	}
 	cycles := graph.Learn(seen)
 	for i := range seen {

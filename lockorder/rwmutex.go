@@ -176,10 +176,8 @@ func (m *rwMutex) tryRLock(class classTag) bool {
 //go:norace
 func (m *rwMutex) runlock() {
 	g := enter(nil)
-	if n := m.known(); n != nil {
-		if h := g.find(n); h != nil && h.mode == read && h.live() {
-			h.node = nil
-		} else {
+	if !g.endRead(&m.tracker) {
+		if n := m.known(); n != nil {
 			g.endOthersRead(n)
 		}
 	}

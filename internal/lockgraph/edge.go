@@ -27,11 +27,14 @@ type Order struct {
 // owner returns the end that stores the order's edge, and the other end.
 //
 //go:norace
-func (o *Order) owner() (younger, older *Vertex) {
-	if o.From.ID > o.To.ID {
-		return o.From, o.To
+func (o *Order) owner() (younger, older *Vertex) { return byAge(o.From, o.To) }
+
+//go:norace
+func byAge(a, b *Vertex) (younger, older *Vertex) {
+	if a.ID > b.ID {
+		return a, b
 	}
-	return o.To, o.From
+	return b, a
 }
 
 // A Gate is a lock that was held when an order was seen.

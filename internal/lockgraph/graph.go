@@ -94,7 +94,7 @@ func (g *Graph) Learn(seen []Sighting) []Cycle {
 	var before, after *Gates // edges share their gates, so intersect them once
 	for i := range seen {
 		s := &seen[i]
-		e := Find(&s.Order)
+		e := Find(s.From, s.To, s.Held, s.Asked, s.Declared)
 		if e == nil {
 			e = g.add(s)
 		}

@@ -20,16 +20,15 @@ func (t *table) home(older *Vertex) int {
 // The caller is muted.
 //
 //go:norace
-func Find(o *Order) *Edge {
-	younger, older := o.owner()
+func Find(from, to *Vertex, held, asked Mode, declared bool) *Edge {
+	younger, older := byAge(from, to)
 	t := younger.owned.Load()
 	if t == nil {
 		return nil
 	}
 	for i := t.home(older); ; i = (i + 1) & (len(t.slots) - 1) {
 		e := t.slots[i].Load()
-		if e == nil || e.From == o.From && e.To == o.To &&
-			e.Held == o.Held && e.Asked == o.Asked && e.Declared == o.Declared {
+		if e == nil || e.From == from && e.To == to && e.Held == held && e.Asked == asked && e.Declared == declared {
 			return e
 		}
 	}

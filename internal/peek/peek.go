@@ -12,10 +12,11 @@ type Site [4]uintptr
 
 // These are set as the package is initialised, and never change.
 var (
-	fastID = verifyID()
+	fastID   = verifyID()
+	idOffset = findID()
 
-	// Fast reports whether Here may be called.
-	Fast = fastID && verifyWalk()
+	// Fast reports whether Here and Self may be called.
+	Fast = idOffset != 0 && walkAgrees(len(Site{}))
 )
 
 // ID returns the number by which stack traces know the calling goroutine.
@@ -26,16 +27,26 @@ func ID() int64 {
 	return parseID()
 }
 
-// Here fills in site, which must be zero, starting from the caller's caller's
-// caller. It returns the goroutine's slot: a number that no other living
-// goroutine has. The runtime hands the slots of finished goroutines to new
-// ones, so a table of slots is no larger than the runtime's own.
-func Here(site *Site) (slot uintptr) {
-	return walk(&site[0], len(site), 1)
-}
+// A G is the runtime's record of a goroutine.
+type G struct{ p unsafe.Pointer }
 
-// Slot returns what Here would.
-func Slot() uintptr { return walk(nil, 0, 0) }
+// Self returns the calling goroutine.
+func Self() G { return G{self()} }
+
+// Here is Self, but also fills in site, which must be zero, starting from where
+// the caller's caller was called.
+func Here(site *Site) G { return G{here(site)} }
+
+// Slot returns a number that no other living goroutine has. The runtime hands
+// the slots of finished goroutines to new ones, so a table of slots is no larger
+// than the runtime's own.
+func (g G) Slot() uint64 { return uint64(uintptr(g.p)) }
+
+// ID returns what the function ID would on that goroutine.
+func (g G) ID() int64 { return g.word(idOffset) }
+
+//go:norace
+func (g G) word(offset int) int64 { return *(*int64)(unsafe.Add(g.p, offset)) }
 
 // SlowHere fills in site as Here does, on any platform.
 func SlowHere(site *Site) {
@@ -50,7 +61,7 @@ func Stack() []uintptr {
 	if !Fast {
 		return slices.Clone(pcs[:runtime.Callers(2, pcs[:])])
 	}
-	walk(&pcs[0], len(pcs)-1, 0)
+	walk(&pcs[0], len(pcs)-1)
 	return slices.Clone(pcs[:slices.Index(pcs[:], 0)])
 }
 
@@ -74,7 +85,28 @@ func verifyID() bool {
 	return <-other && readID() == parseID()
 }
 
-func verifyWalk() bool { return hasWalk && walkAgrees(len(Site{})) }
+// findID returns the offset at which a G holds its id, or zero if that is not
+// clear.
+func findID() int {
+	if !hasWalk {
+		return 0
+	}
+	candidates := func() (offsets []int) {
+		id := parseID()
+		for offset := 8; offset < 256; offset += 8 { // a G is far larger
+			if Self().word(offset) == id {
+				offsets = append(offsets, offset)
+			}
+		}
+		return offsets
+	}
+	other := make(chan []int)
+	go func() { other <- candidates() }()
+	if offsets := <-other; len(offsets) == 1 && slices.Contains(candidates(), offsets[0]) {
+		return offsets[0]
+	}
+	return 0
+}
 
 // walkAgrees recurses to give itself frames that no inlining can disturb.
 //
@@ -83,8 +115,10 @@ func walkAgrees(depth int) bool {
 	if depth > 0 {
 		return walkAgrees(depth - 1)
 	}
-	var got, want Site
-	slot := walk(&got[0], len(got), 0)
+	var site Site
+	var got, want [len(site) + 2]uintptr
+	here(&site)
+	walk(&got[0], len(got))
 	runtime.Callers(2, want[:])
-	return slot != 0 && got == want
+	return got == want && site == Site(want[1:])
 }

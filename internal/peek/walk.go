@@ -2,12 +2,20 @@
 
 package peek
 
+import "unsafe"
+
 const hasWalk = true
 
-// walk follows the frame pointers from its caller's frame, skips the first
-// skip return addresses, and stores up to n of the rest at pcs. It never reads
-// outside the goroutine's stack. It returns the address of the runtime's
-// record of the goroutine.
+// self returns the runtime's record of the goroutine.
+func self() unsafe.Pointer
+
+// walk follows the frame pointers from its caller's frame, and stores up to n
+// return addresses at pcs. It never reads outside the goroutine's stack.
 //
 //go:noescape
-func walk(pcs *uintptr, n, skip int) uintptr
+func walk(pcs *uintptr, n int)
+
+// here is self and an unrolled walk in one call. It skips the first address.
+//
+//go:noescape
+func here(site *Site) unsafe.Pointer

@@ -2,35 +2,69 @@
 
 #include "textflag.h"
 
-// func walk(pcs *uintptr, n, skip int) uintptr
-TEXT ·walk(SB), NOSPLIT|NOFRAME, $0-32
+// A frame pointer points at the one before it, which the return address follows.
+// The record of a goroutine starts with the bounds of its stack, as cgo too
+// assumes.
+
+// BOUNDS sets BX and CX to the first and the span of the addresses at which a
+// frame can lie, given the goroutine in AX.
+#define BOUNDS \
+	MOVQ 0(AX), BX; \
+	MOVQ 8(AX), CX; \
+	SUBQ BX, CX;    \
+	SUBQ $16, CX
+
+// UP moves AX to the frame before, or goes to done if there is none.
+#define UP \
+	MOVQ (AX), AX; \
+	MOVQ AX, DX;   \
+	SUBQ BX, DX;   \
+	CMPQ DX, CX;   \
+	JHI  done
+
+#define SAVE(offset) \
+	MOVQ 8(AX), DX; \
+	MOVQ DX, offset(DI)
+
+// func self() unsafe.Pointer
+TEXT ·self(SB), NOSPLIT|NOFRAME, $0-8
 	MOVQ (TLS), AX
-	MOVQ AX, ret+24(FP)
-	MOVQ 8(AX), R8      // the top of the stack; cgo relies on this offset too
-	SUBQ $16, R8
-	MOVQ pcs+0(FP), DI
-	MOVQ n+8(FP), CX
-	MOVQ skip+16(FP), DX
-	NEGQ DX             // the index into pcs
+	MOVQ AX, ret+0(FP)
+	RET
+
+// func here(site *Site) unsafe.Pointer
+TEXT ·here(SB), NOSPLIT|NOFRAME, $0-16
+	MOVQ (TLS), AX
+	MOVQ AX, ret+8(FP)
+	BOUNDS
+	MOVQ site+0(FP), DI
 	MOVQ BP, AX
-	MOVQ SP, BX         // each frame lies above the one before
+	UP
+	SAVE(0)
+	UP
+	SAVE(8)
+	UP
+	SAVE(16)
+	UP
+	SAVE(24)
+
+done:
+	RET
+
+// func walk(pcs *uintptr, n int)
+TEXT ·walk(SB), NOSPLIT|NOFRAME, $0-16
+	MOVQ (TLS), AX
+	BOUNDS
+	MOVQ pcs+0(FP), DI
+	MOVQ n+8(FP), SI
+	MOVQ BP, AX
 
 next:
-	CMPQ  DX, CX
-	JGE   done
-	CMPQ  AX, BX
-	JLS   done
-	CMPQ  AX, R8
-	JHI   done
-	TESTQ DX, DX
-	JS    skipped
-	MOVQ  8(AX), SI
-	MOVQ  SI, (DI)(DX*8)
-
-skipped:
-	MOVQ AX, BX
-	MOVQ (AX), AX
-	INCQ DX
+	DECQ SI
+	JS   done
+	SAVE(0)
+	ADDQ $8, DI
+	UP
 	JMP  next
 
 done:

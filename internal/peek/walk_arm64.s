@@ -2,35 +2,60 @@
 
 #include "textflag.h"
 
-// func walk(pcs *uintptr, n, skip int) uintptr
-TEXT ·walk(SB), NOSPLIT|NOFRAME, $0-32
-	MOVD g, R0
-	MOVD R0, ret+24(FP)
-	MOVD 8(R0), R6      // the top of the stack; cgo relies on this offset too
-	SUB  $16, R6
+// This follows walk_amd64.s, with the frame in R0 and its bounds in R1 and R2.
+
+#define BOUNDS \
+	MOVD 0(g), R1; \
+	MOVD 8(g), R2; \
+	SUB  R1, R2;   \
+	SUB  $16, R2
+
+#define UP \
+	MOVD (R0), R0;   \
+	SUB  R1, R0, R3; \
+	CMP  R2, R3;     \
+	BHI  done
+
+#define SAVE \
+	MOVD   8(R0), R3; \
+	MOVD.P R3, 8(R4)
+
+// func self() unsafe.Pointer
+TEXT ·self(SB), NOSPLIT|NOFRAME, $0-8
+	MOVD g, ret+0(FP)
+	RET
+
+// func here(site *Site) unsafe.Pointer
+TEXT ·here(SB), NOSPLIT|NOFRAME, $0-16
+	MOVD g, ret+8(FP)
+	BOUNDS
+	MOVD site+0(FP), R4
+	MOVD R29, R0
+	UP
+	SAVE
+	UP
+	SAVE
+	UP
+	SAVE
+	UP
+	SAVE
+
+done:
+	RET
+
+// func walk(pcs *uintptr, n int)
+TEXT ·walk(SB), NOSPLIT|NOFRAME, $0-16
+	BOUNDS
 	MOVD pcs+0(FP), R4
-	MOVD n+8(FP), R2
-	MOVD skip+16(FP), R3
-	NEG  R3, R3         // the index into pcs
-	MOVD (R0), R1       // each frame lies above the one before
+	MOVD n+8(FP), R5
 	MOVD R29, R0
 
 next:
-	CMP  R2, R3
-	BGE  done
-	CMP  R1, R0
-	BLS  done
-	CMP  R6, R0
-	BHI  done
-	TBNZ $63, R3, skipped
-	MOVD 8(R0), R5
-	MOVD R5, (R4)(R3<<3)
-
-skipped:
-	MOVD R0, R1
-	MOVD (R0), R0
-	ADD  $1, R3
-	B    next
+	CBZ R5, done
+	SUB $1, R5
+	SAVE
+	UP
+	B   next
 
 done:
 	RET

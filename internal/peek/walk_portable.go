@@ -2,6 +2,12 @@
 
 package peek
 
+import "unsafe"
+
 const hasWalk = false
 
-func walk(*uintptr, int, int) uintptr { panic("peek: no frame pointers to walk") }
+const noWalk = "peek: no assembly for this build"
+
+func self() unsafe.Pointer      { panic(noWalk) }
+func walk(*uintptr, int)        { panic(noWalk) }
+func here(*Site) unsafe.Pointer { panic(noWalk) }
