@@ -29,8 +29,10 @@ type hold struct {
 
 //go:norace
 func (h *hold) fill(n *node, mode lockgraph.Mode, at *peek.Site) {
+	// Word by word, as at was just written: a wider load would stall.
+	h.at[0], h.at[1], h.at[2], h.at[3] = at[0], at[1], at[2], at[3]
 	peek.Mute()
-	h.at, h.mode, h.doubts, h.era = *at, mode, n.doubts.Load(), graph.Era()
+	h.mode, h.doubts, h.era = mode, n.doubts.Load(), graph.Era()
 	peek.Unmute()
 	h.node = n
 }
@@ -88,13 +90,12 @@ func (g *goroutine) find(n *node) (found *hold) {
 	return found
 }
 
-// endRead vacates g's live read hold on a lock, and reports whether it had one.
-// It does not read the lock itself, whose cache line the readers fight over.
+// endRead vacates g's live read hold on n, and reports whether it had one.
 //
 //go:norace
-func (g *goroutine) endRead(t *tracker) bool {
+func (g *goroutine) endRead(n *node) bool {
 	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
-		if n := h.lock(); n != nil && n.home == peek.Addr(t) && h.mode == read {
+		if h.lock() == n && h.mode == read {
 			h.node = nil
 			return true
 		}

@@ -71,13 +71,14 @@ func (m *mutex) lock(class classTag) {
 	if h == nil {
 		h = g.checkOrder(n, write, &at)
 	}
+	h.fill(n, write, &at) // beforehand, to hold the lock for less long
 	if !m.real.TryLock() {
+		h.node = nil
 		g.beginWait(n, write, &at, &m.tracker, nil)
 		m.real.Lock()
 		g.endWait()
-		h = g.vacancy()
+		h = g.take(n, write, &at)
 	}
-	h.fill(n, write, &at)
 	m.writer = h
 	g.leave()
 }

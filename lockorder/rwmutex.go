@@ -109,13 +109,14 @@ func (m *rwMutex) lock(class classTag) {
 	if h == nil {
 		h = g.checkOrder(n, write, &at)
 	}
+	h.fill(n, write, &at)
 	if !m.real.TryLock() {
+		h.node = nil
 		g.beginWait(n, write, &at, &m.tracker, nil)
 		m.real.Lock()
 		g.endWait()
-		h = g.vacancy()
+		h = g.take(n, write, &at)
 	}
-	h.fill(n, write, &at)
 	m.writer = h
 	g.leave()
 }
@@ -150,14 +151,15 @@ func (m *rwMutex) rlock(class classTag) {
 	if h == nil {
 		h = g.checkOrder(n, read, &at)
 	}
+	h.fill(n, read, &at)
 	if !m.real.TryRLock() {
+		h.node = nil
 		if acquired := g.beginWait(n, read, &at, &m.tracker, &m.real); !acquired {
 			m.real.RLock()
 		}
 		g.endWait()
-		h = g.vacancy()
+		g.take(n, read, &at)
 	}
-	h.fill(n, read, &at)
 	g.leave()
 }
 
@@ -175,12 +177,11 @@ func (m *rwMutex) tryRLock(class classTag) bool {
 
 //go:norace
 func (m *rwMutex) runlock() {
+	n := m.known() // once unlocked, m may be zeroed
+	m.real.RUnlock()
 	g := enter(nil)
-	if !g.endRead(&m.tracker) {
-		if n := m.known(); n != nil {
-			g.endOthersRead(n)
-		}
+	if n != nil && !g.endRead(n) {
+		g.endOthersRead(n)
 	}
 	g.leave()
-	m.real.RUnlock()
 }
