@@ -55,8 +55,7 @@ func (n *node) strayHoldings() []holding {
 //go:norace
 func (g *goroutine) endOthersRead(n *node) {
 	if h := g.find(n); h != nil && h.mode == read {
-		h.node = nil // in doubt, and now known to have been good
-		return
+		h.writeOff() // it may have ended long ago, and this be another's
 	}
 	a := n.annexed()
 	a.mu.Lock()

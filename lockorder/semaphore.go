@@ -62,10 +62,11 @@ func (s *Semaphore) Acquire(ctx context.Context, n int64) error {
 //
 //go:norace
 func (s *Semaphore) TryAcquire(n int64) bool {
+	checked := s.checks(n)
 	if !s.real.TryAcquire(n) {
 		return false
 	}
-	if s.checks(n) {
+	if checked {
 		var at peek.Site
 		g := enter(&at)
 		s.credit(g, n, &at)

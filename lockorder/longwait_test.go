@@ -1,0 +1,127 @@
+//go:build !lockorder_off
+
+package lockorder_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sexton/sexton/lockorder"
+	"github.com/sexton/sexton/lockorder/lockordertest"
+)
+
+// overstay waits for l until that is reported, and then calls release.
+func overstay(t *testing.T, l sync.Locker, release func()) string {
+	t.Helper()
+	got := lockordertest.Record(t)
+	defer lockorder.SetLongWait(time.Millisecond)()
+	waiter := start(func() { nest(l) })
+	until(func() bool { return len(got()) > 0 })
+	release()
+	waiter.wait()
+	return only(t, got(), lockorder.LongWait).Error()
+}
+
+func dawdle(until chan struct{}) { <-until }
+
+func TestLongWaitShowsTheHolderThenAndNow(t *testing.T) {
+	var m lockorder.Mutex
+	at, release := make(chan string, 1), make(chan struct{})
+	holder := start(func() {
+		at <- nextLine()
+		m.Lock()
+		dawdle(release)
+		m.Unlock()
+	}).blocked("dawdle")
+	report := overstay(t, &m, func() { close(release) })
+	holder.wait()
+	assert.Contains(t, report, <-at)
+	assert.Regexp(t, `and is now at:\n  \S+dawdle\(\)`, report)
+	assert.Regexp(t, `waits for Mutex#\d+ \(longwait_test.go:\d+\) at:\n  \S+nest\(\)`, report)
+}
+
+func TestLongWaitShowsEveryReader(t *testing.T) {
+	var rw lockorder.RWMutex
+	release := make(chan struct{})
+	for range 2 {
+		defer start(func() { under(rw.RLocker(), func() { dawdle(release) }) }).blocked("dawdle").wait()
+	}
+	elsewhere(rw.RLock)
+	elsewhere(func() { rw.RLock(); rw.Disown() })
+	report := overstay(t, &rw, func() {
+		close(release)
+		rw.RUnlock()
+		rw.RUnlock()
+	})
+	assert.Equal(t, 2, strings.Count(report, "dawdle()"), report)
+	assert.Equal(t, 2, strings.Count(report, "and has exited."), report)
+	assert.Equal(t, 1, strings.Count(report, "has disowned"), report)
+}
+
+func TestLongWaitSaysThatTheHolderHasExited(t *testing.T) {
+	var rw lockorder.RWMutex
+	elsewhere(rw.Lock)
+	assert.Contains(t, overstay(t, rw.RLocker(), rw.Unlock), "and has exited.")
+}
+
+func TestLongWaitIsInRealTimeInABubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m lockorder.Mutex
+		began := time.Now()
+		m.Lock()
+		overstay(t, &m, m.Unlock)
+		assert.Zero(t, time.Since(began))
+	})
+}
+
+func TestShortOrUntimedWaitIsNoLongWait(t *testing.T) {
+	lockordertest.Check(t)
+	defer lockorder.SetLongWait(time.Nanosecond)()
+	for _, limit := range []time.Duration{0, -1, time.Hour} {
+		restore := lockorder.SetLongWait(limit)
+		var m lockorder.Mutex
+		m.Lock()
+		waiter := start(func() { nest(&m) }).blocked(inLock)
+		m.Unlock()
+		waiter.wait()
+		restore()
+	}
+}
+
+func TestLocksContendInsideAndOutsideBubbles(t *testing.T) {
+	lockordertest.Check(t)
+	var outer, inner lockorder.Mutex
+	contend := func() {
+		var wg sync.WaitGroup
+		for range 4 {
+			wg.Go(func() {
+				for range 5 {
+					nest(&outer, yield{}, &inner)
+				}
+			})
+		}
+		wg.Wait()
+	}
+	for range 5 {
+		contend()
+		synctest.Test(t, func(*testing.T) { contend() })
+	}
+}
+
+func TestInversionAndDeadlockAcrossABubble(t *testing.T) {
+	got := lockordertest.Record(t)
+	panicOn(t, lockorder.Deadlock)
+	var a, b lockorder.Mutex
+	nest(&a, &b)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(5 * time.Hour)
+		nest(&b, &a)
+		only(t, got(), lockorder.Inversion)
+		assert.Equal(t, 1, ring(&a, &b))
+	})
+}

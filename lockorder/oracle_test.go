@@ -1,0 +1,230 @@
+//go:build !lockorder_off
+
+package lockorder_test
+
+import (
+	"flag"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/lockorder"
+	"github.com/sexton/sexton/lockorder/lockordertest"
+)
+
+var fullOracle = flag.Bool("oracle", false, "compare the checker with the model on millions of programs")
+
+type rwLocker interface {
+	sync.Locker
+	TryLock() bool
+	TryRLock() bool
+	RLocker() sync.Locker
+}
+
+func plainLocks() []rwLocker {
+	return []rwLocker{new(lockorder.RWMutex), new(lockorder.RWMutex), new(lockorder.RWMutex), new(lockorder.RWMutex)}
+}
+
+func classedLocks() []rwLocker {
+	return []rwLocker{
+		new(lockorder.RWMutexOf[apple]), new(lockorder.RWMutexOf[apple]),
+		new(lockorder.RWMutexOf[banana]), new(lockorder.RWMutex),
+	}
+}
+
+// reported runs the bodies one after another, so that they never meet, and
+// returns the kind of the first violation, or zero. The handler must panic.
+func (p program) reported(locks []rwLocker) (kind lockorder.Kind) {
+	defer func() {
+		if v := recover(); v != nil {
+			kind = v.(lockorder.Violation).Kind
+		}
+	}()
+	for _, b := range p {
+		b.run(locks)
+	}
+	return 0
+}
+
+func (b body) run(locks []rwLocker) {
+	var held [maxModelLocks][]sync.Locker
+	unlock := func(l int) {
+		for _, h := range held[l] {
+			h.Unlock()
+		}
+		held[l] = nil
+	}
+	defer func() {
+		for l := range held {
+			unlock(l)
+		}
+	}()
+	for _, o := range b {
+		m := locks[o.lock]
+		var as sync.Locker = m
+		if o.reads() {
+			as = m.RLocker()
+		}
+		switch {
+		case o.verb == release:
+			unlock(o.lock)
+			continue
+		case o.verb == lock || o.verb == rlock:
+			as.Lock()
+		case o.verb == tryLock && !m.TryLock(), o.verb == tryRLock && !m.TryRLock():
+			return
+		}
+		held[o.lock] = append(held[o.lock], as)
+	}
+}
+
+// The kinds of over-report. Each but the last is told by changing the program in
+// the way named and finding that it then can deadlock.
+const (
+	rereadWithoutWriter = "a second RLock that no writer can come between"
+	cycleInOneGoroutine = "a cycle that needs some code to run on two goroutines"
+	writerOutOfReach    = "a cycle of readers whose writer cannot come between them"
+	keptApartOtherwise  = "a cycle kept apart by something other than one gate"
+)
+
+func (p program) excuse(kind lockorder.Kind) string {
+	twice := slices.Concat(p, p)
+	withWriters := func(p program, every bool) program {
+		for l := range maxModelLocks {
+			if every || slices.ContainsFunc(p, func(b body) bool { return slices.Contains(b, op{lock, l}) }) {
+				p = append(slices.Clip(p), body{{lock, l}})
+			}
+		}
+		return p
+	}
+	switch {
+	case kind == lockorder.Reentry && withWriters(p, true).canDeadlock():
+		return rereadWithoutWriter
+	case twice.canDeadlock():
+		return cycleInOneGoroutine
+	case withWriters(p, false).canDeadlock() || withWriters(twice, false).canDeadlock():
+		return writerOutOfReach
+	}
+	return keptApartOtherwise
+}
+
+// A tally compares the checker with the model.
+type tally struct {
+	t                   *testing.T
+	programs, deadlocks int
+	over                map[string]int
+	example             map[string]string
+}
+
+func newTally(t *testing.T) *tally {
+	lockordertest.Record(t)
+	t.Cleanup(lockorder.SetHandler(func(v lockorder.Violation) { panic(v) }))
+	y := &tally{t: t, over: map[string]int{}, example: map[string]string{}}
+	t.Cleanup(func() {
+		t.Logf("%d programs, of which %d can deadlock", y.programs, y.deadlocks)
+		for _, kind := range slices.Sorted(maps.Keys(y.over)) {
+			t.Logf("%d over-reports of %s, such as %s", y.over[kind], kind, y.example[kind])
+		}
+	})
+	return y
+}
+
+func (y *tally) compare(p program) {
+	y.programs++
+	kind := p.reported(plainLocks())
+	switch {
+	case p.canDeadlock():
+		y.deadlocks++
+		lockorder.Forget()
+		if kind == 0 || p.reported(classedLocks()) == 0 {
+			require.FailNow(y.t, "a deadlock went unreported", "%v (with plain locks: %v)", p, kind)
+		}
+	case kind != 0:
+		excuse := p.excuse(kind)
+		if y.over[excuse]++; y.over[excuse] == 1 {
+			y.example[excuse] = p.String()
+		}
+	}
+}
+
+var (
+	threeVerbs = []verb{lock, rlock, tryLock}
+	allVerbs   = []verb{lock, rlock, tryLock, tryRLock, release}
+)
+
+func TestModelKnowsTheClassicDeadlocks(t *testing.T) {
+	aW, aR, bW, bR, gate := op{lock, 0}, op{rlock, 0}, op{lock, 1}, op{rlock, 1}, op{lock, 2}
+	for _, p := range []program{
+		{{aW, aW}},
+		{{aR, aW}},
+		{{aW, bW}, {bW, aW}},
+		{{aR, aR}, {aW}},
+		{{aR, bR}, {bR, aR}, {aW}, {bW}},
+	} {
+		assert.True(t, p.canDeadlock(), p)
+	}
+	for _, p := range []program{
+		{{aR, aR}},
+		{{aW, bW}, {bW, {tryLock, 0}}},
+		{{aW, {release, 0}, bW}, {bW, aW}},
+		{{gate, aW, bW}, {gate, bW, aW}},
+		{{aR, bR}, {bR, aR}, {aW}},
+	} {
+		assert.False(t, p.canDeadlock(), p)
+	}
+}
+
+// The counts are exact, so that a checker which reports more fails too.
+func TestEveryProgramThatCanDeadlockIsReported(t *testing.T) {
+	for _, family := range []struct {
+		name       string
+		full       bool
+		goroutines int
+		bodies     []body
+		over       map[string]int
+	}{
+		{"2 goroutines, 2 locks, 2 steps, re-entrant", false, 2, bodies(2, 2, threeVerbs, true), nil},
+		{"3 goroutines, 2 locks, 2 steps", false, 3, bodies(2, 2, threeVerbs, false), nil},
+		{"2 goroutines, 3 locks, 2 steps", false, 2, bodies(3, 2, threeVerbs, false), nil},
+		{"2 goroutines, 2 locks, 3 steps, re-entrant", true, 2, bodies(2, 3, allVerbs, true), nil},
+		{"4 goroutines, 2 locks, 2 steps", true, 4, bodies(2, 2, allVerbs, false), nil},
+		{"3 goroutines, 3 locks, 2 steps", true, 3, bodies(3, 2, allVerbs, false), nil},
+		{"2 goroutines, 3 locks, 4 steps", true, 2, bodies(3, 4, allVerbs, false), nil},
+		{"3 goroutines, 3 locks, 3 steps", true, 3, bodies(3, 3, threeVerbs, false), nil},
+	} {
+		if family.full && !*fullOracle {
+			continue
+		}
+		t.Run(family.name, func(t *testing.T) {
+			y := newTally(t)
+			programs(family.bodies, family.goroutines, nil, y.compare)
+			assert.Positive(t, y.deadlocks)
+			t.Logf("%#v", y.over)
+		})
+	}
+}
+
+func TestRandomLargerProgramsThatCanDeadlockAreReported(t *testing.T) {
+	count := 150
+	if *fullOracle {
+		count = 50_000
+	}
+	y := newTally(t)
+	from := bodies(4, 4, allVerbs, false)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range count {
+		p := make(program, 3)
+		for i := range p {
+			p[i] = from[random.IntN(len(from))]
+		}
+		if p.canDeadlock() {
+			y.compare(p)
+		}
+	}
+	assert.Positive(t, y.deadlocks)
+}

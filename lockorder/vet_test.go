@@ -1,0 +1,20 @@
+package lockorder_test
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestVetSeesACopiedLock(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil || testing.Short() {
+		t.Skip("needs the go command")
+	}
+	for _, tags := range []string{"", "lockorder_off"} {
+		out, _ := exec.CommandContext(t.Context(), "go", "vet", "-copylocks", "-tags="+tags, "./testdata/copied").CombinedOutput()
+		for _, name := range []string{"Mutex", "MutexOf", "RWMutex", "RWMutexOf"} {
+			assert.Contains(t, string(out), " "+name+" passes lock by value", "tags: %s", tags)
+		}
+	}
+}
