@@ -8,7 +8,10 @@ const burst = 10
 
 // A Pacer paces the log of one wait or one run of failures. A reason is logged
 // when it is new, up to a burst, and otherwise at intervals that double from
-// First to Max. It is plain data: the caller brings the clock and the lock.
+// First to Max. Past the burst, a change is still news if it ends a reason that
+// was seen to last for a tenth of Max.
+//
+// It is plain data: the caller brings the clock and the lock.
 type Pacer struct {
 	First, Max time.Duration
 
@@ -16,6 +19,7 @@ type Pacer struct {
 	reason      string // as last logged
 	spent       int    // of the burst
 	skipped     int
+	wavered     bool // another reason has been turned down since last
 }
 
 // Due reports whether to log reason now, and if so how many calls it has
@@ -26,19 +30,21 @@ func (p *Pacer) Due(now time.Time, reason string) (due bool, skipped int) {
 	case p.began.IsZero():
 		p.began = now
 	case !now.Before(p.Next()):
-		if !changed {
+		if !changed && !p.wavered {
 			// Only a steady reason earns the burst back, or an error that
 			// holds a request id would be news every time.
 			p.spent = 0
 		}
 	case changed && p.spent < burst:
 		p.spent++
+	case changed && !p.wavered && p.skipped > 0 && now.Sub(p.last) >= p.Max/10:
 	default:
 		p.skipped++
+		p.wavered = p.wavered || changed
 		return false, 0
 	}
 	skipped = p.skipped
-	p.last, p.reason, p.skipped = now, reason, 0
+	p.last, p.reason, p.skipped, p.wavered = now, reason, 0, false
 	return true, skipped
 }
 
