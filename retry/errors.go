@@ -42,14 +42,15 @@ type Error struct {
 	Attempts int
 	Elapsed  time.Duration
 
-	// Reason and Last are from the last attempt that was not cut short: what it
-	// said, and its error if it had one.
+	// Reason and Last are what the last attempt said, and its error if it had one.
+	// An attempt that says only that the loop was ended does not replace them.
 	Reason string
 	Last   error
 
 	// Cause is what ended the loop: [ErrExhausted], [ErrStalled],
 	// [context.DeadlineExceeded], the context's error, or an error that was not
-	// to be retried.
+	// to be retried. If an attempt that was cut short also failed in another way,
+	// its whole error is the Cause.
 	Cause error
 }
 

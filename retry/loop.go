@@ -2,10 +2,9 @@ package retry
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
+	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/marker"
 )
 
@@ -28,16 +27,21 @@ func withTimeout(ctx context.Context, d time.Duration) (context.Context, context
 	return context.WithTimeout(ctx, d)
 }
 
+// lateTimer is how long a context gets to notice that its deadline has passed.
+const lateTimer = 100 * time.Millisecond
+
 // ended returns why the loop's context has ended, or nil.
 func (l *loop) ended() error {
-	err := l.ctx.Err()
-	if err == nil {
-		// A network call can see the deadline pass before the context does.
-		if deadline, ok := l.ctx.Deadline(); ok && !time.Now().Before(deadline) {
-			<-l.ctx.Done()
-			err = l.ctx.Err()
+	// An attempt can see a deadline pass, or feel a shutdown, before the context does.
+	if l.attempts > 0 {
+		if s := core.ScopeOf(l.parent); s != nil {
+			s.Doomed()
 		}
 	}
+	if deadline, ok := l.ctx.Deadline(); ok && time.Until(deadline) <= 0 && l.ctx.Done() != nil {
+		sleep(l.ctx, lateTimer, nil)
+	}
+	err := l.ctx.Err()
 	if err != nil && l.parent.Err() == nil && context.Cause(l.ctx) == ErrStalled { //nolint:errorlint // Until set it
 		return ErrStalled
 	}
@@ -54,61 +58,16 @@ func (l *loop) giveUp(cause error) error {
 
 // refuse gives up on the last error, which is not to be retried.
 func (l *loop) refuse() error {
-	if IsPermanent(l.last) {
-		l.last = marker.Spend(marker.Permanent, l.last)
-	}
+	l.last = spend(l.last)
 	return l.giveUp(l.last)
 }
 
-// interrupt gives up after an attempt that returned err when the loop had been
-// ended by cause. The attempt's reason replaces the last only if it is a real one.
-func (l *loop) interrupt(cause, err error, reason string) error {
-	stops, others := l.weigh(err)
+// spend hides the Permanent mark of err, if it has one.
+func spend(err error) error {
 	if IsPermanent(err) {
-		err = marker.Spend(marker.Permanent, err)
+		return marker.Spend(marker.Permanent, err)
 	}
-	switch {
-	case stops && others:
-		// Something else went wrong as it stopped, which must not pass for a clean end.
-		if !errors.Is(err, cause) {
-			err = errors.Join(cause, err)
-		}
-		cause = err
-	case others, !stops && reason != "":
-		l.reason, l.last = reason, err
-	case l.attempts == 1 && err != nil && !l.isStop(err):
-		l.reason = reason // all there is: it may say what was cut short
-	}
-	return l.giveUp(cause)
-}
-
-// isStop reports whether err is the loop's context's own error.
-func (l *loop) isStop(err error) bool {
-	return err == l.ctx.Err() || err == context.Cause(l.ctx) //nolint:errorlint // weigh does the unwrapping
-}
-
-// weigh reports whether any branch of err ends in the stopping of the loop, and
-// whether any ends in something else.
-func (l *loop) weigh(err error) (stops, others bool) {
-	if err == nil {
-		return false, false
-	}
-	var branches []error
-	switch e := err.(type) { //nolint:errorlint // this is the walk
-	case interface{ Unwrap() error }:
-		branches = []error{e.Unwrap()}
-	case interface{ Unwrap() []error }:
-		branches = e.Unwrap()
-	}
-	if !slices.ContainsFunc(branches, func(err error) bool { return err != nil }) {
-		stops = errors.Is(err, l.ctx.Err()) || errors.Is(err, context.Cause(l.ctx))
-		return stops, !stops
-	}
-	for _, branch := range branches {
-		s, o := l.weigh(branch)
-		stops, others = stops || s, others || o
-	}
-	return stops, others
+	return err
 }
 
 // sleep waits for d, or until ctx ends, or for wake. It returns wake, or nil if

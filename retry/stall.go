@@ -38,6 +38,19 @@ func (s *stallClock) see(reason string) {
 	s.timer.Reset(s.left)
 }
 
+// shorten returns the delay to use after see, so that the wait does not give up
+// on a reason for want of looking at it again.
+func (s *stallClock) shorten(delay time.Duration) time.Duration {
+	if s == nil || delay < s.left {
+		return delay
+	}
+	// The last probe gets a tenth of the limit to answer in.
+	if lead := s.limit / 10; s.left > lead+lead/2 {
+		return s.left - lead
+	}
+	return delay
+}
+
 func (s *stallClock) pause() {
 	if s == nil {
 		return

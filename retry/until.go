@@ -22,8 +22,8 @@ type Wait struct {
 	AttemptTimeout time.Duration
 
 	// Stall gives up, with [ErrStalled], when the reason has not changed for this
-	// long. It cancels a probe that hangs, and does not count time in Hold.
-	// 0 is no limit.
+	// long. It cancels a probe that hangs, and does not count time in Hold. A delay
+	// that would outlast it is cut short for one last probe. 0 is no limit.
 	Stall time.Duration
 
 	// Hold is how long the condition must stay true. A probe that is false, or
@@ -70,7 +70,7 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		return l.giveUp(cause)
 	}
 
-	l.reason = "the first probe has not returned"
+	l.reason = unanswered
 	n := narrate(ctx, "waiting for", what, l.reason, l.start)
 	succeeded := false
 	defer func() { n.end(succeeded) }()
@@ -95,26 +95,27 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		} else if trueSince.IsZero() {
 			trueSince, probes = now, 1 // look closely while it holds
 		}
-		if ok && now.Sub(trueSince) >= w.Hold {
-			succeeded = true
-			return nil
+		if ok {
+			if succeeded = now.Sub(trueSince) >= w.Hold; succeeded {
+				return nil
+			}
+			why = fmt.Sprintf("true, and must stay so for %v", w.Hold)
 		}
 		if cause := l.ended(); cause != nil {
 			return l.interrupt(cause, err, why)
 		}
 
-		floor := marker.Floor(err)
-		delay := max(w.Backoff.Delay(probes), floor)
+		if l.reason, l.last = cmp.Or(why, "no reason given"), err; IsPermanent(err) {
+			return l.refuse()
+		}
+
+		floor, delay := marker.Floor(err), w.Backoff.Delay(probes)
 		if ok {
 			stall.pause()
-			l.reason = fmt.Sprintf("true, and must stay so for %v", w.Hold)
 			delay = min(delay, w.Hold-now.Sub(trueSince))
 		} else {
-			l.reason = cmp.Or(why, "no reason given")
 			stall.see(l.reason)
-		}
-		if l.last = err; IsPermanent(err) {
-			return l.refuse()
+			delay = max(stall.shorten(delay), floor)
 		}
 
 		progress := l.progress(delay)
