@@ -31,8 +31,8 @@ type runner[T any] struct {
 	// while user code runs.
 	mu        sync.Mutex
 	starts    int
-	failures  int // in a row
-	lastError string
+	failures  int    // in a row
+	lastError string // Work writes it, so may read it without mu
 	lastEvent time.Time
 	started   time.Time // of the run in progress, if there is one
 	nextStart time.Time // while backing off
@@ -64,7 +64,12 @@ func (r *runner[T]) work(ctx context.Context) error {
 		switch {
 		case marker.Has(marker.Permanent, err):
 			return marker.Spend(marker.Permanent, err)
-		case r.cfg.Reconnect == nil, r.scope.Doomed():
+		case r.cfg.Reconnect == nil:
+			return err
+		case r.scope.Doomed():
+			if fmt.Sprint(err) == r.lastError {
+				return nil // the outage goes on, which is no failure to stop
+			}
 			return err
 		}
 		if !r.backOff(ctx, lived, err) {

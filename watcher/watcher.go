@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -95,7 +96,7 @@ func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
 		return none, ctx.Err()
 	}
 
-	err := w.ending()
+	err := w.ending(ctx)
 	w.merging.Lock()
 	defer w.merging.Unlock()
 	select {
@@ -108,15 +109,23 @@ func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
 
 // ending returns why a dying watcher has no more events. It does not wait for a
 // source that is slow to stop, which may be waiting for the reader.
-func (w *Watcher[T]) ending() error {
-	if w.brief.Load() || isClosed(w.c.Dead()) {
-		if err := w.Wait(); err != nil {
-			return err
+func (w *Watcher[T]) ending(ctx context.Context) error {
+	dead := w.c.Dead()
+	if w.brief.Load() {
+		select {
+		case <-dead:
+		case <-ctx.Done():
+			sleep(grace, dead) // a worker that the source left behind may be stuck
 		}
-	} else if failure := w.early.Load(); failure != nil {
+	}
+	if isClosed(dead) {
+		return cmp.Or(w.Wait(), catacomb.ErrDying)
+	}
+	if failure := w.early.Load(); failure != nil {
 		return failure
-	} else if err := w.owner.Err(); errors.Is(err, context.DeadlineExceeded) {
-		return err
+	}
+	if err := w.owner.Err(); errors.Is(err, context.DeadlineExceeded) {
+		return err // as Wait will
 	}
 	return catacomb.ErrDying
 }
