@@ -8,12 +8,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/watcher/internal/peek"
 )
-
-func init() {
-	peek.Merges = func(sink any) bool { return sink.(interface{ merges() bool }).merges() }
-}
 
 var (
 	errRunOver = fmt.Errorf("this run of the source is over: %w", context.Canceled)
@@ -78,7 +73,7 @@ func (s *Sink[T]) send(event T, abort <-chan struct{}) (sent bool, err error) {
 		return false, s.stopped()
 	}
 	defer func() { s.leave(sent) }()
-	if s.merges() {
+	if s.r.cfg.Merge != nil {
 		if !s.merge(event) {
 			return false, s.stopped()
 		}
@@ -100,8 +95,6 @@ func (s *Sink[T]) send(event T, abort <-chan struct{}) (sent bool, err error) {
 		return false, s.stopped()
 	}
 }
-
-func (s *Sink[T]) merges() bool { return s.r != nil && s.r.cfg.Merge != nil }
 
 // merge takes back the pending event, if the reader has left it, and offers it
 // again with event folded in.

@@ -25,17 +25,17 @@ type Fake[T any] struct {
 // A run is one call of Source.
 type run[T any] struct {
 	ctx    context.Context
-	merges bool
 	queue  []T // the first is being sent
-	sent   int
 	ending bool
 	err    error
+	orders int // calls of Send and End
+	obeyed int // how many of them it has taken as far as it can without a reader
 	over   bool
 }
 
 // Source is the [watcher.Source]: give fake.Source, uncalled, to a Config.
 func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
-	r := &run[T]{ctx: ctx, merges: peek.Merges(out)}
+	r := &run[T]{ctx: ctx}
 	f.update(func() {
 		f.started++
 		f.runs = append(f.runs, r)
@@ -44,21 +44,37 @@ func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
 		r.over = true
 		f.runs = slices.DeleteFunc(f.runs, func(other *run[T]) bool { return other == r })
 	})
+	atOnce := make(chan struct{})
+	close(atOnce)
 	for {
-		var next []T
-		if !f.await(ctx, func() bool {
-			next = r.queue
-			return len(next) > 0 || r.ending
-		}) {
-			return ctx.Err()
+		f.mu.Lock()
+		now, changed := *r, f.nextChange()
+		f.mu.Unlock()
+
+		stop, sent := changed, false
+		if now.obeyed < now.orders {
+			stop = atOnce
 		}
-		if len(next) == 0 {
-			return r.err
+		switch {
+		case len(now.queue) > 0:
+			var err error
+			if sent, err = peek.Offer(out, &now.queue[0], stop); err != nil {
+				return err
+			}
+		case now.ending:
+			return now.err
+		default:
+			select {
+			case <-stop:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		}
-		if err := out.Send(next[0]); err != nil {
-			return err
+		if sent {
+			f.update(func() { r.queue = r.queue[1:] })
+		} else if stop == atOnce {
+			f.update(func() { r.obeyed = now.orders })
 		}
-		f.update(func() { r.queue, r.sent = r.queue[1:], r.sent+1 })
 	}
 }
 
@@ -69,11 +85,7 @@ func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
 // If not, it waits its turn behind any that are unread.
 func (f *Fake[T]) Send(t testing.TB, event T) {
 	t.Helper()
-	f.command(t, "Send", func(r *run[T]) func() bool {
-		r.queue = append(r.queue, event)
-		turn := r.sent + len(r.queue)
-		return func() bool { return !r.merges || r.sent >= turn }
-	})
+	f.command(t, "Send", func(r *run[T]) { r.queue = append(r.queue, event) })
 }
 
 // End waits for the source to be running, and makes that run return err, which may
@@ -81,10 +93,7 @@ func (f *Fake[T]) Send(t testing.TB, event T) {
 // take first. A later Send or End is for the next run.
 func (f *Fake[T]) End(t testing.TB, err error) {
 	t.Helper()
-	f.command(t, "End", func(r *run[T]) func() bool {
-		r.ending, r.err = true, err
-		return func() bool { return !r.merges && len(r.queue) > 0 }
-	})
+	f.command(t, "End", func(r *run[T]) { r.ending, r.err = true, err })
 }
 
 // Runs returns how many times the source has been called, and how many of those
@@ -96,8 +105,8 @@ func (f *Fake[T]) Runs() (started, live int) {
 }
 
 // command waits for a run that takes orders, gives the order to all that do, and
-// waits until each is over or has done what order returns a test for.
-func (f *Fake[T]) command(t testing.TB, name string, order func(*run[T]) (done func() bool)) {
+// waits until each has obeyed.
+func (f *Fake[T]) command(t testing.TB, name string, order func(*run[T])) {
 	t.Helper()
 	limit := patience.Limit()
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
@@ -107,8 +116,10 @@ func (f *Fake[T]) command(t testing.TB, name string, order func(*run[T]) (done f
 	if !f.await(ctx, func() bool {
 		for _, r := range f.runs {
 			if !r.ending && r.ctx.Err() == nil {
-				done := order(r)
-				waits = append(waits, func() bool { return r.over || done() })
+				order(r)
+				r.orders++
+				turn := r.orders
+				waits = append(waits, func() bool { return r.over || r.obeyed >= turn })
 				f.notify()
 			}
 		}
@@ -135,10 +146,7 @@ func (f *Fake[T]) await(ctx context.Context, cond func() bool) bool {
 			f.mu.Unlock()
 			return true
 		}
-		if f.changed == nil {
-			f.changed = make(chan struct{})
-		}
-		changed := f.changed
+		changed := f.nextChange()
 		f.mu.Unlock()
 		select {
 		case <-changed:
@@ -153,6 +161,14 @@ func (f *Fake[T]) update(change func()) {
 	defer f.mu.Unlock()
 	change()
 	f.notify()
+}
+
+// nextChange is called with mu held.
+func (f *Fake[T]) nextChange() <-chan struct{} {
+	if f.changed == nil {
+		f.changed = make(chan struct{})
+	}
+	return f.changed
 }
 
 // notify is called with mu held.

@@ -1,6 +1,6 @@
-// Package peek lets package watchertest see what package watcher does not export.
+// Package peek lets package watchertest reach what package watcher does not export.
 package peek
 
-// Merges reports whether a *watcher.Sink merges its events, so that its Send does
-// not wait for a reader. It is set by package watcher.
-var Merges func(sink any) bool
+// Offer is the Send of a *watcher.Sink[T], given a *T, but it stops waiting for
+// the reader if abort is closed. It is set by package watcher.
+var Offer func(sink, event any, abort <-chan struct{}) (sent bool, err error)
