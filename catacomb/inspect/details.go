@@ -1,0 +1,169 @@
+package inspect
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+)
+
+// detailPatience is how long a report waits for its details to be encoded.
+const detailPatience = 250 * time.Millisecond
+
+// A tamer makes reports safe to print and to encode. A detail may be of any
+// type: it may be a cycle, or have a String method that panics, or one that
+// wants the lock of a deadlocked worker.
+type tamer struct {
+	busy atomic.Bool // a detail of an earlier report has not let go
+}
+
+// tame returns a copy of r in which each detail is plain data or a *wild.
+func (t *tamer) tame(r catacomb.Report) catacomb.Report {
+	var wilds []*wild
+	r = cage(r, &wilds)
+	if len(wilds) == 0 || t.busy.Swap(true) {
+		return r
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer t.busy.Store(false)
+		for _, w := range wilds {
+			w.encode()
+		}
+	}()
+	timer := time.NewTimer(detailPatience)
+	defer timer.Stop()
+	select {
+	case <-done:
+	case <-timer.C:
+	}
+	return r
+}
+
+func cage(r catacomb.Report, wilds *[]*wild) catacomb.Report {
+	copied := false
+	for key, value := range r.Details {
+		if isPlain(value) {
+			continue
+		}
+		if !copied {
+			r.Details, copied = maps.Clone(r.Details), true
+		}
+		w := &wild{value: value}
+		r.Details[key], *wilds = w, append(*wilds, w)
+	}
+	r.Children = slices.Clone(r.Children)
+	for i, child := range r.Children {
+		r.Children[i] = cage(child, wilds)
+	}
+	return r
+}
+
+func isPlain(value any) bool {
+	switch v := value.(type) {
+	case nil, bool, string, int, int32, int64, uint, uint32, uint64, time.Duration, []string, map[string]string:
+		return true
+	case time.Time:
+		_, err := v.MarshalJSON()
+		return err == nil
+	}
+	return false
+}
+
+// A wild is a detail that is not plain data. It shows as its type until it has
+// been encoded.
+type wild struct {
+	value   any
+	encoded atomic.Pointer[encoding]
+}
+
+type encoding struct {
+	text string
+	json []byte
+}
+
+func (w *wild) String() string {
+	if e := w.encoded.Load(); e != nil {
+		return e.text
+	}
+	return fmt.Sprintf("(%T)", w.value)
+}
+
+func (w *wild) MarshalJSON() ([]byte, error) {
+	if e := w.encoded.Load(); e != nil {
+		return e.json, nil
+	}
+	return json.Marshal(w.String())
+}
+
+func (w *wild) encode() {
+	defer func() { _ = recover() }() // it stays as its type
+	simple := simplify(reflect.ValueOf(w.value), 0)
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(simple) != nil {
+		return
+	}
+	e := &encoding{text: strings.TrimSpace(b.String()), json: []byte(b.String())}
+	if s, ok := w.value.(fmt.Stringer); ok {
+		e.text = s.String()
+	} else {
+		_ = json.Unmarshal(e.json, &e.text) // a string loses its quotes
+	}
+	w.encoded.Store(e)
+}
+
+// maxDetailDepth is how far simplify looks into a value that JSON refuses.
+const maxDetailDepth = 4
+
+// simplify returns v with each part that JSON cannot encode replaced by text.
+func simplify(v reflect.Value, depth int) any {
+	value := v.Interface()
+	if err, ok := value.(error); ok {
+		return err.Error()
+	}
+	s, prints := value.(fmt.Stringer)
+	if data, err := json.Marshal(value); err == nil && (!prints || string(data) != "{}") {
+		return value
+	}
+	switch kind := v.Kind(); {
+	case prints:
+		return s.String()
+	case v.CanFloat() || v.CanComplex():
+		return fmt.Sprint(value)
+	case kind == reflect.Interface:
+		return simplify(v.Elem(), depth)
+	case depth == maxDetailDepth:
+	case kind == reflect.Pointer:
+		return simplify(v.Elem(), depth+1)
+	case kind == reflect.Slice || kind == reflect.Array:
+		list := make([]any, v.Len())
+		for i := range list {
+			list[i] = simplify(v.Index(i), depth+1)
+		}
+		return list
+	case kind == reflect.Map:
+		object := make(map[string]any)
+		for key, element := range v.Seq2() {
+			object[fmt.Sprint(key)] = simplify(element, depth+1)
+		}
+		return object
+	case kind == reflect.Struct:
+		object := make(map[string]any)
+		for field, element := range v.Fields() {
+			if field.IsExported() && field.Tag.Get("json") != "-" {
+				object[field.Name] = simplify(element, depth+1)
+			}
+		}
+		return object
+	}
+	return fmt.Sprintf("(%T)", value)
+}

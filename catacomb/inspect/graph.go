@@ -1,0 +1,184 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A graph with more than maxBoxes is folded, and then cut to that many boxes in
+// at most maxColumns.
+const (
+	maxBoxes   = 40
+	maxColumns = 7
+)
+
+const notInstalled = "not installed"
+
+// A vertex is a manifold, a crowd of like ones, or an input that is not installed.
+type vertex struct {
+	name    string
+	nodes   []*node // none if it is not installed
+	in, out []*vertex
+	column  int  // beyond those of all its inputs, cycles aside
+	wanted  bool // not installed, and something waits for it
+	partial bool // some of its neighbours were cut
+}
+
+func connect(from, to *vertex) { from.out, to.in = append(from.out, to), append(to.in, from) }
+
+// graphOf returns the dependency graph of an engine, each vertex after its inputs.
+func graphOf(engine *node) []*vertex {
+	var graph []*vertex
+	vertices := make(map[*node]*vertex)
+	for _, n := range engine.kids {
+		vertices[n] = &vertex{name: n.Name, nodes: []*node{n}}
+		graph = append(graph, vertices[n])
+	}
+	absent := make(map[string]*vertex)
+	for _, n := range engine.kids {
+		for _, input := range n.needs {
+			connect(vertices[input], vertices[n])
+		}
+		for _, name := range n.absent(n.Inputs) {
+			if absent[name] == nil {
+				absent[name] = &vertex{name: name}
+				graph = append(graph, absent[name])
+			}
+			absent[name].wanted = absent[name].wanted || n.trouble == missingInput && slices.Contains(n.required(), name)
+			connect(absent[name], vertices[n])
+		}
+	}
+	return assignColumns(graph)
+}
+
+// assignColumns returns the graph sorted by column. An engine has no cycles, but
+// any Reporter can name inputs; an edge that would close one is not counted.
+func assignColumns(graph []*vertex) []*vertex {
+	done := make(map[*vertex]bool, len(graph)) // false while it is being visited
+	var visit func(*vertex)
+	visit = func(v *vertex) {
+		if _, seen := done[v]; seen {
+			return
+		}
+		done[v], v.column = false, 0
+		for _, input := range v.in {
+			if visit(input); done[input] {
+				v.column = max(v.column, input.column+1)
+			}
+		}
+		done[v] = true
+	}
+	for _, v := range graph {
+		visit(v)
+	}
+	// What has no inputs goes beside its first dependent, to keep edges short.
+	for _, v := range graph {
+		if len(v.in) == 0 && len(v.out) > 0 {
+			v.column = slices.MinFunc(v.out, byColumn).column - 1
+		}
+	}
+	slices.SortStableFunc(graph, byColumn)
+	return graph
+}
+
+func byColumn(a, b *vertex) int { return cmp.Compare(a.column, b.column) }
+
+// fold merges the vertices that have one state and the same inputs, once those
+// have been merged. The focus stays by itself.
+func fold(graph []*vertex, focus *node) []*vertex {
+	var folded []*vertex
+	into := make(map[*vertex]int, len(graph))
+	for len(graph) > 0 {
+		size := 1
+		for size < len(graph) && graph[size].column == graph[0].column {
+			size++
+		}
+		keys, crowd := make([]string, size), make(map[string]int)
+		for i, v := range graph[:size] {
+			var inputs []int
+			for _, input := range v.in {
+				inputs = append(inputs, into[input])
+			}
+			slices.Sort(inputs)
+			if len(v.nodes) > 0 && v.nodes[0] != focus {
+				keys[i] = fmt.Sprint(slices.Compact(inputs), v.nodes[0].tone(), v.nodes[0].State, len(v.out) >= minCrowd)
+				crowd[keys[i]]++
+			}
+		}
+		index := make(map[string]int)
+		for i, v := range graph[:size] {
+			at, again := index[keys[i]]
+			if !again || crowd[keys[i]] < minCrowd {
+				at, index[keys[i]] = len(folded), len(folded)
+				folded = append(folded, &vertex{name: v.name, column: v.column, wanted: v.wanted})
+			}
+			into[v], folded[at].nodes = at, append(folded[at].nodes, v.nodes...)
+		}
+		graph = graph[size:]
+	}
+
+	var edges [][2]int
+	for v, to := range into {
+		for _, input := range v.in {
+			edges = append(edges, [2]int{into[input], to})
+		}
+	}
+	slices.SortFunc(edges, func(a, b [2]int) int { return slices.Compare(a[:], b[:]) })
+	for _, e := range slices.Compact(edges) {
+		connect(folded[e[0]], folded[e[1]])
+	}
+	return folded
+}
+
+// urgency orders the vertices that a cut should keep.
+func (v *vertex) urgency(focus *node) int {
+	switch {
+	case len(v.nodes) == 0 && v.wanted:
+		return int(critical)
+	case len(v.nodes) == 0:
+		return int(fine)
+	case v.nodes[0] == focus:
+		return int(critical) + 1
+	}
+	return int(v.nodes[0].worst)
+}
+
+// cut keeps the most urgent vertices and what is nearest to them.
+func cut(graph []*vertex, focus *node) []*vertex {
+	if len(graph) <= maxBoxes && graph[len(graph)-1].column < maxColumns {
+		return graph
+	}
+	byUrgency := func(a, b *vertex) int {
+		return cmp.Or(cmp.Compare(b.urgency(focus), a.urgency(focus)), cmp.Compare(len(b.out), len(a.out)))
+	}
+	ranked := slices.SortedStableFunc(slices.Values(graph), byUrgency)
+
+	var kept []*vertex
+	isKept, filled := make(map[*vertex]bool), make(map[int]int)
+	keep := func(v *vertex) {
+		fits := filled[v.column] > 0 || len(filled) < maxColumns
+		if !isKept[v] && len(kept) < maxBoxes && fits && filled[v.column] < maxBoxes/4 {
+			kept, isKept[v] = append(kept, v), true
+			filled[v.column]++
+		}
+	}
+	keep(ranked[0])
+	for _, v := range first(ranked, maxBoxes/4) {
+		if v.urgency(focus) > int(fine) && ranked[0].urgency(focus) <= int(critical) && len(filled) < maxColumns/2 {
+			keep(v)
+		}
+	}
+	for i := 0; i < len(kept); i++ {
+		for _, v := range slices.SortedStableFunc(slices.Values(slices.Concat(kept[i].in, kept[i].out)), byUrgency) {
+			keep(v)
+		}
+	}
+	for _, v := range kept {
+		before := len(v.in) + len(v.out)
+		gone := func(v *vertex) bool { return !isKept[v] }
+		v.in, v.out = slices.DeleteFunc(v.in, gone), slices.DeleteFunc(v.out, gone)
+		v.partial = len(v.in)+len(v.out) < before
+	}
+	return assignColumns(kept)
+}

@@ -1,0 +1,79 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/lockorder"
+)
+
+// Live returns a handler for a liveness probe. It answers 503 for what only a
+// restart of the program will mend:
+//
+//   - root is dead;
+//   - a worker has been dying for longer than stuck;
+//   - root's own Report method has been blocked for longer than stuck;
+//   - package lockorder has found a [lockorder.Deadlock].
+//
+// Otherwise it answers 200: a worker that is backing off, has failed for good
+// or is on standby does not fail the probe. If stuck is not positive there is
+// no limit, as for [catacomb.Await].
+//
+// The body gives the reasons. It names workers, but quotes no error or status.
+func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
+	if isNil(root) {
+		return noRoot("Live")
+	}
+	s := &source{root: root}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		a := s.ask(r.Context())
+		reasons := causesOfDeath(a, lockorder.Violations(), stuck, time.Now())
+		setHeaders(w, textType)
+		switch {
+		case len(reasons) > 0:
+			w.WriteHeader(http.StatusServiceUnavailable)
+			fmt.Fprintln(w, strings.Join(reasons, "\n"))
+		case a.err != nil:
+			fmt.Fprintf(w, "ok, but %s gave no report\n", core.Printable(a.report.Name))
+		default:
+			fmt.Fprintln(w, "ok")
+		}
+	})
+}
+
+// maxReasons is how many stuck workers the probe names.
+const maxReasons = 10
+
+func causesOfDeath(a answer, violations []lockorder.Violation, limit time.Duration, now time.Time) []string {
+	var reasons []string
+	add := func(format string, args ...any) {
+		reasons = append(reasons, core.Printable(fmt.Sprintf(format, args...)))
+	}
+	if a.report.State == stateDead {
+		add("%s is dead", a.report.Name)
+	}
+	if i := slices.IndexFunc(violations, isDeadlock); i >= 0 {
+		add("deadlock: %s", strings.Join(violations[i].Locks, ", "))
+	}
+	if limit <= 0 {
+		return reasons
+	}
+	if blocked := now.Sub(a.asked); errors.Is(a.err, errHung) && blocked > max(limit, rootPatience) {
+		add("%s has been blocked in its Report method for %s", a.report.Name, span(blocked))
+	}
+	t := newTree(&a.report, now)
+	culprits := t.stuck(limit)
+	for _, n := range first(culprits, maxReasons) {
+		add("%s has been stopping for %s", n.path(), span(t.age(n.toldToStop())))
+	}
+	if more := len(culprits) - maxReasons; more > 0 {
+		add("and %s more", number(more))
+	}
+	return reasons
+}
