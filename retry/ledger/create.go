@@ -82,14 +82,15 @@ func (c creation) run(ctx context.Context, create func(context.Context, Resource
 // listing then accounts for every attempt that could have been made.
 func (c creation) claim(ctx context.Context) (claim, error) {
 	var (
+		f     = c.file(c.want.Owner)
 		seen  *listing
-		basis *item // the item as it was before seen
+		basis *record // as it was before seen
 	)
 	for {
 		if err := ctx.Err(); err != nil {
 			return claim{}, err
 		}
-		rec, old, err := c.load(ctx, c.want.Owner)
+		rec, err := f.load(ctx)
 		if err != nil {
 			return claim{}, err
 		}
@@ -101,8 +102,8 @@ func (c creation) claim(ctx context.Context) (claim, error) {
 		}
 		// A conflict over another of the owner's resources does not spoil the
 		// listing, or n parallel creates would list n² times.
-		if it := rec.find(c.want.Token); seen == nil || !sameAttempts(it, basis) {
-			basis = it.clone()
+		if seen == nil || !rec.find(c.want.Token).equal(basis.find(c.want.Token)) {
+			basis = rec.clone()
 			seen = new(c.list(ctx, c.kind, c.want.Owner).of(rec, c.want.Token))
 		}
 		if seen.err != nil {
@@ -122,7 +123,7 @@ func (c creation) claim(ctx context.Context) (claim, error) {
 			got.id = step.adopt.ID
 			rec.findOrAdd(c.want).ID = text(got.id)
 		}
-		err = c.save(ctx, rec, old)
+		err = f.save(ctx, rec)
 		if errors.Is(err, ErrConflict) {
 			continue
 		}
@@ -248,7 +249,7 @@ func (c creation) recordLater(o outcome) {
 }
 
 func (c creation) record(ctx context.Context, o outcome) (*record, error) {
-	rec, err := c.update(ctx, c.want.Owner, func(rec *record) { rec.end(c.want, o) })
+	rec, err := c.file(c.want.Owner).update(ctx, func(rec *record) { rec.end(c.want, o) })
 	if err == nil && rec.released() && !rec.finished() {
 		c.pursue(c.want.Owner, func(r *release) { poke(r.wake) })
 	}

@@ -51,24 +51,6 @@ func (it *item) openUntil(settle time.Duration) time.Time {
 	return end.Add(settle)
 }
 
-func (it *item) clone() *item {
-	if it == nil {
-		return nil
-	}
-	c := *it
-	c.Pending = slices.Clone(it.Pending)
-	return &c
-}
-
-// sameAttempts reports whether two states of an item, either of them nil, tell
-// of the same calls.
-func sameAttempts(a, b *item) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.Returned.Equal(b.Returned) && slices.EqualFunc(a.Pending, b.Pending, func(a, b attempt) bool { return a.Nonce == b.Nonce })
-}
-
 // A step is what Create does about a resource that has no recorded ID. With
 // neither field set, it calls the create function.
 type step struct {

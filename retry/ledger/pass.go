@@ -22,13 +22,16 @@ func (l *Ledger) pass(ctx context.Context, r *release) *hold {
 
 	// Sightings are durable before the deletes, so that no crash can leave a
 	// wait running that should have started again.
-	l.doing(r, "writing the record")
-	rec, err := l.update(ctx, r.owner, func(rec *record) { rec.observe(before, l.cfg.Kinds, listings, now()) })
-	if err != nil {
-		l.mu.Lock()
-		r.sighted = append(r.sighted, found...)
-		l.mu.Unlock()
-		return storeHold(err)
+	observe := func(rec *record) { rec.observe(before, l.cfg.Kinds, listings, now()) }
+	rec := before.clone()
+	if observe(rec); !rec.equal(before) {
+		l.doing(r, "writing the record")
+		if rec, err = r.file.update(ctx, observe); err != nil {
+			l.mu.Lock()
+			r.sighted = append(r.sighted, found...)
+			l.mu.Unlock()
+			return storeHold(err)
+		}
 	}
 	if !rec.released() {
 		return storeHold(errNoTombstone)
@@ -48,7 +51,7 @@ func (l *Ledger) pass(ctx context.Context, r *release) *hold {
 	}
 
 	l.doing(r, "writing the record")
-	latest, err := l.update(ctx, r.owner, func(latest *record) { latest.finish(rec, now()) })
+	latest, err := r.file.update(ctx, func(latest *record) { latest.finish(rec, now()) })
 	if err == nil && !latest.finished() {
 		return &hold{why: "the record changed during the last pass"}
 	}
@@ -61,7 +64,7 @@ func (l *Ledger) catchUp(ctx context.Context, r *release) (*record, error) {
 	unwritten, sighted := r.unwritten, r.sighted
 	l.mu.Unlock()
 
-	rec, err := l.update(ctx, r.owner, func(rec *record) {
+	rec, err := r.file.update(ctx, func(rec *record) {
 		if unwritten {
 			rec.release(now())
 		}

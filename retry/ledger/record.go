@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -54,6 +56,32 @@ type attempt struct {
 
 func (rec *record) released() bool { return !rec.Released.IsZero() }
 func (rec *record) finished() bool { return !rec.Finished.IsZero() }
+
+func (rec *record) clone() *record {
+	c := *rec
+	c.Unlisted = maps.Clone(rec.Unlisted)
+	c.Items = slices.Clone(rec.Items)
+	for i := range c.Items {
+		c.Items[i].Pending = slices.Clone(c.Items[i].Pending)
+	}
+	return &c
+}
+
+func (rec *record) equal(other *record) bool {
+	return rec.Released.Equal(other.Released) && rec.Sighted.Equal(other.Sighted) && rec.Finished.Equal(other.Finished) &&
+		maps.EqualFunc(rec.Unlisted, other.Unlisted, time.Time.Equal) &&
+		slices.EqualFunc(rec.Items, other.Items, func(a, b item) bool { return a.equal(&b) })
+}
+
+// equal compares two items, either of which may be nil.
+func (it *item) equal(other *item) bool {
+	if it == nil || other == nil {
+		return it == other
+	}
+	return it.Kind == other.Kind && it.Name == other.Name && it.Token == other.Token && it.ID == other.ID &&
+		it.Extra == other.Extra && it.Returned.Equal(other.Returned) &&
+		slices.EqualFunc(it.Pending, other.Pending, func(a, b attempt) bool { return a.Nonce == b.Nonce })
+}
 
 func (rec *record) resource(it item) Resource {
 	return Resource{Owner: string(rec.Owner), Kind: it.Kind, Name: string(it.Name), Token: string(it.Token), ID: string(it.ID)}

@@ -44,7 +44,7 @@ func (l *Ledger) Release(ctx context.Context, owner string) error {
 var errNoTombstone = errors.New("no tombstone")
 
 func (l *Ledger) release(ctx context.Context, owner string) error {
-	rec, err := l.update(ctx, owner, func(rec *record) { rec.release(now()) })
+	rec, err := l.file(owner).update(ctx, func(rec *record) { rec.release(now()) })
 	if isRecordError(err) {
 		return err
 	}
@@ -105,6 +105,7 @@ func (l *Ledger) lookAgain(ctx context.Context, rec *record) []Resource {
 // any replica can do the same, or take over.
 type release struct {
 	owner string
+	file  *file
 	since time.Time
 	wake  chan struct{} // the record has changed: make a pass now
 	done  chan struct{} // closed once err is set
@@ -127,7 +128,7 @@ func (l *Ledger) pursue(owner string, tell func(*release)) *release {
 	defer l.mu.Unlock()
 	r := l.releases[owner]
 	if r == nil {
-		r = &release{owner: owner, since: time.Now(), wake: make(chan struct{}, 1), done: make(chan struct{})}
+		r = &release{owner: owner, file: l.file(owner), since: time.Now(), wake: make(chan struct{}, 1), done: make(chan struct{})}
 		// If the ledger is dying, the callers' contexts end instead of r.
 		if l.spawnLocked(func(ctx context.Context) { l.drive(ctx, r) }) {
 			l.releases[owner] = r

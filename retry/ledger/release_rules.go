@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -165,7 +164,7 @@ func quietInterval(settle, left time.Duration) time.Duration {
 // that the last pass judged. Extras go, or a tombstone for which things keep
 // turning up would grow for ever.
 func (rec *record) finish(judged *record, at time.Time) {
-	if !bytes.Equal(rec.encode(), judged.encode()) {
+	if !rec.equal(judged) {
 		return
 	}
 	rec.Finished = at

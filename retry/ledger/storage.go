@@ -12,30 +12,73 @@ import (
 // an error and not as a silent wait. A scan has that long for each entry.
 const storeTimeout = 30 * time.Second
 
-// load reads an owner's record, and the entry to give to save.
-func (l *Ledger) load(ctx context.Context, owner string) (*record, Entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	key := recordKey(l.cfg.ID, owner)
-	e, err := l.cfg.Store.Get(ctx, key)
-	if err != nil {
-		return nil, e, fmt.Errorf("reading the record: %w", err)
-	}
-	e.Key = key
-	rec, err := decode(l.cfg.ID, owner, e)
-	if err != nil {
-		return nil, e, err
-	}
-	return rec, e, rec.checkKinds(l.cfg.Kinds)
+// A file is one goroutine's access to an owner's record. It reads the store every
+// time, but decodes and encodes only what has changed, since most passes of a
+// release change nothing.
+type file struct {
+	l     *Ledger
+	owner string
+	entry Entry   // as last read
+	value []byte  // as last read or written,
+	rec   *record // and decoded; never modified
 }
 
-// save writes rec in place of old, unless they are the same.
-func (l *Ledger) save(ctx context.Context, rec *record, old Entry) error {
-	value := rec.encode()
-	if bytes.Equal(value, old.Value) {
+func (l *Ledger) file(owner string) *file {
+	return &file{l: l, owner: owner, entry: Entry{Key: recordKey(l.cfg.ID, owner)}}
+}
+
+// load reads the record. The result is the caller's to change.
+func (f *file) load(ctx context.Context) (*record, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	e, err := f.l.cfg.Store.Get(ctx, f.entry.Key)
+	if err != nil {
+		return nil, fmt.Errorf("reading the record: %w", err)
+	}
+	e.Key = f.entry.Key
+	if len(e.Value) == 0 || !bytes.Equal(e.Value, f.value) {
+		rec, err := decode(f.l.cfg.ID, f.owner, e)
+		if err == nil {
+			err = rec.checkKinds(f.l.cfg.Kinds)
+		}
+		if err != nil {
+			return nil, err
+		}
+		f.value, f.rec = e.Value, rec
+	}
+	f.entry.Rev = e.Rev
+	return f.rec.clone(), nil
+}
+
+// save writes rec in place of what load last returned, unless they are the same.
+func (f *file) save(ctx context.Context, rec *record) error {
+	if rec.equal(f.rec) {
 		return nil
 	}
-	return l.swap(ctx, old, value)
+	value := rec.encode()
+	if err := f.l.swap(ctx, f.entry, value); err != nil {
+		return err
+	}
+	f.value, f.rec = value, rec.clone()
+	return nil
+}
+
+// update applies change to the record, again if it loses a race, and returns the
+// result.
+func (f *file) update(ctx context.Context, change func(*record)) (*record, error) {
+	for {
+		rec, err := f.load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		change(rec)
+		if err := f.save(ctx, rec); !errors.Is(err, ErrConflict) {
+			return rec, err
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (l *Ledger) swap(ctx context.Context, old Entry, value []byte) error {
@@ -45,24 +88,6 @@ func (l *Ledger) swap(ctx context.Context, old Entry, value []byte) error {
 		return fmt.Errorf("writing the record: %w", err)
 	}
 	return nil
-}
-
-// update applies change to an owner's record, again if it loses a race, and
-// returns the result.
-func (l *Ledger) update(ctx context.Context, owner string, change func(*record)) (*record, error) {
-	for {
-		rec, old, err := l.load(ctx, owner)
-		if err != nil {
-			return nil, err
-		}
-		change(rec)
-		if err := l.save(ctx, rec, old); !errors.Is(err, ErrConflict) {
-			return rec, err
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-	}
 }
 
 // A scanned is an owner's entry, with its record or the reason it has none.
