@@ -1,0 +1,100 @@
+package ledger
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// minCrowd is the fewest owners that are worth listing everything for.
+	minCrowd = 8
+
+	// resourcesPerCall is how many listed resources cost about as much as one
+	// more call. A crowd shares a listing only if that is the cheaper way,
+	// which keeps both calls and resources listed linear in the owners.
+	resourcesPerCall = 100
+
+	// maxAlone is how many releases may list for themselves at once.
+	maxAlone = 64
+)
+
+// A sharedLister lets releases that look at about the same time share one
+// List("") of each kind. Each gets a listing that started after it asked.
+type sharedLister struct {
+	window time.Duration // how long a crowd gathers
+	turn   chan struct{} // held during a shared listing
+	alone  chan struct{} // held during one owner's listing
+
+	mu        sync.Mutex
+	gathering *crowd // guarded by mu
+	lastSize  int    // guarded by mu: resources in the last shared listing
+}
+
+type crowd struct {
+	size    int           // guarded by sharedLister.mu
+	done    chan struct{} // closed once answers is set
+	answers []answer      // nil if each is to list for itself
+}
+
+func newSharedLister(kinds []Kind) *sharedLister {
+	s := &sharedLister{window: 100 * time.Millisecond, turn: make(chan struct{}, 1), alone: make(chan struct{}, maxAlone)}
+	for _, k := range kinds {
+		s.window = min(s.window, k.Settle/50)
+	}
+	return s
+}
+
+// list returns answers that cover owner. The first caller of a crowd lists for
+// all of it, so every caller must pass the same context.
+func (s *sharedLister) list(ctx context.Context, owner string, listKinds func(context.Context, string) []answer) []answer {
+	s.mu.Lock()
+	leader := s.gathering == nil
+	if leader {
+		s.gathering = &crowd{done: make(chan struct{})}
+	}
+	c := s.gathering
+	c.size++
+	s.mu.Unlock()
+
+	if leader {
+		s.lead(ctx, c, listKinds)
+	}
+	if <-c.done; c.answers != nil {
+		return c.answers
+	}
+	s.alone <- struct{}{}
+	defer func() { <-s.alone }()
+	return listKinds(ctx, owner)
+}
+
+func (s *sharedLister) lead(ctx context.Context, c *crowd, listKinds func(context.Context, string) []answer) {
+	defer close(c.done)
+	sleep(ctx, s.window, nil)
+
+	s.mu.Lock()
+	if c.size < max(minCrowd, s.lastSize/resourcesPerCall) {
+		s.gathering = nil
+		s.mu.Unlock()
+		return
+	}
+	s.mu.Unlock()
+
+	s.turn <- struct{}{} // the crowd goes on growing meanwhile
+	defer func() { <-s.turn }()
+	s.mu.Lock()
+	s.gathering = nil
+	s.mu.Unlock()
+
+	answers, size := listKinds(ctx, ""), 0
+	for _, a := range answers {
+		if a.err != nil {
+			return // everything may be too much for a provider that can list one owner
+		}
+		size += a.size
+	}
+	c.answers = answers
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastSize = size
+}

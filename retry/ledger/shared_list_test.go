@@ -1,0 +1,59 @@
+package ledger_test
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sexton/sexton/retry/ledger"
+)
+
+func TestCrowdGetsByWhenListingEverythingFails(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Kinds = r.cfg.Kinds[:1]
+		var running, most int
+		r.hookList(func(_ context.Context, _, owner string, _ listFunc) ([]ledger.Resource, error) {
+			if owner == "" {
+				return nil, errDown
+			}
+			r.with(func() { running++; most = max(most, running) })
+			time.Sleep(time.Second)
+			r.with(func() { running-- })
+			return nil, nil
+		})
+		p := r.start()
+		var wg sync.WaitGroup
+		for i := range 80 {
+			wg.Go(func() { assert.NoError(r, p.releaseWithin(strconv.Itoa(i), 2*settle)) })
+		}
+		wg.Wait()
+		assert.Equal(r, 64, most, "and does not stampede")
+	})
+}
+
+func TestSharedListStartsAfterEachOwnersTombstone(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Kinds = r.cfg.Kinds[2:]
+		r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
+			defer time.Sleep(2 * settle)
+			return list(ctx, owner)
+		})
+		p := r.start()
+		var wg sync.WaitGroup
+		for i := range 30 { // in three crowds, which arrive during each other's Lists
+			wg.Go(func() {
+				time.Sleep(time.Duration(i/10) * settle)
+				owner := strconv.Itoa(i)
+				r.plant(ledger.Resource{Owner: owner, Kind: vm, Token: owner})
+				assert.NoError(r, p.Release(r.ctx, owner))
+				assert.Empty(r, r.cloud.Resources(owner))
+			})
+		}
+		wg.Wait()
+		assert.Less(r, r.cloud.Calls().List, 30)
+	})
+}
