@@ -15,7 +15,7 @@ import (
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
-var fleetSize = flag.Int("owners", 4000, "owners in the test of a restart")
+var fleetSize = flag.Int("owners", defaultOwners, "owners in the test of a restart")
 
 // releaseFleet creates a VM for each of n owners, restarts, and releases them all
 // at once. It returns the calls that the releases took.

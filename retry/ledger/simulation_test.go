@@ -2,7 +2,6 @@ package ledger_test
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -15,13 +14,11 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/retry"
-	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
 var (
-	seeds     = flag.Int("seeds", 200, "how many seeds to simulate")
+	seeds     = flag.Int("seeds", defaultSeeds, "how many seeds to simulate")
 	firstSeed = flag.Int("seed", 0, "the first seed to simulate")
 )
 
@@ -43,7 +40,7 @@ func TestSimulation(t *testing.T) {
 }
 
 const (
-	stormLasts = 12 * time.Minute
+	stormLasts = 15 * time.Minute
 	ghostFor   = 4 * time.Hour
 )
 
@@ -55,6 +52,8 @@ type scenario struct {
 	storeLatency time.Duration
 	storeFails   float64 // half before the write, and half after it
 	crashes      float64 // before and after each call to the store or the provider
+	slowCreates  float64 // a create reaches the provider at any time up to its deadline
+	blindList    bool    // List never shows what Create has returned, but Delete is honest
 	sloppyList   bool    // List ignores its owner
 	needsID      bool    // Delete cannot go by token
 	loseStoreAt  time.Duration
@@ -111,7 +110,8 @@ func newWorld(t *testing.T, seed int) *world {
 		},
 		// Alone, a kind has no neighbour whose waits could hide a mistake.
 		kinds:        pick(r, []string{subnet, nic, vm}, []string{nic, vm}, []string{subnet}, []string{vm}),
-		timeout:      pick(r, settle/2, 3*settle),
+		timeout:      pick(r, settle/2, 3*settle, 8*settle),
+		slowCreates:  pick(r, 0, 0.5, 0.9),
 		storeLatency: pick(r, time.Millisecond, 10*time.Second),
 		storeFails:   pick(r, 0, 0.1),
 		crashes:      pick(r, 0, 0.005, 0.03),
@@ -121,13 +121,15 @@ func newWorld(t *testing.T, seed int) *world {
 	switch {
 	case seed%10 == 9:
 		w.faults.Ghost, w.faults.GhostFor = 0.4, ghostFor
+	case seed%10 == 4:
+		w.blindList, w.faults.FalseNotFound, w.faults.LostDelete, w.faults.Fail = true, 0, 0, 0.4
 	case seed%5 == 3:
 		w.loseStoreAt = 1 + w.upTo(3*settle)
 	}
 	for i := range 3 {
 		o := &ownerState{name: fmt.Sprint("m", i), ids: make(map[string]string)}
 		if i > 0 {
-			first := w.began.Add(w.upTo(pick(r, 10*time.Second, 4*settle)))
+			first := w.began.Add(w.upTo(pick(r, 10*time.Second, settle, 4*settle)))
 			o.doomedAt[i%2], o.doomedAt[1-i%2] = first, first.Add(w.upTo(4*settle))
 		}
 		w.owners = append(w.owners, o)
@@ -177,7 +179,7 @@ func (w *world) history() string {
 	return b.String()
 }
 
-func (w *world) truthful() bool { return w.faults.Ghost == 0 }
+func (w *world) truthful() bool { return w.faults.Ghost == 0 && !w.blindList }
 
 // storm runs the replicas, restarting each when it crashes.
 func (w *world) storm() {
@@ -256,10 +258,7 @@ func (w *world) calm() {
 		}
 	}
 	wg.Wait()
-	if !w.truthful() {
-		time.Sleep(ghostFor)
-	}
-	time.Sleep(time.Hour)
+	time.Sleep(w.faults.GhostFor + time.Hour)
 
 	owners, err := p.Owners(ctx)
 	strays, straysErr := p.Strays(ctx)
@@ -283,123 +282,4 @@ func (w *world) calm() {
 			w.violate("ended with %d of %v", kept, keeper.ids)
 		}
 	})
-}
-
-// A life is a replica's process, from its start to its crash.
-type life struct {
-	*ledger.Ledger
-	w       *world
-	replica int
-	ctx     context.Context
-	die     context.CancelFunc
-	root    catacomb.Catacomb
-}
-
-func (w *world) boot(ctx context.Context, replica int) *life {
-	p := &life{w: w, replica: replica}
-	p.ctx, p.die = context.WithCancel(ctx)
-	cfg := ledger.Config{ID: "sim", Store: lifeStore{w.store, p}, Backoff: retry.Backoff{Initial: 5 * time.Second, Jitter: retry.NoJitter}}
-	for _, k := range w.cloud.Kinds(settle, w.timeout) {
-		if slices.Contains(w.kinds, k.Name) {
-			cfg.Kinds = append(cfg.Kinds, p.watch(k))
-		}
-	}
-	p.Ledger = ledger.New(cfg)
-	w.with(func() { w.lives[replica] = p })
-	_ = catacomb.Invoke(p.ctx, catacomb.Plan{Site: &p.root, Init: []catacomb.Worker{p.Ledger}}) // it may have crashed already
-	return p
-}
-
-func (p *life) stop() {
-	p.die()
-	if err := p.root.Wait(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
-		p.w.t.Error(err)
-	}
-}
-
-// crashed may crash the process here, and reports whether it is dead.
-func (p *life) crashed() bool {
-	if p.ctx.Err() == nil && p.w.chance(p.w.crashes) {
-		p.w.with(func() { p.w.note("%d: crash", p.replica) })
-		p.die()
-	}
-	return p.ctx.Err() != nil
-}
-
-// reconcile drives o to the state that this replica wants for it.
-func (p *life) reconcile(o *ownerState) {
-	w, doom := p.w, o.doomedAt[p.replica]
-	wanted := func() (yes bool) {
-		// Without its tombstone, nothing can refuse a Create for a released owner.
-		w.with(func() { yes = (doom.IsZero() || time.Now().Before(doom)) && (!w.lost || !o.released) })
-		return yes
-	}
-	for i := 0; i < len(w.kinds) && wanted() && p.ctx.Err() == nil; {
-		if err := p.create(o, w.kinds[i]); err == nil {
-			i++
-		} else if errors.Is(err, ledger.ErrReleased) {
-			break
-		} else {
-			nap(p.ctx, w.upTo(20*time.Second))
-		}
-	}
-	for wait := time.Until(doom); !doom.IsZero() && nap(p.ctx, wait) && p.release(o) != nil; {
-		wait = w.upTo(10 * time.Second)
-	}
-}
-
-// patience returns a context that often ends early.
-func (p *life) patience() (context.Context, context.CancelFunc) {
-	if p.w.chance(0.3) {
-		return context.WithTimeout(p.ctx, p.w.upTo(2*settle))
-	}
-	return context.WithCancel(p.ctx)
-}
-
-func (p *life) create(o *ownerState, kind string) error {
-	w := p.w
-	ctx, cancel := p.patience()
-	defer cancel()
-	w.with(func() { o.creating++ })
-	r, err := p.Create(ctx, o.name, kind, "main", p.callCreate)
-	w.with(func() {
-		o.creating--
-		w.note("%d: Create %s %s = %q, %v", p.replica, o.name, kind, r.ID, err)
-		if err != nil || p.ctx.Err() != nil {
-			return
-		}
-		if old := o.ids[kind]; old != "" && old != r.ID && !w.lost {
-			w.violate("the %s of %s changed from %s to %s", kind, o.name, old, r.ID)
-		}
-		o.ids[kind] = r.ID
-	})
-	return err
-}
-
-func (p *life) release(o *ownerState) error {
-	w := p.w
-	ctx, cancel := p.patience()
-	defer cancel()
-	w.with(func() { o.released = true })
-	err := p.Release(ctx, o.name)
-	w.with(func() {
-		w.note("%d: Release %s = %v", p.replica, o.name, err)
-		o.gone = o.gone || err == nil
-		w.checkGone(o)
-	})
-	return err
-}
-
-func (w *world) checkGone(o *ownerState) {
-	if left := w.cloud.Resources(o.name); o.gone && len(left) > 0 && w.truthful() && !o.excused {
-		w.violate("%v exists after Release returned nil", left)
-	}
-}
-
-func nap(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -1,0 +1,284 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/retry/ledger"
+)
+
+// A life is a replica's process, from its start to its crash.
+type life struct {
+	*ledger.Ledger
+	w       *world
+	replica int
+	ctx     context.Context
+	die     context.CancelFunc
+	root    catacomb.Catacomb
+}
+
+func (w *world) boot(ctx context.Context, replica int) *life {
+	p := &life{w: w, replica: replica}
+	p.ctx, p.die = context.WithCancel(ctx)
+	cfg := ledger.Config{ID: "sim", Store: lifeStore{w.store, p}, Backoff: retry.Backoff{Initial: 5 * time.Second, Jitter: retry.NoJitter}}
+	for _, k := range w.cloud.Kinds(settle, w.timeout) {
+		if slices.Contains(w.kinds, k.Name) {
+			cfg.Kinds = append(cfg.Kinds, p.watch(k))
+		}
+	}
+	p.Ledger = ledger.New(cfg)
+	w.with(func() { w.lives[replica] = p })
+	_ = catacomb.Invoke(p.ctx, catacomb.Plan{Site: &p.root, Init: []catacomb.Worker{p.Ledger}}) // it may have crashed already
+	return p
+}
+
+func (p *life) stop() {
+	p.die()
+	if err := p.root.Wait(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		p.w.t.Error(err)
+	}
+}
+
+// crashed may crash the process here, and reports whether it is dead.
+func (p *life) crashed() bool {
+	if p.ctx.Err() == nil && p.w.chance(p.w.crashes) {
+		p.w.with(func() { p.w.note("%d: crash", p.replica) })
+		p.die()
+	}
+	return p.ctx.Err() != nil
+}
+
+// reconcile drives o to the state that this replica wants for it.
+func (p *life) reconcile(o *ownerState) {
+	w, doom := p.w, o.doomedAt[p.replica]
+	wanted := func() (yes bool) {
+		// Without its tombstone, nothing can refuse a Create for a released owner.
+		w.with(func() { yes = (doom.IsZero() || time.Now().Before(doom)) && (!w.lost || !o.released) })
+		return yes
+	}
+	for i := 0; i < len(w.kinds) && wanted() && p.ctx.Err() == nil; {
+		if err := p.create(o, w.kinds[i]); err == nil {
+			i++
+		} else if errors.Is(err, ledger.ErrReleased) {
+			break
+		} else {
+			nap(p.ctx, w.upTo(20*time.Second))
+		}
+	}
+	for wait := time.Until(doom); !doom.IsZero() && nap(p.ctx, wait) && p.release(o) != nil; {
+		wait = w.upTo(10 * time.Second)
+	}
+}
+
+// patience returns a context that often ends early.
+func (p *life) patience() (context.Context, context.CancelFunc) {
+	if p.w.chance(0.3) {
+		return context.WithTimeout(p.ctx, p.w.upTo(2*settle))
+	}
+	return context.WithCancel(p.ctx)
+}
+
+func (p *life) create(o *ownerState, kind string) error {
+	w := p.w
+	ctx, cancel := p.patience()
+	defer cancel()
+	var tooLate bool
+	w.with(func() { o.creating, tooLate = o.creating+1, o.gone })
+	r, err := p.Create(ctx, o.name, kind, "main", p.callCreate)
+	w.with(func() {
+		o.creating--
+		w.note("%d: Create %s %s = %q, %v", p.replica, o.name, kind, r.ID, err)
+		if err != nil || p.ctx.Err() != nil {
+			return
+		}
+		if tooLate && !w.lost {
+			w.violate("Create returned %v after its owner's release", r)
+		}
+		if old := o.ids[kind]; old != "" && old != r.ID && !w.lost {
+			w.violate("the %s of %s changed from %s to %s", kind, o.name, old, r.ID)
+		}
+		o.ids[kind] = r.ID
+	})
+	return err
+}
+
+func (p *life) release(o *ownerState) error {
+	w := p.w
+	ctx, cancel := p.patience()
+	defer cancel()
+	w.with(func() { o.released = true })
+	err := p.Release(ctx, o.name)
+	w.with(func() {
+		w.note("%d: Release %s = %v", p.replica, o.name, err)
+		o.gone = o.gone || err == nil
+		w.checkGone(o)
+	})
+	return err
+}
+
+func (w *world) checkGone(o *ownerState) {
+	if left := w.cloud.Resources(o.name); o.gone && len(left) > 0 && w.truthful() && !o.excused {
+		w.violate("%v exists after Release returned nil", left)
+	}
+}
+
+func nap(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// The rest are the calls that a process makes to the provider and the store. Each
+// can be its last, and each is checked against the model.
+
+func (p *life) callCreate(ctx context.Context, r ledger.Resource) (string, error) {
+	w := p.w
+	if p.crashed() {
+		return "", errCrashed
+	}
+	if w.chance(0.5) { // the request goes on even if the process dies
+		deadline, _ := ctx.Deadline()
+		w.with(func() { ctx = w.calls })
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	w.with(func() { w.note("%d: create %s %s starts", p.replica, r.Owner, r.Kind) })
+	if deadline, _ := ctx.Deadline(); w.chance(w.slowCreates) {
+		nap(ctx, w.upTo(time.Until(deadline)+1))
+	}
+	id, err := w.cloud.Create(ctx, r)
+	w.with(func() {
+		o := w.owner(r.Owner)
+		same := slices.DeleteFunc(w.cloud.Resources(r.Owner), func(other ledger.Resource) bool { return other.Token != r.Token })
+		w.note("%d: create %s %s = %q, %v; now %v", p.replica, r.Owner, r.Kind, id, err, same)
+		// An idempotent create does make a second while the first is being deleted.
+		if len(same) > 1 && w.truthful() && !w.lost && (r.Kind != subnet || !o.released) {
+			w.violate("duplicated %v", same)
+		}
+		w.checkGone(o)
+	})
+	if p.crashed() {
+		return "", errCrashed
+	}
+	return id, err
+}
+
+func (p *life) watch(k ledger.Kind) ledger.Kind {
+	w, list, remove := p.w, k.List, k.Delete
+	k.List = func(ctx context.Context, owner string) ([]ledger.Resource, error) {
+		if p.crashed() {
+			return nil, errCrashed
+		}
+		asked := owner
+		if w.sloppyList {
+			asked = ""
+		}
+		found, err := list(ctx, asked)
+		w.with(func() {
+			found = slices.DeleteFunc(found, func(r ledger.Resource) bool { return w.blindList && w.owner(r.Owner).ids[k.Name] == r.ID })
+			w.note("%d: list %q %s = %v, %v", p.replica, owner, k.Name, found, err)
+		})
+		if p.crashed() {
+			return nil, errCrashed
+		}
+		return found, err
+	}
+	k.Delete = func(ctx context.Context, r ledger.Resource) error {
+		if p.crashed() {
+			return errCrashed
+		}
+		w.with(func() {
+			for _, o := range w.owners {
+				for _, owned := range w.cloud.Resources(o.name) {
+					if !o.released && (owned.Token == r.Token || owned.ID == r.ID) {
+						w.violate("deleted %v, whose owner is not released", owned)
+					}
+				}
+			}
+		})
+		err := ledger.ErrNotFound
+		if r.ID != "" || !w.needsID {
+			err = remove(ctx, r)
+		}
+		w.with(func() { w.note("%d: delete %s %s %q = %v", p.replica, r.Owner, r.Kind, r.ID, err) })
+		if p.crashed() {
+			return errCrashed
+		}
+		return err
+	}
+	return k
+}
+
+type lifeStore struct {
+	ledger.Store
+	p *life
+}
+
+// hop is the way to the store, or back.
+func (s lifeStore) hop(ctx context.Context) error {
+	w := s.p.w
+	switch {
+	case !nap(ctx, w.upTo(w.storeLatency)/2):
+		return ctx.Err()
+	case s.p.crashed():
+		return errCrashed
+	case w.chance(w.storeFails / 2):
+		return errDown
+	}
+	return nil
+}
+
+func (s lifeStore) call(ctx context.Context, op func() error) error {
+	err := s.hop(ctx)
+	if err != nil {
+		return err
+	}
+	s.p.w.with(func() {
+		if err = s.p.ctx.Err(); err == nil {
+			err = op()
+		}
+	})
+	if lost := s.hop(ctx); lost != nil {
+		return lost
+	}
+	return err
+}
+
+func (s lifeStore) Get(ctx context.Context, key string) (e ledger.Entry, err error) {
+	err = s.call(ctx, func() error {
+		e, err = s.Store.Get(ctx, key)
+		return err
+	})
+	return e, err
+}
+
+func (s lifeStore) Swap(ctx context.Context, key string, rev int64, value []byte) error {
+	return s.call(ctx, func() error {
+		err := s.Store.Swap(ctx, key, rev, value)
+		if !errors.Is(err, ledger.ErrConflict) {
+			s.p.w.note("%d: write %s", s.p.replica, value)
+		}
+		return err
+	})
+}
+
+func (s lifeStore) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Entry, error] {
+	return func(yield func(ledger.Entry, error) bool) {
+		for e, err := range s.Store.Scan(ctx, prefix) {
+			if err == nil {
+				err = s.hop(ctx)
+			}
+			if !yield(e, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !race
+
+package ledger_test
+
+const defaultSeeds, defaultOwners = 300, 4000
