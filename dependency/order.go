@@ -2,6 +2,7 @@ package dependency
 
 import (
 	"cmp"
+	"container/heap"
 	"math"
 	"slices"
 )
@@ -14,14 +15,18 @@ import (
 // order, most of the graph lies on both sides of it.
 type order struct {
 	head, tail node
-	searches   uint64
+	steps      uint64 // of all searches so far, which also gives each its id
 }
 
 // A place is a node's part of the order.
 type place struct {
 	rank          uint64 // grows along the list
 	before, after *node
-	seen          uint64 // the last search that reached it
+
+	// These belong to the last search that reached the node.
+	search uint64
+	via    *node
+	edge   int // the next to follow
 }
 
 func (o *order) init() {
@@ -63,6 +68,9 @@ func (o *order) insert(prev *node, nodes ...*node) {
 
 // precede moves nodes so that input comes before n. If input depends on n, it
 // returns the cycle that the edge would close, from n round to n.
+//
+// One search goes down from n and one up from input, a step each in turn and
+// nearest first, until they meet or have passed each other in the order.
 func (o *order) precede(input, n *node) (cycle []*node) {
 	if input.rank < n.rank {
 		return nil
@@ -70,96 +78,110 @@ func (o *order) precede(input, n *node) (cycle []*node) {
 	if input == n {
 		return []*node{n, n}
 	}
-	// Either n's dependents go after input, or input's inputs go before n.
-	// The two searches take turns, so the smaller move is the one paid for.
-	o.searches += 2
-	down := search{id: o.searches, goal: input, found: []visit{{n, -1}}, down: true}
-	up := search{id: o.searches + 1, goal: n, found: []visit{{input, -1}}}
-	for s, other := &down, &up; ; s, other = other, s {
-		switch s.step() {
-		case reached:
-			return s.cycle()
-		case exhausted:
-			o.move(s)
-			return nil
+	down := &search{id: o.steps + 1, down: true}
+	up := &search{id: o.steps + 2}
+	o.steps += 2
+	down.reach(n, nil)
+	up.reach(input, nil)
+	defer down.forget()
+	defer up.forget()
+
+	for s, other := down, up; down.Len() > 0 && up.Len() > 0 && down.front[0].rank < up.front[0].rank; s, other = other, s {
+		o.steps++
+		switch from, to := s.step(); {
+		case to == nil, to.search == s.id:
+		case to.search != other.id:
+			if n.rank < to.rank && to.rank < input.rank {
+				s.reach(to, from)
+			}
+		case s.down:
+			return closeCycle(from, to)
+		default:
+			return closeCycle(to, from)
 		}
 	}
+
+	// What was found on the wrong side of where they passed goes to that point.
+	pivot, after := input, input
+	if down.Len() > 0 {
+		pivot = down.front[0]
+	}
+	moved := slices.Concat(up.beyond(pivot), down.beyond(pivot))
+	for _, m := range moved {
+		o.remove(m)
+	}
+	if pivot != input {
+		after = pivot.before
+	}
+	o.insert(after, moved...)
+	return nil
 }
 
-// move puts all that s found on the far side of its goal.
-func (o *order) move(s *search) {
-	nodes := make([]*node, len(s.found))
-	for i, v := range s.found {
-		nodes[i] = v.node
-		o.remove(v.node)
+// closeCycle joins the two searches' paths, where below is an input of above.
+func closeCycle(below, above *node) []*node {
+	var path []*node
+	for n := above; n != nil; n = n.via {
+		path = append(path, n)
 	}
-	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.rank, b.rank) })
-	if s.down {
-		o.insert(s.goal, nodes...)
-	} else {
-		o.insert(s.goal.before, nodes...)
-	}
-}
-
-// A search goes breadth first from one end of a new edge towards the other,
-// among the nodes that lie between them.
-type search struct {
-	id         uint64
-	goal       *node
-	down       bool // along dependents, and not inputs
-	found      []visit
-	node, edge int // the next edge to follow
-}
-
-type visit struct {
-	node *node
-	from int // index in found
-}
-
-type progress int
-
-const (
-	searching progress = iota
-	reached
-	exhausted
-)
-
-// step follows one edge.
-func (s *search) step() progress {
-	if s.node == len(s.found) {
-		return exhausted
-	}
-	var next *node
-	switch n := s.found[s.node].node; {
-	case s.down && s.edge < len(n.dependents):
-		next = n.dependents[s.edge].to
-	case !s.down && s.edge < len(n.inputs):
-		next = n.inputs[s.edge].from
-	default:
-		s.node, s.edge = s.node+1, 0
-		return searching
-	}
-	s.edge++
-	if next == s.goal {
-		return reached
-	}
-	// A node that both searches find is on a cycle, which one of them will
-	// reach, so it does no harm that each overwrites the other's mark.
-	if between := next.rank < s.goal.rank == s.down; between && next.seen != s.id {
-		next.seen = s.id
-		s.found = append(s.found, visit{next, s.node})
-	}
-	return searching
-}
-
-// cycle returns the path that reached the goal, closed by the new edge.
-func (s *search) cycle() []*node {
-	path := []*node{s.goal}
-	for i := s.node; i >= 0; i = s.found[i].from {
-		path = append(path, s.found[i].node)
-	}
-	if !s.down {
-		slices.Reverse(path)
+	slices.Reverse(path)
+	for n := below; n != nil; n = n.via {
+		path = append(path, n)
 	}
 	return slices.Insert(path, 0, path[len(path)-1])
+}
+
+// A search goes from one end of a new edge towards the other.
+type search struct {
+	id    uint64
+	down  bool // along dependents, and not inputs
+	found []*node
+	front []*node // those with edges left to follow: a heap, nearest first
+}
+
+func (s *search) Len() int           { return len(s.front) }
+func (s *search) Less(i, j int) bool { return s.front[i].rank < s.front[j].rank == s.down }
+func (s *search) Swap(i, j int)      { s.front[i], s.front[j] = s.front[j], s.front[i] }
+func (s *search) Push(n any)         { s.front = append(s.front, n.(*node)) }
+
+func (s *search) Pop() any {
+	n := s.front[len(s.front)-1]
+	s.front = s.front[:len(s.front)-1]
+	return n
+}
+
+func (s *search) reach(n, via *node) {
+	n.search, n.via, n.edge = s.id, via, 0
+	s.found = append(s.found, n)
+	heap.Push(s, n)
+}
+
+// forget keeps a path from holding on to nodes that are later removed.
+func (s *search) forget() {
+	for _, n := range s.found {
+		n.via = nil
+	}
+}
+
+// step follows the nearest node's next edge, or finds that it has none.
+func (s *search) step() (from, to *node) {
+	from = s.front[0]
+	switch {
+	case s.down && from.edge < len(from.dependents):
+		to = from.dependents[from.edge].to
+	case !s.down && from.edge < len(from.inputs):
+		to = from.inputs[from.edge].from
+	default:
+		heap.Pop(s)
+	}
+	from.edge++
+	return from, to
+}
+
+// beyond returns, in order, the nodes found that must cross pivot.
+func (s *search) beyond(pivot *node) []*node {
+	nodes := slices.DeleteFunc(slices.Clone(s.found), func(n *node) bool {
+		return n == pivot || n.rank < pivot.rank != s.down
+	})
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.rank, b.rank) })
+	return nodes
 }
