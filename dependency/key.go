@@ -82,39 +82,3 @@ type inputValue struct {
 	value   any
 	present bool
 }
-
-// holds reports whether value is one of the inputs itself.
-func (in Inputs) holds(value any) bool {
-	return slices.ContainsFunc(in.values, func(v inputValue) bool {
-		return identical(reflect.ValueOf(v.value), reflect.ValueOf(value))
-	})
-}
-
-// identical is ==, extended to slices, maps and functions by their addresses.
-// It follows no pointer, since what one leads to may be in use.
-func identical(a, b reflect.Value) bool {
-	if !a.IsValid() || !b.IsValid() || a.Type() != b.Type() {
-		return !a.IsValid() && !b.IsValid()
-	}
-	switch a.Kind() {
-	case reflect.Slice, reflect.Map, reflect.Func:
-		return a.Pointer() == b.Pointer()
-	case reflect.Interface:
-		return identical(a.Elem(), b.Elem())
-	case reflect.Struct:
-		for i := range a.NumField() {
-			if !identical(a.Field(i), b.Field(i)) {
-				return false
-			}
-		}
-		return true
-	case reflect.Array:
-		for i := range a.Len() {
-			if !identical(a.Index(i), b.Index(i)) {
-				return false
-			}
-		}
-		return true
-	}
-	return a.Equal(b)
-}
