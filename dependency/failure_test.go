@@ -1,0 +1,309 @@
+package dependency_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry"
+)
+
+// delay returns how long the manifold's backoff is.
+func (r *rig) delay(name key) time.Duration {
+	r.Helper()
+	st := r.status(name)
+	require.Equal(r, dependency.BackingOff, st.State)
+	return st.NextStart.Sub(st.Since)
+}
+
+func TestEveryKindOfFailureBacksOffWithGrowingDelays(t *testing.T) {
+	task := func(f func() error) starter {
+		return func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+			return 0, c.Keep("loop", func(context.Context) error {
+				time.Sleep(time.Millisecond)
+				return f()
+			})
+		}
+	}
+	for name, c := range map[string]struct {
+		start starter
+		want  error
+	}{
+		"Start fails":           {fails(errBoom), errBoom},
+		"Start says cancelled":  {fails(context.Canceled), context.Canceled},
+		"Start panics":          {func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) { panic(errBoom) }, errBoom},
+		"starts, and then dies": {task(func() error { return errBoom }), errBoom},
+		"starts, and then ends": {task(func() error { return nil }), catacomb.ErrEnded},
+		"panics with a mark":    {task(func() error { panic(dependency.Fatal(errBoom)) }), errBoom},
+		"kills itself": {func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+			c.Kill()
+			return 0, nil
+		}, catacomb.ErrEnded},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.install(r.traced("a", nil, c.start))
+				for i, want := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second} {
+					pass(time.Millisecond)
+					assert.Equal(r, want, r.delay("a"))
+					assert.ErrorIs(r, r.status("a").LastError, c.want)
+					assert.Equal(r, i+1, r.status("a").Failures)
+					assert.Equal(r, i+1, r.status("a").Starts)
+					pass(time.Until(r.status("a").NextStart))
+				}
+			})
+		})
+	}
+}
+
+func TestManifoldsBackoffAndTheServersFloorApply(t *testing.T) {
+	withRig(t, func(r *rig) {
+		own := r.traced("own", nil, fails(errBoom))
+		own.Backoff = retry.Backoff{Initial: time.Hour, Jitter: retry.NoJitter}
+		r.install(own, r.traced("floor", nil, fails(retry.After(2*time.Hour, errBoom))))
+		assert.Equal(r, time.Hour, r.delay("own"))
+		assert.Equal(r, 2*time.Hour, r.delay("floor"))
+	})
+}
+
+func TestCountIsClearedOnlyByRunningLongOrByRestart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, fails(errBoom, errBoom, nil)))
+		pass(3*time.Second + 59*time.Second)
+		r.run("a").Fail(errBoom)
+		assert.Equal(r, 4*time.Second, r.delay("a"))
+
+		pass(4*time.Second + time.Minute)
+		assert.Zero(r, r.status("a").Failures)
+		r.run("a").Fail(errBoom)
+		assert.Equal(r, time.Second, r.delay("a"))
+
+		require.NoError(r, r.Restart(key("a")))
+		assert.Equal(r, dependency.Running, r.state("a"))
+		assert.Zero(r, r.status("a").Failures)
+		assert.Zero(r, r.status("a").NextStart)
+	})
+}
+
+func TestSlowStartIsNotARunThatLasted(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) {
+			time.Sleep(2 * time.Minute)
+			return 0, errBoom
+		}))
+		pass(4*time.Minute + time.Second)
+		assert.Equal(r, 2*time.Second, r.delay("a"))
+	})
+}
+
+func TestChangeOfInputCutsTheDelayAndKeepsTheCount(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil), r.traced("b", keys("a"), fails(errBoom)))
+		require.NoError(r, r.Restart(key("a")))
+		assert.Equal(r, 2*time.Second, r.delay("b"))
+		assert.Equal(r, 2, r.status("b").Starts)
+		pass(time.Second)
+		assert.Equal(r, 2, r.status("b").Starts, "the first delay's timer must not fire")
+	})
+}
+
+func TestBounceRestartsAtOnceUntilItIsALoop(t *testing.T) {
+	withRig(t, func(r *rig) {
+		now := r.traced("now and then", nil)
+		now.Attempts = 1
+		r.install(now, r.traced("loop", nil, fails(dependency.ErrBounce)))
+		for range 30 {
+			pass(2 * time.Second)
+			r.run("now and then").Fail(fmt.Errorf("new settings: %w", dependency.ErrBounce))
+			assert.Equal(r, dependency.Running, r.state("now and then"))
+		}
+		assert.NoError(r, r.status("now and then").LastError)
+		assert.Equal(r, 16, r.status("loop").Starts)
+		assert.Zero(r, r.status("loop").Failures)
+		assert.ErrorIs(r, r.status("loop").LastError, dependency.ErrBounce)
+	})
+}
+
+func TestRestAndParkingLastUntilAnInputChangesOrRestart(t *testing.T) {
+	for _, c := range []struct {
+		errs     []error
+		attempts int
+		state    dependency.State
+	}{
+		{[]error{dependency.ErrMissing, nil}, 0, dependency.Resting},
+		{[]error{retry.Permanent(errBoom), nil}, 0, dependency.Failed},
+		{[]error{errBoom, errBoom, errBoom, nil}, 3, dependency.Failed},
+	} {
+		for _, revive := range []key{"a", "b"} {
+			withRig(t, func(r *rig) {
+				b := r.traced("b", keys("a"), fails(c.errs...))
+				b.Attempts = c.attempts
+				r.install(r.traced("a", nil), b)
+				pass(time.Hour)
+				st := r.status("b")
+				assert.Equal(r, c.state, st.State)
+				assert.Equal(r, len(c.errs)-1, st.Starts)
+				assert.Error(r, st.LastError)
+
+				require.NoError(r, r.Restart(revive))
+				assert.Equal(r, dependency.Running, r.state("b"))
+			})
+		}
+	}
+}
+
+func TestChangeWhileAFailedRunStopsIsNotLost(t *testing.T) {
+	for _, changed := range []key{"a", "b"} {
+		withRig(t, func(r *rig) {
+			r.install(r.traced("a", nil), r.traced("b", keys("a"), lingers(time.Second), fails(retry.Permanent(errBoom), nil)))
+			require.NoError(r, r.Restart(changed))
+			pass(time.Second)
+			assert.Equal(r, dependency.Running, r.state("b"))
+		})
+	}
+}
+
+func TestErrUninstallRemovesTheManifold(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil), r.traced("b", keys("a")))
+		r.run("a").Fail(dependency.ErrUninstall)
+		assert.Equal(r, dependency.Waiting, r.state("b"))
+		assert.NotContains(r, r.Status(), "a")
+		r.install(r.traced("a", nil))
+		assert.NoError(r, r.Ready(r.ctx))
+	})
+}
+
+func TestFatalStopsTheEngine(t *testing.T) {
+	assert.NoError(t, dependency.Fatal(nil))
+	withRig(t, func(r *rig) {
+		r.chain()
+		r.install(r.traced("x", nil, fails(dependency.Fatal(errBoom))))
+		assert.EqualError(r, r.Wait(), "e/x: boom")
+		assert.ErrorIs(r, r.Wait(), errBoom)
+		assert.Equal(r, []string{"+x", "-x", "-c", "-b", "-a"}, r.drain())
+	})
+}
+
+func TestOnlyTheFirstCauseIsClassified(t *testing.T) {
+	for _, later := range []error{dependency.Fatal(io.EOF), retry.Permanent(io.EOF), dependency.ErrUninstall, dependency.ErrBounce, dependency.ErrMissing} {
+		for _, first := range []error{errBoom} {
+			withRig(t, func(r *rig) {
+				r.install(r.traced("a", nil, cleansUp(later)))
+				r.run("a").Fail(first)
+				assert.Equal(r, time.Second, r.delay("a"))
+				assert.ErrorIs(r, r.status("a").LastError, later)
+			})
+		}
+	}
+}
+
+func TestMarkLeavesARetryOnlyInsidePermanent(t *testing.T) {
+	for err, want := range map[error]dependency.State{
+		retry.Permanent(errBoom):               dependency.BackingOff,
+		dependency.ErrMissing:                  dependency.BackingOff,
+		retry.Permanent(dependency.ErrMissing): dependency.Resting,
+	} {
+		withRig(t, func(r *rig) {
+			r.install(r.traced("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+				return 0, retry.Do(ctx, "call", retry.Policy{Attempts: 1}, func(context.Context) error { return err })
+			}))
+			assert.Equal(r, want, r.state("a"))
+		})
+	}
+}
+
+func TestFilterMapsTheFirstCause(t *testing.T) {
+	for _, c := range []struct {
+		filter func(error) error
+		state  dependency.State
+		want   error
+	}{
+		{func(error) error { return dependency.ErrMissing }, dependency.Resting, dependency.ErrMissing},
+		{retry.Permanent, dependency.Failed, errBoom},
+		{func(error) error { return nil }, dependency.BackingOff, catacomb.ErrEnded},
+		{func(error) error { panic(dependency.ErrUninstall) }, dependency.BackingOff, errBoom},
+	} {
+		withRig(t, func(r *rig) {
+			m := r.traced("a", nil, cleansUp(io.EOF), fails(errBoom))
+			m.Filter = func(err error) error {
+				assert.ErrorIs(r, err, errBoom)
+				assert.NotErrorIs(r, err, io.EOF)
+				return c.filter(err)
+			}
+			r.install(m)
+			assert.Equal(r, c.state, r.state("a"))
+			assert.ErrorIs(r, r.status("a").LastError, c.want)
+			assert.ErrorIs(r, r.status("a").LastError, io.EOF)
+		})
+	}
+}
+
+func TestFilterIsNotCalledForACleanStopAndCanDropAStopsError(t *testing.T) {
+	withRig(t, func(r *rig) {
+		clean, noisy := r.traced("clean", nil), r.traced("noisy", nil, cleansUp(io.EOF))
+		clean.Filter = func(error) error { return errBoom }
+		noisy.Filter = func(error) error { return nil }
+		r.install(clean, noisy)
+		assert.NoError(r, catacomb.Stop(r.ctx, r.Engine))
+	})
+}
+
+func TestEnginesSpendEveryMark(t *testing.T) {
+	type engine = *dependency.Engine
+	for name, c := range map[string]struct {
+		inner error
+		leak  func(context.Context, engine) error
+	}{
+		"Wait":  {dependency.Fatal(retry.Permanent(errBoom)), func(context.Context, engine) error { return nil }},
+		"Ready": {retry.Permanent(errBoom), func(ctx context.Context, e engine) error { return e.Ready(ctx) }},
+		"Get": {retry.Permanent(retry.After(time.Hour, errBoom)), func(ctx context.Context, e engine) error {
+			_, err := key("a").Get(ctx, e)
+			return err
+		}},
+		"Status": {errors.Join(dependency.ErrMissing, errBoom), func(_ context.Context, e engine) error {
+			time.Sleep(time.Millisecond)
+			return e.Status()["a"].LastError
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.install(dependency.Manifold[engine]{Key: "inner", Start: func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (engine, error) {
+					e, err := dependency.NewEngine(ctx, dependency.Config{})
+					if err == nil {
+						err = e.Install(manifold{Key: "a", Start: fails(c.inner)})
+					}
+					if err != nil {
+						return nil, err
+					}
+					return e, c.leak(ctx, e)
+				}})
+				pass(time.Millisecond)
+				assert.Equal(r, time.Second, r.delay("inner"))
+				assert.ErrorIs(r, r.status("inner").LastError, errBoom)
+			})
+		})
+	}
+}
+
+func TestRepeatedErrorIsLoggedOnceAndThenSummarised(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, fails(errBoom, errBoom, errBoom, errBoom, errBoom, errBoom, errBoom, io.EOF, nil)))
+		pass(time.Minute)
+		require.Len(r, r.log.Entries(), 1)
+		pass(time.Hour)
+		entries := r.log.Entries()
+		require.Len(r, entries, 4)
+		assert.Equal(r, "7", entries[1].Attrs["failures"])
+		assert.Equal(r, "e/a: EOF", entries[2].Attrs["error"])
+		assert.Equal(r, "running again", entries[3].Message)
+	})
+}

@@ -1,0 +1,248 @@
+package dependency_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry"
+)
+
+func TestCleanStartCallsEachStartOnceAfterItsInputs(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("d", keys("b", "c")), r.traced("c", keys("a", "b")), r.traced("b", keys("a")))
+		assert.Empty(r, r.drain())
+		assert.Equal(r, []string{"a", "b"}, r.status("c").BlockedOn)
+		assert.NotContains(r, r.Status(), "a")
+
+		r.install(r.traced("a", nil))
+		assert.Equal(r, []string{"+a", "+b", "+c", "+d"}, r.drain())
+		assert.Equal(r, dependency.Status{State: dependency.Running, Since: time.Now(), Starts: 1}, r.status("d"))
+	})
+}
+
+func TestOptionalInputIsNotWaitedForAndRestartsOnEachChange(t *testing.T) {
+	withRig(t, func(r *rig) {
+		m := manifold{Key: "b", Optional: keys("a"), Start: func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (int, error) {
+			r.note(fmt.Sprint(key("a").Lookup(in)))
+			return 0, nil
+		}}
+		r.install(m)
+		assert.Equal(r, []string{"0 false"}, r.drain())
+		r.install(r.traced("a", nil))
+		assert.Equal(r, []string{"+a", "1 true"}, r.drain())
+		require.NoError(r, r.Uninstall(r.ctx, key("a")))
+		assert.ElementsMatch(r, []string{"-a", "0 false"}, r.drain())
+	})
+}
+
+func TestReadingAnInputWronglyFailsTheRun(t *testing.T) {
+	for want, read := range map[string]func(dependency.Inputs){
+		`"other" is not declared`:        func(in dependency.Inputs) { key("other").From(in) },
+		`"another" is not declared`:      func(in dependency.Inputs) { key("another").Lookup(in) },
+		`"absent" is optional`:           func(in dependency.Inputs) { key("absent").From(in) },
+		`with two types, int and string`: func(in dependency.Inputs) { dependency.Key[string]("a").From(in) },
+	} {
+		withRig(t, func(r *rig) {
+			r.install(r.traced("a", nil), manifold{Key: "b", Inputs: keys("a"), Optional: keys("absent"),
+				Start: func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (int, error) {
+					read(in)
+					return 0, nil
+				}})
+			assert.ErrorContains(r, r.status("b").LastError, want)
+			assert.ErrorAs(r, r.status("b").LastError, new(*catacomb.PanicError))
+		})
+	}
+}
+
+func TestNilInterfaceIsAValue(t *testing.T) {
+	const reader dependency.Key[io.Reader] = "reader"
+	withRig(t, func(r *rig) {
+		r.install(
+			dependency.Manifold[io.Reader]{Key: reader, Start: func(context.Context, *catacomb.Catacomb, dependency.Inputs) (io.Reader, error) {
+				return nil, nil
+			}},
+			manifold{Key: "b", Inputs: []dependency.Input{reader}, Start: func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (int, error) {
+				r.note(fmt.Sprint(reader.Lookup(in)))
+				return 0, nil
+			}})
+		assert.Equal(r, []string{"<nil> true"}, r.drain())
+	})
+}
+
+func TestBlockingStartIsAGateAndIsLogged(t *testing.T) {
+	withRig(t, func(r *rig) {
+		open := make(chan struct{})
+		r.install(r.traced("work", keys("gate")), r.traced("other", nil), manifold{Key: "gate",
+			Start: func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) {
+				<-open
+				return 0, nil
+			}})
+		pass(9 * time.Second)
+		assert.Empty(r, r.log.Entries())
+		pass(time.Hour)
+		require.Len(r, r.log.Entries(), 1)
+		assert.Equal(r, "e/gate", r.log.Find("still starting")[0].Attrs["worker"])
+		assert.Equal(r, []string{"+other"}, r.drain())
+		assert.Equal(r, dependency.Starting, r.state("gate"))
+
+		close(open)
+		assert.Equal(r, []string{"+work"}, r.drain())
+	})
+}
+
+func TestInputThatNobodyInstallsIsLogged(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("b", keys("typo", "late")))
+		pass(9 * time.Second)
+		r.install(r.traced("late", nil))
+		pass(time.Hour)
+		entries := r.log.Find("not installed")
+		require.Len(r, entries, 1)
+		assert.Equal(r, "typo", entries[0].Attrs["input"])
+		assert.Equal(r, "[b]", entries[0].Attrs["dependents"])
+	})
+}
+
+func TestStartThatFailsHalfwayLeavesNothing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var added, forgotten, returned *embedded
+		r.install(yields("a", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+			added, _ = newEmbedded(ctx, nil)
+			forgotten, _ = newEmbedded(ctx, nil)
+			returned, _ = newEmbedded(context.Background(), nil)
+			assert.NoError(r, c.Add(added))
+			return returned, retry.Permanent(errBoom)
+		}))
+		for _, w := range []*embedded{added, forgotten, returned} {
+			assert.Equal(r, "dead", w.Report().State)
+		}
+		assert.EqualError(r, r.status("a").LastError, "e/a: boom")
+	})
+}
+
+func TestStartsContextLivesAsLongAsTheRun(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var got context.Context
+		r.install(r.traced("a", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+			got = ctx
+			return 0, c.Go("job", func(context.Context) error { return nil })
+		}))
+		pass(time.Hour)
+		require.NoError(r, got.Err())
+		require.NoError(r, r.Uninstall(r.ctx, key("a")))
+		assert.Error(r, got.Err())
+	})
+}
+
+func TestReturnedWorkerEndsTheRun(t *testing.T) {
+	for _, add := range []bool{false, true} {
+		for _, end := range []error{nil, errBoom} {
+			want := end
+			if end == nil {
+				want = catacomb.ErrEnded
+			}
+			withRig(t, func(r *rig) {
+				var f foreign
+				var e *embedded
+				own := func(c *catacomb.Catacomb, w catacomb.Worker) (catacomb.Worker, error) {
+					if add {
+						return w, c.Add(w)
+					}
+					return w, nil
+				}
+				r.install(
+					yields("foreign", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+						f = newForeign()
+						return own(c, f)
+					}),
+					yields("embedded", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+						e, _ = newEmbedded(ctx, nil)
+						return own(c, e)
+					}))
+				require.NoError(r, r.Ready(r.ctx))
+				f.end(end)
+				e.Fail(end)
+				for _, name := range []key{"foreign", "embedded"} {
+					assert.Equal(r, dependency.BackingOff, r.state(name))
+					assert.ErrorIs(r, r.status(name).LastError, want)
+				}
+			})
+		}
+	}
+}
+
+func TestEmbeddedWorkerEndsTheRunAsItStartsDying(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var w *embedded
+		r.install(
+			yields("a", nil, func(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error) {
+				w, _ = newEmbedded(ctx, nil)
+				_, _ = lingers(time.Minute)(ctx, &w.Catacomb, in)
+				// This comes first in time, and must not be taken for the cause.
+				return w, c.OnDying("quick", func(context.Context) error { return dependency.Fatal(io.EOF) })
+			}),
+			r.traced("b", []dependency.Input{dependency.Key[catacomb.Worker]("a")}))
+		r.drain()
+		w.Fail(dependency.ErrMissing)
+		assert.Equal(r, []string{"-b"}, r.drain())
+		assert.Equal(r, dependency.Stopping, r.state("a"))
+		pass(time.Minute)
+		assert.Equal(r, dependency.Resting, r.state("a"))
+		assert.ErrorIs(r, r.status("a").LastError, io.EOF)
+	})
+}
+
+func TestInputThatIsPassedOnIsNotOwned(t *testing.T) {
+	for _, build := range []func(context.Context) catacomb.Worker{
+		func(context.Context) catacomb.Worker { return newForeign() },
+		func(ctx context.Context) catacomb.Worker { w, _ := newEmbedded(ctx, nil); return w },
+	} {
+		withRig(t, func(r *rig) {
+			const a, b dependency.Key[catacomb.Worker] = "a", "b"
+			r.install(
+				yields("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+					return build(ctx), nil
+				}),
+				yields("b", []dependency.Input{a}, func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error) {
+					return a.From(in), nil
+				}))
+			require.NoError(r, r.Restart(b))
+			assert.Equal(r, dependency.Running, r.state("b"))
+			assert.Equal(r, dependency.Status{State: dependency.Running, Since: time.Now(), Starts: 1}, r.status("a"))
+		})
+	}
+}
+
+func TestWorkerOfTheSameTypeAsAnInputIsOwned(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var last foreign
+		build := func(context.Context, *catacomb.Catacomb, dependency.Inputs) (catacomb.Worker, error) {
+			last = newForeign()
+			return last, nil
+		}
+		r.install(yields("a", nil, build), yields("b", []dependency.Input{dependency.Key[catacomb.Worker]("a")}, build))
+		last.end(errBoom)
+		assert.ErrorIs(r, r.status("b").LastError, errBoom)
+	})
+}
+
+func TestIdlePlainValuesCostNoGoroutine(t *testing.T) {
+	withRig(t, func(r *rig) {
+		synctest.Wait()
+		before := runtime.NumGoroutine()
+		for i := range 200 {
+			r.install(r.traced(key(fmt.Sprint(i)), nil))
+		}
+		assert.LessOrEqual(r, runtime.NumGoroutine(), before+5)
+	})
+}
