@@ -40,10 +40,20 @@ func verdict(t *trace, inMain bool) (loss, bool) {
 
 func (f *function) diagnose(b *birth, t *trace) (analysis.Diagnostic, bool) {
 	l, ok := verdict(t, f.isMain())
-	if !ok || f.expectsPanic() {
+	if !ok || f.expectsPanic() || l.kind == inert && t.read == nil && f.onErrorPath(b) {
 		return analysis.Diagnostic{}, false
 	}
 	return analysis.Diagnostic{Pos: l.start.Pos(), End: l.start.End(), Message: f.message(b, t, l)}, true
+}
+
+// onErrorPath reports whether a birth is in a block that ends by returning an error.
+func (f *function) onErrorPath(b *birth) bool {
+	for block := range b.cur.Enclosing((*ast.BlockStmt)(nil), (*ast.CaseClause)(nil), (*ast.CommClause)(nil)) {
+		last, _ := block.LastChild()
+		ret, ok := last.Node().(*ast.ReturnStmt)
+		return ok && block.Parent() != f.cur && len(ret.Results) > 0 && isError(f.info.TypeOf(ret.Results[len(ret.Results)-1]))
+	}
+	return false
 }
 
 // message says which worker is lost, how, and what to do about it.

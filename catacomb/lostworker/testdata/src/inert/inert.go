@@ -93,3 +93,15 @@ func neverOfAnyUse(c *catacomb.Catacomb) {
 	w = lib.Machines()
 	c.Add(w)
 }
+
+func discardedOnErrorPath(err error) error {
+	if err != nil {
+		_ = lib.Machines()
+		return err
+	}
+	if lib.Maybe() {
+		_ = lib.Machines() // want `discarded`
+		return nil
+	}
+	return nil
+}
