@@ -90,6 +90,23 @@ func Await(ctx context.Context, w Worker, grace time.Duration) error {
 	return v.err
 }
 
+// outwait is core.Outwait.
+func outwait(w core.Worker, limit time.Duration) (ended bool, err error) {
+	v, err := newVigil(context.Background(), w)
+	if err != nil {
+		return false, err
+	}
+	defer v.end()
+	v.start(v.wait)
+	defer v.await()()
+	select {
+	case err := <-v.results:
+		return true, err
+	case <-time.After(limit):
+		return false, v.stuck(nil)
+	}
+}
+
 // A vigil is one call of Stop or Await. The worker's methods run on other
 // goroutines, since either may block.
 type vigil struct {

@@ -73,6 +73,7 @@ func init() {
 		defer v.end()
 		return v.stuck(nil)
 	}
+	core.Outwait = outwait
 }
 
 // stuck says where the worker is. Cause is used if nothing in it has failed.

@@ -2,6 +2,7 @@ package catacombtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/pprof"
 	"sync"
@@ -27,6 +28,11 @@ const (
 // Conforms starts no subtests, so it can run in a [testing/synctest] bubble.
 func Conforms(t *testing.T, start func(context.Context) (catacomb.Worker, error)) {
 	t.Helper()
+	conforms(t, start)
+}
+
+func conforms(t testing.TB, start func(context.Context) (catacomb.Worker, error)) {
+	t.Helper()
 	id := fmt.Sprintf("%s#%d", t.Name(), serial.Add(1))
 	ctx := pprof.WithLabels(logContext(t), pprof.Labels(testLabel, id, core.Label, t.Name()))
 	for i := range restarts {
@@ -50,7 +56,7 @@ func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, er
 		return err
 	}
 	if core.IsNil(w) {
-		return fmt.Errorf("start returned neither a worker nor an error")
+		return errors.New("start returned neither a worker nor an error")
 	}
 	if parts, _ := core.PartsOf(w); parts.Inert != nil && parts.Inert.Check() != nil {
 		owner := new(catacomb.Catacomb)

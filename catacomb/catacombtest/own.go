@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
@@ -48,17 +47,14 @@ func Died(t testing.TB, w catacomb.Worker) error {
 		t.Fatalf("the worker is nil")
 		return nil
 	}
-	result := make(chan error, 1)
-	go func() { result <- w.Wait() }()
 	limit := patience.Limit()
-	select {
-	case err := <-result:
-		collect(w, err)
-		return err
-	case <-time.After(limit):
-		t.Fatalf("the worker has not died after %v: %v", limit, core.Blocked(w))
+	died, err := core.Outwait(w, limit)
+	if !died {
+		t.Fatalf("the worker has not died after %v: %v", limit, err)
 		return nil
 	}
+	collect(w, err)
+	return err
 }
 
 func stop(w catacomb.Worker) error {

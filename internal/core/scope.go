@@ -110,3 +110,7 @@ type Invocation struct {
 // Blocked returns a *catacomb.StuckError that says where w is, without
 // killing it. It is set by package catacomb.
 var Blocked func(w Worker) error
+
+// Outwait waits up to limit for w to end, without killing it. It returns the
+// result of Wait, or else a *catacomb.StuckError. It is set by package catacomb.
+var Outwait func(w Worker, limit time.Duration) (ended bool, err error)

@@ -1,0 +1,188 @@
+package catacomb_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/catacomb"
+)
+
+func TestAGuardianWaitsForTheWardsThatItsCancellationReaches(t *testing.T) {
+	type derivation func(context.Context) (context.Context, context.CancelFunc)
+	each(t, map[string]derivation{
+		"same":       func(ctx context.Context) (context.Context, context.CancelFunc) { return ctx, func() {} },
+		"WithCancel": context.WithCancel,
+		"WithTimeout": func(ctx context.Context) (context.Context, context.CancelFunc) {
+			return context.WithTimeout(ctx, time.Hour)
+		},
+	}, func(f *fixture, derive derivation) {
+		g, w := make(gate), f.root()
+		ctx, cancel := derive(w.ctx)
+		defer cancel()
+		ward := f.start(ctx, "ward", g.block)
+
+		w.Kill()
+		assert.Equal(f, "dying", state(w))
+		close(g)
+		assert.NoError(f, w.Wait())
+		assert.True(f, closed(ward.Dead()))
+	})
+}
+
+func TestWithoutCancelSetsAWardFree(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		w := f.root()
+		free := f.start(context.WithoutCancel(w.ctx), "free", idle)
+		assert.NoError(f, stop(w))
+		assert.Equal(f, "running", state(free))
+		assert.NoError(f, stop(free))
+	})
+}
+
+func TestAWardOfACleanupEndsWithIt(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		g, w := make(gate), f.root()
+		require.NoError(f, w.Defer("cleanup", func(ctx context.Context) error {
+			f.start(ctx, "ward", func(ctx context.Context) error { return errors.Join(idle(ctx), g.block(ctx)) })
+			return nil
+		}))
+		w.Kill()
+		assert.Equal(f, "dying", state(w))
+		close(g)
+		assert.NoError(f, w.Wait())
+	})
+}
+
+func TestAWardShowsOnceBeforeAndAfterItIsTaken(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		w, other := f.root(), f.start(f.ctx, "other", idle)
+		a, b := f.start(w.ctx, "a", idle), f.start(w.ctx, "b", idle)
+		assert.Equal(f, "root [running]\n├─ a [running]\n└─ b [running]", w.Report().String())
+
+		require.NoError(f, errors.Join(w.Add(a), other.Add(b)))
+		assert.Equal(f, "root [running]\n└─ a [running]", w.Report().String())
+		assert.Equal(f, "other [running]\n└─ b [running]", other.Report().String())
+		assert.NoError(f, errors.Join(stop(w), stop(other)))
+	})
+}
+
+func TestAWardsFailureIsLoggedAndSparesTheGuardian(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		w := f.root()
+		f.start(w.ctx, "ward", returning(errBoom))
+		assert.Equal(f, "running", state(w))
+		f.start(w.ctx, "last", onStop(errLater))
+		assert.NoError(f, stop(w))
+
+		logged := f.log.Find("nobody owns it")
+		require.Len(f, logged, 2)
+		assert.Equal(f, slog.LevelError, logged[0].Level)
+		assert.Equal(f, map[string]string{"worker": "root/ward", "error": "root/ward: boom"}, logged[0].Attrs)
+		assert.Equal(f, "root/last: later", logged[1].Attrs["error"])
+	})
+}
+
+func TestAWardsFailureIsNotLoggedIfSomeoneWaits(t *testing.T) {
+	each(t, map[string]func(*fixture, context.Context) error{
+		"Wait": func(f *fixture, ctx context.Context) error {
+			return f.start(ctx, "ward", func(context.Context) error { time.Sleep(time.Second); return errBoom }).Wait()
+		},
+		"Stop": func(f *fixture, ctx context.Context) error {
+			return catacomb.Stop(ctx, f.start(ctx, "ward", onStop(errBoom)))
+		},
+		"Run": func(_ *fixture, ctx context.Context) error {
+			return catacomb.Run(ctx, "ward", func(context.Context, *catacomb.Catacomb) error { return errBoom })
+		},
+	}, func(f *fixture, wait func(*fixture, context.Context) error) {
+		w := f.root()
+		assert.ErrorIs(f, wait(f, w.ctx), errBoom)
+		assert.NoError(f, stop(w))
+		assert.Empty(f, f.log.Entries())
+	})
+}
+
+func TestAWardsFailureIsLoggedOnceStopHasGivenUp(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		g, w := make(gate), f.root()
+		stuck(f, f.start(w.ctx, "ward", g.then(errBoom)))
+		synctest.Wait()
+		close(g)
+		assert.NoError(f, stop(w))
+		assert.Len(f, f.log.Find("root/ward: boom"), 1)
+	})
+}
+
+func TestAWardThatFailedBeforeItWasTakenFailsItsOwner(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		for i := range 200 {
+			w := f.root()
+			ward := f.start(w.ctx, "ward", returning(errBoom))
+			if i == 0 {
+				synctest.Wait() // the rest race
+			}
+			require.NoError(f, w.Add(ward))
+			require.EqualError(f, w.Wait(), "root/ward: boom")
+		}
+	})
+}
+
+func TestAWardTakenFromADyingGuardianIsItsNewOwnersToWaitFor(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		g, guardian, owner := make(gate), f.root(), f.start(f.ctx, "owner", idle)
+		ward := f.start(guardian.ctx, "ward", g.then(errBoom))
+		guardian.Kill()
+		assert.Equal(f, "dying", state(guardian))
+
+		require.NoError(f, owner.Add(ward))
+		assert.NoError(f, guardian.Wait())
+		close(g)
+		assert.EqualError(f, owner.Wait(), "root/ward: boom")
+	})
+}
+
+func TestAWardThatItsDyingGuardianRefusesStillStopsBeforeTheCleanups(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		for range 200 {
+			var stopped atomic.Bool
+			w := f.root()
+			ward := f.start(w.ctx, "ward", func(ctx context.Context) error {
+				defer stopped.Store(true)
+				<-ctx.Done()
+				time.Sleep(time.Second)
+				return errBoom
+			})
+			require.NoError(f, w.Defer("check", func(context.Context) error {
+				assert.True(f, stopped.Load())
+				return nil
+			}))
+			go w.Kill()
+			addErr := w.Add(ward)
+			require.NotEqual(f, errors.Is(addErr, errBoom), errors.Is(w.Wait(), errBoom), "one of them has the error")
+		}
+		assert.Empty(f, f.log.Entries())
+	})
+}
+
+func TestAWardInvokedAsItsGuardianDiesIsRefusedOrAwaited(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		for range 300 {
+			w, ward := f.root(), new(catacomb.Catacomb)
+			go w.Kill()
+			err := catacomb.Invoke(w.ctx, catacomb.Plan{Name: "ward", Site: ward, Work: func(context.Context) error {
+				time.Sleep(time.Second)
+				return nil
+			}})
+			require.True(f, err == nil || errors.Is(err, context.Canceled))
+			require.NoError(f, w.Wait())
+			require.True(f, closed(ward.Dead()))
+		}
+	})
+}
