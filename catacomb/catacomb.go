@@ -40,6 +40,8 @@ type Catacomb struct {
 	onDying func()
 	group   link.Group
 
+	launches *atomic.Int32 // see core.WithLaunches
+
 	parent  atomic.Pointer[member] // its place in its owner or guardian
 	invoked atomic.Bool            // set under mu
 	dying   atomic.Bool            // set under mu, once scope has ended

@@ -238,7 +238,7 @@ func (c *Catacomb) adoptForeign(m *member) (*member, error) {
 	if c.phase != alive {
 		c.kill(m)
 	}
-	go m.reap()
+	m.reap()
 	return m, nil
 }
 
@@ -249,7 +249,7 @@ func (c *Catacomb) kill(m *member) (ours bool) {
 		return true
 	}
 	m.open++
-	go m.run(func(context.Context) error {
+	m.launch(func(context.Context) error {
 		m.worker.Kill()
 		return nil
 	}, func(m *member, err error) {
@@ -281,20 +281,22 @@ func (m *member) died(failed bool) {
 		}
 		c.mu.Unlock()
 	}
-	go m.reap()
+	m.reap()
 }
 
-// reap is the goroutine that collects a worker's end. One that has a catacomb
+// reap starts the goroutine that collects a worker's end. One that has a catacomb
 // needs it only once that is dead.
 func (m *member) reap() {
 	if m.role == child {
-		m.run(func(context.Context) error { return m.worker.Wait() }, (*member).settle)
+		m.launch(func(context.Context) error { return m.worker.Wait() }, (*member).settle)
 		return
 	}
-	defer m.leave()
-	if err := m.site.tomb.Wait(); m.onDead != nil {
-		m.onDead(err)
-	}
+	go func() {
+		defer m.leave()
+		if err := m.site.tomb.Wait(); m.onDead != nil {
+			m.onDead(err)
+		}
+	}()
 }
 
 // bind is core.Scope's Bind.

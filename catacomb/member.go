@@ -2,6 +2,7 @@ package catacomb
 
 import (
 	"context"
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
@@ -113,8 +114,22 @@ func (c *Catacomb) drop(m *member) {
 
 func (m *member) isForeign() bool { return m.worker != nil && m.site == nil }
 
-// run is the body of a goroutine that the owner waits for. Settle gets f's
-// outcome, however f ends.
+// launch runs f on a goroutine that the owner waits for. Settle gets f's outcome,
+// however f ends.
+func (m *member) launch(f func(context.Context) error, settle func(*member, error)) {
+	launches := m.owner.launches
+	if launches == nil {
+		go m.run(f, settle)
+		return
+	}
+	launches.Add(1)
+	go func() {
+		pprof.SetGoroutineLabels(m.scope)
+		launches.Add(-1)
+		m.run(f, settle)
+	}()
+}
+
 func (m *member) run(f func(context.Context) error, settle func(*member, error)) {
 	if link.Locks != nil {
 		link.Locks.Join(&m.owner.group)

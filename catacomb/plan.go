@@ -173,6 +173,11 @@ func (c *Catacomb) begin(ctx context.Context, plan *Plan) error {
 	ctx, c.cancel = context.WithCancel(ctx)
 	c.scope.init(ctx, c, above, plan.Name)
 	c.group.Path = c.scope.path
+	if above != nil {
+		c.launches = above.c.launches
+	} else {
+		c.launches = core.Launches(c.ctx)
+	}
 	c.timeout = cmp.Or(max(plan.CleanupTimeout, 0), defaultCleanupTimeout)
 	if c.phase != alive {
 		c.cancel()
@@ -211,5 +216,5 @@ func (c *Catacomb) start(f func(context.Context) error) {
 	c.enlist(&c.work)
 	c.pending--
 	c.mu.Unlock()
-	go c.work.run(f, (*member).settle)
+	c.work.launch(f, (*member).settle)
 }

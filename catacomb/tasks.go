@@ -70,7 +70,7 @@ func (c *Catacomb) startTask(role role, name string, f func(context.Context) err
 		c.jobs++
 	}
 	c.enlist(m)
-	go m.run(f, (*member).settle)
+	m.launch(f, (*member).settle)
 	return nil
 }
 
@@ -115,7 +115,7 @@ func (c *Catacomb) prepare(d deferred) (*member, func(context.Context) error) {
 func (c *Catacomb) startDeferred(d deferred) {
 	m, f := c.prepare(d)
 	c.enlist(m)
-	go m.run(f, (*member).settleCleanup)
+	m.launch(f, (*member).settleCleanup)
 }
 
 func (m *member) settleCleanup(err error) {
@@ -137,7 +137,7 @@ func (c *Catacomb) runLateAndUnlock(d deferred) error {
 
 	var result error
 	done := make(chan struct{})
-	go m.run(f, func(m *member, err error) {
+	m.launch(f, func(m *member, err error) {
 		defer close(done)
 		if err == nil {
 			return

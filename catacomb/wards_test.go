@@ -112,7 +112,7 @@ func TestAWardsFailureIsNotLoggedIfSomeoneWaits(t *testing.T) {
 func TestAWardsFailureIsLoggedOnceStopHasGivenUp(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		g, w := make(gate), f.root()
-		stuck(f, f.start(w.ctx, "ward", g.then(errBoom)))
+		_ = stuck(f, f.start(w.ctx, "ward", g.then(errBoom)))
 		synctest.Wait()
 		close(g)
 		assert.NoError(f, stop(w))

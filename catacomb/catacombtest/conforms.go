@@ -33,14 +33,13 @@ func Conforms(t *testing.T, start func(context.Context) (catacomb.Worker, error)
 
 func conforms(t testing.TB, start func(context.Context) (catacomb.Worker, error)) {
 	t.Helper()
-	id := fmt.Sprintf("%s#%d", t.Name(), serial.Add(1))
-	ctx := pprof.WithLabels(logContext(t), pprof.Labels(testLabel, id, core.Label, t.Name()))
+	ctx := pprof.WithLabels(checkedContext(t), pprof.Labels(core.Label, t.Name()))
 	for i := range restarts {
 		if err := cycle(ctx, start); err != nil {
 			t.Fatalf("worker %d of %d: %v", i+1, restarts, err)
 		}
 	}
-	if leaks := findLeaks(id, nil); leaks != "" {
+	if leaks := findLeaks(ctx, nil); leaks != "" {
 		t.Errorf("%d restarts left goroutines running:\n%s", restarts, leaks)
 	}
 }
@@ -118,7 +117,6 @@ func within(ctx context.Context, limit time.Duration, what string, f func() erro
 	case err := <-result:
 		return err
 	case <-time.After(limit):
-		id, _ := pprof.Label(ctx, testLabel)
-		return fmt.Errorf("%s has not returned after %v:\n%s", what, limit, findLeaks(id, nil))
+		return fmt.Errorf("%s has not returned after %v:\n%s", what, limit, findLeaks(ctx, nil))
 	}
 }

@@ -33,16 +33,21 @@ var serial atomic.Int64
 // of ignore, or if its worker's path is one of them or is under one.
 func Context(t testing.TB, ignore ...string) context.Context {
 	t.Helper()
-	id := fmt.Sprintf("%s#%d", t.Name(), serial.Add(1))
-	ctx := pprof.WithLabels(logContext(t), pprof.Labels(testLabel, id))
+	ctx := checkedContext(t)
 	stateOf(t).offer(ctx)
 	t.Cleanup(func() {
 		t.Helper()
-		if leaks := findLeaks(id, ignore); leaks != "" {
+		if leaks := findLeaks(ctx, ignore); leaks != "" {
 			t.Errorf("goroutines are still running at the end of the test:\n%s", leaks)
 		}
 	})
 	return ctx
+}
+
+// checkedContext returns a logContext whose goroutines findLeaks can find.
+func checkedContext(t testing.TB) context.Context {
+	id := fmt.Sprintf("%s#%d", t.Name(), serial.Add(1))
+	return core.WithLaunches(pprof.WithLabels(logContext(t), pprof.Labels(testLabel, id)), new(atomic.Int32))
 }
 
 // logContext returns a context that logs to t and ends with it.
@@ -82,9 +87,11 @@ func (l *testLog) close() {
 // The pauses double, so the whole wait is about twice this.
 const lingering = 600 * time.Millisecond
 
-// findLeaks describes the goroutines labelled with id that do not go away.
-func findLeaks(id string, ignore []string) string {
+// findLeaks describes the goroutines started under ctx that do not go away.
+func findLeaks(ctx context.Context, ignore []string) string {
+	id, _ := pprof.Label(ctx, testLabel)
 	for pause := 100 * time.Microsecond; ; pause *= 2 {
+		allLabelled := core.Launches(ctx).Load() == 0
 		var b strings.Builder
 		for _, g := range stacks.Take().With(testLabel, id) {
 			path := g.Labels[core.Label]
@@ -94,7 +101,7 @@ func findLeaks(id string, ignore []string) string {
 				fmt.Fprintf(&b, "\nworker %q:\n%v", path, g)
 			}
 		}
-		if b.Len() == 0 || pause > lingering {
+		if b.Len() == 0 && allLabelled || pause > lingering {
 			return b.String()
 		}
 		time.Sleep(pause)

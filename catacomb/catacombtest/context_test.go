@@ -3,6 +3,7 @@ package catacombtest_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,6 +35,15 @@ func TestALeakFailsItsOwnTestAndNoOtherUnderParallel(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWorkerThatHasNotRunYetIsALeakToo(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, func(t *testing.T) {
+		s := &standIn{TB: t}
+		start(s, catacombtest.Context(s), "cache", idle)
+		assert.Contains(t, s.finish(), `worker "cache"`)
+	})
 }
 
 func TestALeakIsFoundInRealTimeToo(t *testing.T) {

@@ -53,6 +53,10 @@ func (s *standIn) run(test func(testing.TB)) string {
 	var wg sync.WaitGroup
 	wg.Go(func() { test(s) })
 	wg.Wait()
+	return s.finish()
+}
+
+func (s *standIn) finish() string {
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		cleanup()
 	}
