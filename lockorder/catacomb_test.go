@@ -173,5 +173,5 @@ func TestChildAddedAfterItBlockedCountsForItsOwner(t *testing.T) {
 		assert.Panics(t, func() { _ = top.Wait() })
 	})
 	require.NoError(t, top.Wait())
-	only(t, got(), lockorder.Deadlock)
+	requireOnly(t, got(), lockorder.Deadlock)
 }

@@ -38,6 +38,9 @@ func (g *goroutine) checkRing(reader *sync.RWMutex) (acquired bool) {
 		if ring == nil {
 			return false
 		}
+		if !intact(ring) {
+			continue // and spare the program a dump
+		}
 		// The writer that turned g away may have gone, and the next not yet
 		// have shut the door.
 		if reader != nil && reader.TryRLock() {
@@ -115,8 +118,8 @@ func (g *goroutine) findRing() []member {
 	}
 	s := gathering{found: map[*goroutine]bool{}, visited: map[**wait]bool{}, all: all}
 	s.add(g.wait)
-	for i := 0; i < len(s.members); i++ {
-		m := s.members[i]
+	for done := 0; done != len(s.members); done++ { // members grows meanwhile
+		m := s.members[done]
 		for _, h := range m.held {
 			s.addQueue(h.node, write)
 			if h.mode == write {

@@ -90,7 +90,7 @@ func TestSemaphoreWithARunningHolderIsNoDeadlock(t *testing.T) {
 	one.Unlock()
 	a.wait()
 	b.wait()
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestRingThroughAReadHold(t *testing.T) {

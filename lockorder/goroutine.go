@@ -8,6 +8,7 @@ package lockorder
 // peek.Mute.
 
 import (
+	"runtime"
 	"sync/atomic"
 
 	"github.com/sexton/sexton/internal/link"
@@ -134,8 +135,7 @@ func pin(id int64) *goroutine {
 		if n := g.pins.Load(); n >= 0 && g.pins.CompareAndSwap(n, n+1) {
 			return g
 		}
-		goroutines.mu.Lock() // let the sweep finish
-		goroutines.mu.Unlock()
+		runtime.Gosched() // let the sweep finish
 	}
 }
 

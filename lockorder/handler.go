@@ -90,7 +90,7 @@ func deliver(v Violation, hangs bool) {
 	}
 	if h := handler.Load(); h != nil && *h != nil {
 		(*h)(v)
-	} else if s.observe == nil || h != nil {
+	} else if s.observe == nil || h != &s.noHandler {
 		// The lock of the log's writer may be the culprit, or held by it.
 		go s.logOnce(v)
 	}

@@ -48,7 +48,7 @@ func TestHandlerRunsOnTheOffenderUnderItsLocks(t *testing.T) {
 	nest(&a, &b)
 	under(&b, func() { under(&a, a.AssertHeld) })
 	assert.Equal(t, peek.ID(), ranOn)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestHandlerThatRepeatsTheViolationIsNotCalledAgain(t *testing.T) {
@@ -57,7 +57,7 @@ func TestHandlerThatRepeatsTheViolationIsNotCalledAgain(t *testing.T) {
 	offend := func() { m.AssertHeld() }
 	defer lockorder.SetHandler(func(lockorder.Violation) { offend() })()
 	offend()
-	only(t, got(), lockorder.NotHeld)
+	requireOnly(t, got(), lockorder.NotHeld)
 }
 
 func TestRestoreBringsBackThePreviousHandler(t *testing.T) {

@@ -71,7 +71,7 @@ func TestLockIsItsLockersUntilUnlockedOrDisowned(t *testing.T) {
 		l.Lock()
 		lockorder.AssertNoneHeld("test")
 		elsewhere(l.Unlock)
-		only(t, got(), lockorder.Held)
+		requireOnly(t, got(), lockorder.Held)
 	})
 }
 
@@ -109,7 +109,7 @@ func TestReaderHandoffAmongOtherReadersRaisesNoAlarm(t *testing.T) {
 	require.Empty(t, got())
 
 	nest(rw.RLocker(), rw.RLocker())
-	only(t, got(), lockorder.Reentry) // the lock is still checked
+	requireOnly(t, got(), lockorder.Reentry) // the lock is still checked
 }
 
 func TestDisownedReadLeavesOtherReadersCounted(t *testing.T) {
@@ -123,7 +123,7 @@ func TestDisownedReadLeavesOtherReadersCounted(t *testing.T) {
 		elsewhere(rw.RUnlock)
 		lockorder.AssertNoneHeld("test")
 	})
-	only(t, got(), lockorder.Held)
+	requireOnly(t, got(), lockorder.Held)
 }
 
 func TestAssertingWhatIsNotHeld(t *testing.T) {
@@ -139,7 +139,7 @@ func TestAssertingWhatIsNotHeld(t *testing.T) {
 			eachWay(t, func(t *testing.T, l way) {
 				got := lockordertest.Record(t)
 				misuse(l)
-				only(t, got(), lockorder.NotHeld)
+				requireOnly(t, got(), lockorder.NotHeld)
 			})
 		})
 	}
@@ -151,7 +151,7 @@ func TestWriteHoldSatisfiesAssertRHeldButNotTheReverse(t *testing.T) {
 	under(&rw, rw.AssertRHeld)
 	require.Empty(t, got())
 	under(rw.RLocker(), rw.AssertHeld)
-	only(t, got(), lockorder.NotHeld)
+	requireOnly(t, got(), lockorder.NotHeld)
 }
 
 func TestAssertionsAreReportedOncePerCallSite(t *testing.T) {

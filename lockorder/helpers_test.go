@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/internal/lockhook"
 	"github.com/sexton/sexton/internal/peek"
 	"github.com/sexton/sexton/lockorder"
 )
@@ -141,10 +142,15 @@ func ofKind(vs []lockorder.Violation, kind lockorder.Kind) []lockorder.Violation
 	return some
 }
 
+func requireOnly(t *testing.T, vs []lockorder.Violation, kind lockorder.Kind) {
+	t.Helper()
+	require.Equal(t, []lockorder.Kind{kind}, kinds(vs), "%v", vs)
+}
+
 // only returns the one violation, which must be of the given kind.
 func only(t *testing.T, vs []lockorder.Violation, kind lockorder.Kind) lockorder.Violation {
 	t.Helper()
-	require.Equal(t, []lockorder.Kind{kind}, kinds(vs), "%v", vs)
+	requireOnly(t, vs, kind)
 	return vs[0]
 }
 
@@ -153,3 +159,6 @@ func nextLine() string {
 	_, file, line, _ := runtime.Caller(1)
 	return fmt.Sprintf("%s:%d\n", file, line+1)
 }
+
+// isolate keeps an example's violations out of the other tests, as Record would.
+func isolate() (restore func()) { return lockhook.Open(func(error, bool) {}).Close }

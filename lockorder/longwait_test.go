@@ -121,7 +121,7 @@ func TestInversionAndDeadlockAcrossABubble(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(5 * time.Hour)
 		nest(&b, &a)
-		only(t, got(), lockorder.Inversion)
+		requireOnly(t, got(), lockorder.Inversion)
 		assert.Equal(t, 1, ring(&a, &b))
 	})
 }

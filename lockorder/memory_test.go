@@ -139,7 +139,7 @@ func TestRecordsOfExitedGoroutinesDoNotPileUp(t *testing.T) {
 
 	got := lockordertest.Record(t)
 	lockorder.AssertNoneHeld("test")
-	only(t, got(), lockorder.Held) // a record in use has survived
+	requireOnly(t, got(), lockorder.Held) // a record in use has survived
 }
 
 func TestKnownOrdersDoNotAllocate(t *testing.T) {

@@ -186,16 +186,16 @@ func TestEveryProgramThatCanDeadlockIsReported(t *testing.T) {
 		full       bool
 		goroutines int
 		bodies     []body
-		over       map[string]int
+		over       [4]int // by kind, in the order of the constants
 	}{
-		{"2 goroutines, 2 locks, 2 steps, re-entrant", false, 2, bodies(2, 2, threeVerbs, true), nil},
-		{"3 goroutines, 2 locks, 2 steps", false, 3, bodies(2, 2, threeVerbs, false), nil},
-		{"2 goroutines, 3 locks, 2 steps", false, 2, bodies(3, 2, threeVerbs, false), nil},
-		{"2 goroutines, 2 locks, 3 steps, re-entrant", true, 2, bodies(2, 3, allVerbs, true), nil},
-		{"4 goroutines, 2 locks, 2 steps", true, 4, bodies(2, 2, allVerbs, false), nil},
-		{"3 goroutines, 3 locks, 2 steps", true, 3, bodies(3, 2, allVerbs, false), nil},
-		{"2 goroutines, 3 locks, 4 steps", true, 2, bodies(3, 4, allVerbs, false), nil},
-		{"3 goroutines, 3 locks, 3 steps", true, 3, bodies(3, 3, threeVerbs, false), nil},
+		{"2 goroutines, 2 locks, 2 steps, re-entrant", false, 2, bodies(2, 2, threeVerbs, true), [4]int{23, 0, 0, 0}},
+		{"3 goroutines, 2 locks, 2 steps", false, 3, bodies(2, 2, threeVerbs, false), [4]int{0, 0, 2, 0}},
+		{"2 goroutines, 3 locks, 2 steps", false, 2, bodies(3, 2, threeVerbs, false), [4]int{0, 0, 0, 0}},
+		{"2 goroutines, 2 locks, 3 steps, re-entrant", true, 2, bodies(2, 3, allVerbs, true), [4]int{5377, 0, 0, 0}},
+		{"4 goroutines, 2 locks, 2 steps", true, 4, bodies(2, 2, allVerbs, false), [4]int{0, 0, 64, 0}},
+		{"3 goroutines, 3 locks, 2 steps", true, 3, bodies(3, 2, allVerbs, false), [4]int{0, 0, 24, 0}},
+		{"2 goroutines, 3 locks, 4 steps", true, 2, bodies(3, 4, allVerbs, false), [4]int{0, 65616, 1224, 1515}},
+		{"3 goroutines, 3 locks, 3 steps", true, 3, bodies(3, 3, threeVerbs, false), [4]int{0, 0, 4842, 0}},
 	} {
 		if family.full && !*fullOracle {
 			continue
@@ -204,7 +204,9 @@ func TestEveryProgramThatCanDeadlockIsReported(t *testing.T) {
 			y := newTally(t)
 			programs(family.bodies, family.goroutines, nil, y.compare)
 			assert.Positive(t, y.deadlocks)
-			t.Logf("%#v", y.over)
+			assert.Equal(t, family.over, [...]int{
+				y.over[rereadWithoutWriter], y.over[cycleInOneGoroutine], y.over[writerOutOfReach], y.over[keptApartOtherwise],
+			})
 		})
 	}
 }

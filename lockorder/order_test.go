@@ -83,7 +83,7 @@ func TestReleasedLockGivesNoEdge(t *testing.T) {
 	nest(&d, &a, &b)
 	assert.Empty(t, got())
 	nest(&d, &c)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestInversionIsReportedBeforeBlocking(t *testing.T) {
@@ -92,7 +92,7 @@ func TestInversionIsReportedBeforeBlocking(t *testing.T) {
 	nest(&a, &b)
 	a.Lock()
 	late := start(func() { nest(&b, &a) }).blocked(inLock)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 	a.Unlock()
 	late.wait()
 }
@@ -120,7 +120,7 @@ func TestPlainLockIsOrderedAgainstAClass(t *testing.T) {
 	var a1, a2 lockorder.MutexOf[apple]
 	nest(&plain, &a1)
 	nest(&a2, &plain)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestTypesOfOneNameAreDifferentClasses(t *testing.T) {
@@ -174,7 +174,7 @@ func TestAnyInstanceIsAWriterOfItsClass(t *testing.T) {
 	nest(b.RLocker(), a.RLocker())
 	require.Empty(t, got())
 	nest(&b2)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestTryLockIsNoBlockingWriter(t *testing.T) {
@@ -202,7 +202,7 @@ func TestGateHidesACycleUntilSeenWithoutIt(t *testing.T) {
 			}
 			require.Empty(t, got())
 			ungated(&gate, &a, &b)
-			only(t, got(), lockorder.Inversion)
+			requireOnly(t, got(), lockorder.Inversion)
 		})
 	}
 }
@@ -230,7 +230,7 @@ func TestGateIsAnInstanceNotAClass(t *testing.T) {
 	nest(&gate1, &b, &a)
 	require.Empty(t, got())
 	nest(&gate2, &b, &a)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestParentAndChildAroundAnotherLockOverReportOnlyAsAClass(t *testing.T) {
@@ -241,7 +241,7 @@ func TestParentAndChildAroundAnotherLockOverReportOnlyAsAClass(t *testing.T) {
 
 	var classedParent, classedChild lockorder.MutexOf[apple]
 	nest(&classedParent, &between, &classedChild)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestTryLockClosesNoCycleButCountsAsHeld(t *testing.T) {
@@ -256,7 +256,7 @@ func TestTryLockClosesNoCycleButCountsAsHeld(t *testing.T) {
 			nest(&b, try(&a))
 			require.Empty(t, got())
 			nest(try(&b), &a)
-			only(t, got(), lockorder.Inversion)
+			requireOnly(t, got(), lockorder.Inversion)
 		})
 	}
 }
@@ -336,5 +336,5 @@ func TestDeclaringAgainstWhatWasSeenIsAnInversion(t *testing.T) {
 	got := lockordertest.Record(t)
 	nest(new(lockorder.MutexOf[late]), new(lockorder.MutexOf[early]))
 	lockorder.Before[early, late]()
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }

@@ -35,7 +35,7 @@ func TestAskingForAHeldLockIsReentry(t *testing.T) {
 			require.Panics(t, func() { nest(locks...) })
 			lockorder.AssertNoneHeld("test")
 			nest(locks[0])
-			only(t, got(), lockorder.Reentry)
+			requireOnly(t, got(), lockorder.Reentry)
 		})
 	}
 }
@@ -64,7 +64,7 @@ func TestRelockStillWaitsForAnotherGoroutineToUnlock(t *testing.T) {
 	}).blocked(inLock)
 	m.Unlock()
 	twice.wait()
-	only(t, got(), lockorder.Reentry)
+	requireOnly(t, got(), lockorder.Reentry)
 }
 
 func TestReadersOnDifferentGoroutinesAreNoReentry(t *testing.T) {

@@ -24,6 +24,10 @@ type scope struct {
 	era     lockgraph.Era
 	exited  *exit // guarded by journal.mu
 
+	// noHandler is the nil handler that the scope starts with. Unlike
+	// SetHandler(nil), it does not log while the scope is open.
+	noHandler func(Violation)
+
 	outer        *scope // guarded by scopes.mu, as is outerHandler
 	outerHandler *func(Violation)
 }
@@ -50,7 +54,8 @@ func current() *scope {
 func openScope(observe func(error, bool)) lockhook.Scope {
 	scopes.mu.Lock()
 	defer scopes.mu.Unlock()
-	s := &scope{observe: observe, era: graph.Reset(), outer: scopes.test.Load(), outerHandler: handler.Swap(nil)}
+	s := &scope{observe: observe, era: graph.Reset(), outer: scopes.test.Load()}
+	s.outerHandler = handler.Swap(&s.noHandler)
 	scopes.test.Store(s)
 	return s
 }
@@ -70,7 +75,8 @@ func (s *scope) Close() {
 	graph.Reset()
 	if scopes.test.Load() == s {
 		scopes.test.Store(s.outer)
-		handler.Store(s.outerHandler)
+		// A handler from before the scope may have been restored already.
+		handler.CompareAndSwap(&s.noHandler, s.outerHandler)
 		return
 	}
 	// Parallel tests close their scopes in any order.

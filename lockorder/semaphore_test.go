@@ -54,7 +54,7 @@ func TestSemaphoreIsAGateOnlyAtFullWeight(t *testing.T) {
 	nest(slots{s, 1}, slots{s, 1}, &b, &a)
 	require.Empty(t, got())
 	nest(slots{s, 1}, &b, &a)
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestTryAcquireClosesNoCycleButCountsAsHeld(t *testing.T) {
@@ -66,7 +66,7 @@ func TestTryAcquireClosesNoCycleButCountsAsHeld(t *testing.T) {
 	nest(&m, try)
 	require.Empty(t, got())
 	nest(&m, slots{s, 1})
-	only(t, got(), lockorder.Inversion)
+	requireOnly(t, got(), lockorder.Inversion)
 }
 
 func TestSemaphoreReleasedByAnotherIsUnordered(t *testing.T) {

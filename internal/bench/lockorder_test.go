@@ -1,12 +1,14 @@
 package bench
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"testing"
 
 	deadlock "github.com/sasha-s/go-deadlock"
 
+	"github.com/sexton/sexton/internal/link"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -240,4 +242,38 @@ func liveHeap() float64 {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
+}
+
+// Transfers lock two of many accounts, lowest first. Nearly every pair is new, so
+// this is the cost of learning an order in a large graph.
+func BenchmarkLockNewPairs(b *testing.B) {
+	accounts := make([]lockorder.Mutex, 10_000)
+	random := rand.New(rand.NewPCG(1, 1))
+	for b.Loop() {
+		if i, j := random.IntN(len(accounts)), random.IntN(len(accounts)); i != j {
+			nest(&accounts[min(i, j)], &accounts[max(i, j)])
+		}
+	}
+}
+
+// What checking adds to each goroutine of a catacomb, and to each Wait.
+func BenchmarkLockCatacombHooks(b *testing.B) {
+	if link.Locks == nil {
+		b.Skip("checking is off")
+	}
+	var own, other link.Group
+	b.Run("Join+Leave", func(b *testing.B) {
+		for b.Loop() {
+			link.Locks.Join(&own)
+			link.Locks.Leave()
+		}
+	})
+	b.Run("Await+Resume", func(b *testing.B) {
+		link.Locks.Join(&own)
+		defer link.Locks.Leave()
+		for b.Loop() {
+			link.Locks.Await(&other)
+			link.Locks.Resume()
+		}
+	})
 }

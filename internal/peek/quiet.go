@@ -34,7 +34,7 @@ func Clone(s string) string {
 func ClonePCs(pcs []uintptr) []uintptr {
 	out := make([]uintptr, len(pcs))
 	for i := range out {
-		out[i] = pcs[i] //nolint:staticcheck // the race detector sees copy
+		out[i] = pcs[i] // the race detector would see copy
 	}
 	return out
 }

@@ -1,10 +1,10 @@
 package lockordertest
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,15 +14,15 @@ import (
 )
 
 // grace is how long a test may go on after Check has ended one of its goroutines.
-const grace = 10 * time.Second
+var grace = 10 * time.Second
 
 // Check fails the test on any violation. When the test ends, it also fails it
 // for each lock that is still held by a goroutine that has exited.
 //
 // A goroutine that is about to hang, in a Deadlock or a Reentry, is ended as by
-// t.FailNow, so its deferred calls run. If the test has still not finished ten
-// seconds later, perhaps because an unlock was not deferred, Check panics with
-// the report.
+// t.FailNow, so its deferred calls run. If that leaves the test stuck, as an
+// unlock that was not deferred does, Check panics with the report: ten seconds
+// later, or in a synctest bubble at the next LongWait.
 func Check(t testing.TB) {
 	t.Helper()
 	if lockhook.Open == nil {
@@ -33,34 +33,50 @@ func Check(t testing.TB) {
 	t.Cleanup(func() {
 		scope.Close()
 		c.mu.Lock()
-		c.over.Store(true)
-		c.mu.Unlock()
+		defer c.mu.Unlock()
+		c.over = true
 	})
 }
 
 type checker struct {
-	t    testing.TB
-	mu   sync.Mutex // keeps t from being used once the test is over
-	over atomic.Bool
+	t testing.TB
+
+	mu    sync.Mutex
+	over  bool  // t may no longer be used
+	fatal error // the first violation for which a goroutine was ended
 }
 
 func (c *checker) observe(violation error, hangs bool) {
+	var v lockorder.Violation
+	if errors.As(violation, &v) && v.Kind == lockorder.LongWait {
+		c.giveUp()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.over.Load() {
+	if c.over {
 		return
 	}
 	c.t.Errorf("%v", violation)
 	if !hangs {
 		return
 	}
-	go func() {
-		if peek.Outlast(grace, c.over.Load) {
-			panic(fmt.Sprintf("lockordertest: %s is still stuck %v after:\n%v", c.t.Name(), grace, violation))
+	if c.fatal == nil {
+		c.fatal = violation
+		if !peek.InBubble() {
+			time.AfterFunc(grace, c.giveUp)
 		}
-	}()
+	}
 	c.t.FailNow()
 	runtime.Goexit() // in case t is a stand-in whose FailNow returns
+}
+
+// giveUp panics if a goroutine was ended and the test is still running.
+func (c *checker) giveUp() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.fatal != nil && !c.over {
+		panic(fmt.Sprintf("lockordertest: %s is still stuck after:\n%v", c.t.Name(), c.fatal))
+	}
 }
 
 // Record collects violations without failing the test, and returns a function

@@ -1,0 +1,113 @@
+package peek
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The fallback is silent, so this is what notices a Go release that needs it.
+func TestShortcutsAreUsedWhereTheyExist(t *testing.T) {
+	assert.Equal(t, hasWalk, Fast)
+	assert.Equal(t, hasReadID, fastID)
+}
+
+func TestGoroutinesHaveTheRuntimesIDsAndTheirOwnSlots(t *testing.T) {
+	const n = 20
+	var slots [n]uint64
+	var alive, done sync.WaitGroup
+	alive.Add(n)
+	for i := range n {
+		done.Go(func() {
+			assert.Equal(t, parseID(), ID())
+			slots[i] = uint64(ID())
+			if Fast {
+				assert.Equal(t, parseID(), Self().ID())
+				slots[i] = Self().Slot()
+				descend(2000, func() { assert.Equal(t, slots[i], Self().Slot(), "after the stack has moved") })
+			}
+			alive.Done()
+			alive.Wait()
+		})
+	}
+	done.Wait()
+	slices.Sort(slots[:])
+	assert.Len(t, slices.Compact(slots[:]), n)
+}
+
+//go:noinline
+func descend(depth int, f func()) {
+	if depth == 0 {
+		f()
+		return
+	}
+	descend(depth-1, f)
+}
+
+func count(pcs []uintptr, function string) (n int) {
+	frames := runtime.CallersFrames(pcs)
+	for more := true; more; {
+		var f runtime.Frame
+		if f, more = frames.Next(); f.Function == "github.com/sexton/sexton/internal/peek."+function {
+			n++
+		}
+	}
+	return n
+}
+
+func TestStackIsWholeUpToALimit(t *testing.T) {
+	descend(9, func() { assert.Equal(t, 10, count(Stack(), "descend")) })
+	descend(100, func() { assert.InDelta(t, 45, count(Stack(), "descend"), 3) })
+}
+
+func TestHereStopsAtTheTopOfTheStack(t *testing.T) {
+	if !Fast {
+		t.Skip("no frame pointers")
+	}
+	sites := make(chan Site)
+	go func() {
+		var site Site
+		Here(&site)
+		sites <- site
+	}()
+	assert.Zero(t, (<-sites)[3])
+}
+
+func TestDumpTellsWhatGoroutinesAreDoing(t *testing.T) {
+	var rw sync.RWMutex
+	rw.Lock()
+	ids := make(chan int64)
+	go func() {
+		ids <- ID()
+		rw.RLock()
+		defer rw.RUnlock()
+		close(ids)
+	}()
+	reader := <-ids
+	for Dump()[reader].Running() {
+		runtime.Gosched()
+	}
+	traces := Dump()
+	assert.True(t, traces[reader].InRLock(), traces[reader])
+	assert.True(t, traces[ID()].Running())
+	assert.False(t, traces[ID()].InRLock())
+	rw.Unlock()
+	<-ids
+}
+
+func TestRealTimePassesInABubble(t *testing.T) {
+	require.False(t, InBubble())
+	began := time.Now()
+	synctest.Test(t, func(t *testing.T) {
+		assert.True(t, InBubble())
+		assert.False(t, Outlast(time.Hour, func() bool { return true }))
+		assert.True(t, Outlast(2*time.Millisecond, func() bool { return false }))
+	})
+	assert.Greater(t, time.Since(began), time.Millisecond)
+}

@@ -1,0 +1,4 @@
+package lockordertest
+
+// Grace lets a test shorten the wait before Check gives up.
+var Grace = &grace
