@@ -59,8 +59,8 @@ func (r *runner[T]) silence() error {
 
 // silenceWith returns the failure of a silent run that returned err.
 func (r *runner[T]) silenceWith(err error) error {
-	switch err { //nolint:errorlint // a wrapped one says where the source was waiting
-	case nil, context.Canceled, silenced{}:
+	switch err {
+	case nil, context.Canceled, silenced{}: //nolint:errorlint // a wrapped one says where the source was waiting
 		return r.silence()
 	}
 	return fmt.Errorf("%w; it stopped with: %w", r.silence(), err)
