@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,13 +49,16 @@ func TestPendingStartsAsZeroSoAMergeChangesNothingSentOrRead(t *testing.T) {
 }
 
 func TestAKillDuringAMergeLosesNoEvent(t *testing.T) {
-	for range 100 {
+	for range 20 {
 		o := newOwner(t)
 		merging := make(chan struct{})
 		w := o.watch(config{Source: sends(nil, 1, 2), Merge: func(pending, next int) int {
 			if next == 2 {
 				o.Kill()
 				merging <- struct{}{}
+				for range 10 {
+					runtime.Gosched() // let the reader look while pending is out
+				}
 			}
 			return pending + next
 		}})
