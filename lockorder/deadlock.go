@@ -113,7 +113,7 @@ type gathering struct {
 //go:norace
 func (g *goroutine) findRing() []member {
 	all := groupsMatter()
-	if !all && !g.mayBeAwaited() {
+	if !g.wait.leadsOn() || !all && !g.mayBeAwaited() {
 		return nil
 	}
 	s := gathering{found: map[*goroutine]bool{}, visited: map[**wait]bool{}, all: all}
@@ -142,6 +142,17 @@ func (g *goroutine) findRing() []member {
 		ring = append(ring, s.members[i])
 	}
 	return ring
+}
+
+// leadsOn reports whether whoever w waits for may be waiting too. If they come to
+// wait later, they will find w, which is queued already.
+//
+//go:norace
+func (w *wait) leadsOn() bool {
+	peek.Mute()
+	ok := w.group != nil || w.request.node.queuedHolders.Load() > 0
+	peek.Unmute()
+	return ok
 }
 
 // mayBeAwaited reports, without allocating, whether a ring of locks alone could

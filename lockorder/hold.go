@@ -15,16 +15,17 @@ const (
 // A hold says that a goroutine holds a lock. It belongs to the goroutine, which
 // reuses it. Whoever unlocks vacates it, by clearing node.
 type hold struct {
-	node   *node
-	owner  *goroutine
-	next   *hold
-	at     peek.Site
-	weight int64         // on a semaphore
-	doubts uint32        // node.doubts when it was taken
-	era    lockgraph.Era // in which it was taken
-	mode   lockgraph.Mode
+	node    *node
+	owner   *goroutine
+	next    *hold
+	counted *node // whose queuedHolders includes it
+	at      peek.Site
+	weight  int64         // on a semaphore
+	doubts  uint32        // node.doubts when it was taken
+	era     lockgraph.Era // in which it was taken
+	mode    lockgraph.Mode
 
-	_ [55]byte // shares no cache line with another goroutine's
+	_ [47]byte // shares no cache line with another goroutine's
 }
 
 //go:norace

@@ -39,6 +39,11 @@ type node struct {
 
 	doubts  atomic.Uint32 // how often its holds have all been put in doubt
 	written atomic.Uint32 // the era in which it has had a blocking writer
+
+	// queuedHolders counts its holders that are themselves waiting. While there
+	// is none, a wait for the lock closes no ring.
+	queuedHolders atomic.Int32
+
 	kind    lockKind
 	firstAt peek.Site
 }

@@ -53,10 +53,8 @@ func (g *goroutine) beginWait(n *node, mode lockgraph.Mode, at *peek.Site, t *tr
 	// and keeps no readers out.
 	if g.holding() || g.group != nil || n.kind == plainRWMutex && mode == write {
 		w.enqueue()
-		if !t.writerIsRunning() {
-			if acquired = g.checkRing(reader); acquired {
-				return true
-			}
+		if g.checkRing(reader) {
+			return true
 		}
 	}
 	g.wait.request.startClock()
@@ -113,23 +111,38 @@ func (g *goroutine) newRequest(n *node, mode lockgraph.Mode, at *peek.Site) *wai
 	return w
 }
 
-// writerIsRunning reports whether the lock is held for writing by a goroutine
-// that is in no queue, which spares the search. If that goroutine comes to
-// wait, it will find the caller, who is queued already.
+// countAsQueued counts g among the queued holders of each of its locks, and
+// reports whether there are any.
 //
 //go:norace
-func (t *tracker) writerIsRunning() bool {
-	h := t.writer
+func (g *goroutine) countAsQueued() (holding bool) {
 	peek.Mute()
-	running := h != nil && h.owner.waiting.Load()%2 == 0
+	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
+		if h.counted = h.lock(); h.counted != nil {
+			h.counted.queuedHolders.Add(1)
+			holding = true
+		}
+	}
 	peek.Unmute()
-	return running
+	return holding
+}
+
+//go:norace
+func (g *goroutine) uncount() {
+	peek.Mute()
+	for h := g.holds; h != nil; h = h.next {
+		if h.counted != nil {
+			h.counted.queuedHolders.Add(-1)
+			h.counted = nil
+		}
+	}
+	peek.Unmute()
 }
 
 //go:norace
 func (w *wait) enqueue() {
 	g := w.owner
-	w.holding = g.holding()
+	w.holding = g.countAsQueued()
 	if w.group != nil {
 		s := shardOf(w.group)
 		w.mu, w.head = &s.mu, &s.first
@@ -171,6 +184,9 @@ func (w *wait) dequeue() {
 	}
 	w.mu.Unlock()
 	w.mu, w.head, w.prev, w.next = nil, nil, nil, nil
+	if w.holding {
+		w.owner.uncount()
+	}
 }
 
 //go:norace
