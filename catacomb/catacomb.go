@@ -51,13 +51,13 @@ type Catacomb struct {
 	// held while user code runs, and a parent's is taken after its child's.
 	mu       sync.Mutex
 	phase    phase
+	held     bool      // by an Invocation
 	since    time.Time // of the phase, not counting cleaning
 	members  roster
 	work     member             // runs Plan.Work
 	foreign  map[Worker]*member // to know a child that is added twice
-	pending  int                // awaited members, and holds
-	held     bool               // by an Invocation
-	jobs     int                // what keeps it alive: Work and the jobs
+	pending  int32              // awaited members, and holds
+	jobs     int32              // what keeps it alive: Work and the jobs
 	hooks    []deferred
 	cleanups []deferred
 	errs     errorLog

@@ -206,7 +206,8 @@ func (v *vigil) collect(err error) {
 		return
 	}
 	if v.err != nil {
-		err = errors.Join(v.err, err)
+		v.err = errors.Join(v.err, err)
+		return
 	}
 	v.err = err
 	if _, panicked := err.(*PanicError); !panicked { //nolint:errorlint // a wrapped one came from inside the worker
