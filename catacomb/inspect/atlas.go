@@ -28,7 +28,7 @@ type place struct {
 	labels     []string // of the goroutines that are counted here
 	own, total int      // goroutines, without and with those of what the nodes own
 	strays     int      // those of own whose worker is not in the report
-	exact      bool     // a label is this very path
+	claimed    bool     // a label is exactly this path, or one under it
 }
 
 func newAtlas(t *tree) *atlas {
@@ -85,13 +85,16 @@ func (a *atlas) settle(census map[string]int) {
 	for label, n := range census {
 		path, inside := strings.CutPrefix(label, prefix)
 		if p := a.exactly(path); inside && p != nil {
-			p.exact = true
 			p.add(label, n, false)
+			for ; p != nil && !p.claimed; p = p.up {
+				p.claimed = true
+			}
 		} else {
 			rest = append(rest, label)
 		}
 	}
 
+	slices.Sort(rest)
 	var unclaimed map[string]*place
 	for _, label := range rest {
 		from := root.place
@@ -170,7 +173,7 @@ func (a *atlas) prefix(census map[string]int) string {
 func (a *atlas) unclaimed() map[string]*place {
 	places := make(map[string]*place)
 	for _, n := range a.tree.nodes[1:] {
-		if n.place.exact || n.State != stateRunning && n.State != stateDying {
+		if n.place.claimed || n.State != stateRunning && n.State != stateDying {
 			continue
 		}
 		if p, again := places[n.Name]; again && p != n.place {
@@ -188,19 +191,18 @@ func (a *atlas) nearest(from *place, path string) (best *place, found bool) {
 	if path == "" {
 		return from, true
 	}
-	p, best, skipped := from, from, false
+	p, best, lost := from, from, false
 	for name := range strings.SplitSeq(path, "/") {
-		next := a.ways[way{p, name}]
-		if next == nil && p != from && !skipped {
-			next, skipped = a.ways[way{p.up, name}], true
+		next, guess := a.ways[way{p, name}], lost
+		if next == nil && !lost && p != from {
+			next, guess = a.ways[way{p.up, name}], true // the task's sibling
 		}
-		if found = next != nil && !next.exact || next != nil && !skipped; !found {
-			skipped = true
+		if lost = next == nil || guess && next.claimed; lost {
 			continue
 		}
-		if p, skipped = next, false; len(p.nodes) > 0 {
+		if p = next; len(p.nodes) > 0 {
 			best = p
 		}
 	}
-	return best, found && best == p
+	return best, !lost && best == p
 }

@@ -196,5 +196,18 @@ func (n *node) complaint() string {
 			return "its Start has not returned"
 		}
 	}
+	return n.ownError()
+}
+
+// ownError returns n's error without n's path, which is shown anyway.
+func (n *node) ownError() string {
+	tail := n.Name + ": "
+	if n.owner != nil {
+		tail = n.owner.Name + "/" + tail
+	}
+	before, after, ok := strings.Cut(n.Error, tail)
+	if ok && after != "" && (before == "" || strings.HasSuffix(before, "/") && !strings.Contains(before, " ")) {
+		return after
+	}
 	return n.Error
 }

@@ -7,10 +7,11 @@ import (
 )
 
 // A graph with more than maxBoxes is folded, and then cut to that many boxes in
-// at most maxColumns.
+// at most maxColumns of at most maxStacked.
 const (
 	maxBoxes   = 40
 	maxColumns = 7
+	maxStacked = 7
 )
 
 const notInstalled = "not installed"
@@ -85,8 +86,9 @@ func assignColumns(graph []*vertex) []*vertex {
 func byColumn(a, b *vertex) int { return cmp.Compare(a.column, b.column) }
 
 // fold merges the vertices that have one state and the same inputs, once those
-// have been merged. The focus stays by itself.
+// have been merged. The focus and a few of its neighbours stay by themselves.
 func fold(graph []*vertex, focus *node) []*vertex {
+	apart := slices.Concat([]*node{focus}, first(focus.needs, maxStacked/2), first(focus.neededBy, maxStacked/2))
 	var folded []*vertex
 	into := make(map[*vertex]int, len(graph))
 	for len(graph) > 0 {
@@ -101,7 +103,7 @@ func fold(graph []*vertex, focus *node) []*vertex {
 				inputs = append(inputs, into[input])
 			}
 			slices.Sort(inputs)
-			if len(v.nodes) > 0 && v.nodes[0] != focus {
+			if len(v.nodes) > 0 && !slices.Contains(apart, v.nodes[0]) {
 				keys[i] = fmt.Sprint(slices.Compact(inputs), v.nodes[0].tone(), v.nodes[0].State, len(v.out) >= minCrowd)
 				crowd[keys[i]]++
 			}
@@ -144,7 +146,8 @@ func (v *vertex) urgency(focus *node) int {
 	return int(v.nodes[0].worst)
 }
 
-// cut keeps the most urgent vertices and what is nearest to them.
+// cut keeps the most urgent vertices, and the nearest of what they need and of
+// what needs them.
 func cut(graph []*vertex, focus *node) []*vertex {
 	if len(graph) <= maxBoxes && graph[len(graph)-1].column < maxColumns {
 		return graph
@@ -156,22 +159,36 @@ func cut(graph []*vertex, focus *node) []*vertex {
 
 	var kept []*vertex
 	isKept, filled := make(map[*vertex]bool), make(map[int]int)
-	keep := func(v *vertex) {
-		fits := filled[v.column] > 0 || len(filled) < maxColumns
-		if !isKept[v] && len(kept) < maxBoxes && fits && filled[v.column] < maxBoxes/4 {
-			kept, isKept[v] = append(kept, v), true
-			filled[v.column]++
+	type step struct {
+		*vertex
+		up, down bool // the ways to go on from it
+	}
+	var queue []step
+	keep := func(s step) {
+		fits := filled[s.column] > 0 || len(filled) < maxColumns
+		if !isKept[s.vertex] && len(kept) < maxBoxes && fits && filled[s.column] < maxStacked {
+			kept, isKept[s.vertex], queue = append(kept, s.vertex), true, append(queue, s)
+			filled[s.column]++
 		}
 	}
-	keep(ranked[0])
-	for _, v := range first(ranked, maxBoxes/4) {
-		if v.urgency(focus) > int(fine) && ranked[0].urgency(focus) <= int(critical) && len(filled) < maxColumns/2 {
-			keep(v)
+	keep(step{ranked[0], true, true})
+	if chosen := ranked[0].urgency(focus) > int(critical); !chosen {
+		for _, v := range first(ranked, maxStacked) {
+			if v.urgency(focus) > int(fine) && len(filled) < maxColumns/2 {
+				keep(step{v, true, true})
+			}
 		}
 	}
-	for i := 0; i < len(kept); i++ {
-		for _, v := range slices.SortedStableFunc(slices.Values(slices.Concat(kept[i].in, kept[i].out)), byUrgency) {
-			keep(v)
+	for i := 0; i < len(queue); i++ {
+		if queue[i].up {
+			for _, v := range slices.SortedStableFunc(slices.Values(queue[i].in), byUrgency) {
+				keep(step{v, true, false})
+			}
+		}
+		if queue[i].down {
+			for _, v := range slices.SortedStableFunc(slices.Values(queue[i].out), byUrgency) {
+				keep(step{v, false, true})
+			}
 		}
 	}
 	for _, v := range kept {

@@ -7,11 +7,9 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/stacks"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -53,13 +51,13 @@ const textType = "text/plain; charset=utf-8"
 type format struct {
 	contentType string
 	write       func(*bytes.Buffer, *view) error
-	counts      bool // it shows goroutine counts
+	goroutines  bool // it tells of them
 }
 
 var formats = map[string]format{
 	"html": {"text/html; charset=utf-8", writePage, true},
 	"json": {"application/json", writeJSON, true},
-	"text": {textType, writeText, false},
+	"text": {textType, writeText, true},
 	"dot":  {"text/vnd.graphviz; charset=utf-8", writeDot, false},
 }
 
@@ -112,6 +110,7 @@ type view struct {
 	focus      *node
 	problems   []problem
 	violations []lockorder.Violation
+	census     *census
 	piles      []*pile
 }
 
@@ -129,14 +128,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	a := h.source.ask(r.Context())
 	if a.err != nil {
-		a.report.Details = map[string]any{core.DetailNoAnswer: a.err.Error(), core.DetailWaitingSince: a.asked}
+		a.report.Details = a.excuse()
 	}
-	v := &view{tree: newTree(&a.report, time.Now()), query: q}
+	v := &view{tree: newTree(&a.report, a.at), query: q}
 	atlas := newAtlas(v.tree)
 	switch found := atlas.find(cmp.Or(q.path, a.report.Name)); {
 	case q.twin < len(found):
 		v.focus = found[q.twin]
-	case a.err != nil:
+	case a.blank:
 		refuse(w, http.StatusServiceUnavailable, fmt.Sprintf("cannot look for %q, because %s gave no report", q.path, a.report.Name))
 		return
 	case len(found) > 0:
@@ -150,15 +149,19 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v.diagnose()
 	v.problems = findProblems(append(v.focus.awaited(), v.under(v.focus)...))
 	v.violations = rankViolations(lockorder.Violations())
-	if q.format.counts || q.stacks {
-		if a.err != nil {
-			atlas.settleAtRoot(takeCensus())
-		} else {
-			atlas.settle(takeCensus())
+	if q.format.goroutines {
+		if v.census, err = takeCensus(); err != nil {
+			refuse(w, http.StatusInternalServerError, "reading the goroutine profile: "+err.Error())
+			return
 		}
-	}
-	if q.stacks {
-		v.piles = gatherStacks(stacks.Take(), v.under(v.focus), a.err != nil)
+		if a.blank {
+			atlas.settleAtRoot(v.census.counts())
+		} else {
+			atlas.settle(v.census.counts())
+		}
+		if q.stacks {
+			v.piles = gatherStacks(v.census, v.under(v.focus), a.err != nil)
+		}
 	}
 
 	var body bytes.Buffer

@@ -67,7 +67,7 @@ func causesOfDeath(a answer, violations []lockorder.Violation, limit time.Durati
 	if blocked := now.Sub(a.asked); errors.Is(a.err, errHung) && blocked > max(limit, rootPatience) {
 		add("%s has been blocked in its Report method for %s", a.report.Name, span(blocked))
 	}
-	t := newTree(&a.report, now)
+	t := newTree(&a.report, a.at)
 	culprits := t.stuck(limit)
 	for _, n := range first(culprits, maxReasons) {
 		add("%s has been stopping for %s", n.path(), span(t.age(n.toldToStop())))

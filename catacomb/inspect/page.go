@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/sexton/sexton/internal/core"
 )
 
 var (
@@ -78,20 +76,6 @@ type page struct {
 }
 
 type link struct{ Text, Href string }
-
-// A card is a problem.
-type card struct {
-	Kind, Tone  string
-	Crowd       string
-	Who         link
-	Facts       []string
-	Line, Rest  string // of the complaint
-	Also        string
-	HoldsUp     string
-	Stacks      string
-	Members     []*row
-	MoreMembers *link
-}
 
 // A passage is a heading with lines under it.
 type passage struct {
@@ -184,119 +168,12 @@ func newPager(text string, at, length int, to func(int) string) *pager {
 	return p
 }
 
-// verdict sums the page up in a line.
-func (v *view) verdict() (text, tone string) {
-	var parts []string
-	worst := fine
-	locks := len(v.violations)
-	if locks > 0 && isDeadlock(v.violations[0]) {
-		parts, worst, locks = append(parts, "Deadlock"), critical, locks-1
-	}
-	counts := make(map[trouble]int)
-	for _, p := range v.problems {
-		counts[p.trouble] += len(p.workers)
-	}
-	for _, k := range slices.Sorted(maps.Keys(counts)) {
-		parts, worst = append(parts, number(counts[k])+" "+k.String()), max(worst, k.severity())
-	}
-	if locks > 0 {
-		parts, worst = append(parts, count(locks, "lock violation")), max(worst, warning)
-	}
-	switch worst {
-	case fine:
-		if v.focus.State != stateRunning && v.focus.State != "" {
-			return "No problems; " + clip(v.focus.State, maxLabel), "idle"
-		}
-		return "No problems", worst.String()
-	case notice:
-		return "Nothing is failing; " + strings.Join(parts, ", "), worst.String()
-	}
-	return strings.Join(parts, ", "), worst.String()
-}
-
 // longText returns s for a <pre>.
 func longText(s string) string {
 	if len(s) > maxBlock {
 		s = strings.ToValidUTF8(s[:maxBlock], "") + "\n… (the text format has the rest)"
 	}
 	return block(s, "")
-}
-
-func (v *view) addProblems(p *page) {
-	for _, problem := range first(v.problems, maxCards) {
-		p.Cards = append(p.Cards, v.card(problem))
-	}
-	if more := len(v.problems) - maxCards; more > 0 {
-		p.MoreCards = &link{number(more) + " more; list every worker that has a problem", href(v.focus, "like", likeAll)}
-	}
-}
-
-func (v *view) card(p problem) card {
-	n, complaint := p.workers[0], p.workers[0].complaint()
-	c := card{Kind: p.trouble.String(), Tone: p.trouble.severity().String(), Who: pathLink(p.home()), Facts: v.facts(n)}
-	line, rest, _ := strings.Cut(strings.TrimSpace(complaint), "\n")
-	if c.Line = clip(line, maxLine); rest != "" || c.Line != core.Printable(line) {
-		c.Rest = longText(complaint)
-	}
-	// A complaint is the error or the status; the other may matter too.
-	for _, other := range []string{n.Error, n.Status} {
-		if other != "" && !strings.Contains(complaint, other) {
-			line, _, _ := strings.Cut(other, "\n")
-			c.Also = clip(line, maxLine)
-			break
-		}
-	}
-	if held := heldUp(p.workers); len(held) > 0 {
-		c.HoldsUp = names(held, maxHeld)
-	}
-	if n.place.total > 0 || n.trouble == silent {
-		c.Stacks = href(n, "stacks", "1") + "#stacks"
-	}
-	if len(p.workers) == 1 {
-		return c
-	}
-
-	c.Crowd = count(len(p.workers), "worker")
-	if len(c.Facts) > 0 {
-		c.Facts[0] = "the oldest " + c.Facts[0]
-	}
-	if c.Also = ""; !p.uniform() {
-		c.Also = "The others differ only in names and numbers."
-	}
-	for _, member := range first(p.workers, maxMembers) {
-		c.Members = append(c.Members, v.listed(member, p.home()))
-	}
-	if len(p.workers) > maxMembers {
-		c.MoreMembers = &link{"list all " + number(len(p.workers)), href(v.focus, "like", p.key)}
-	}
-	return c
-}
-
-// listed returns n's row for a flat list, with its path from a worker that owns it.
-func (v *view) listed(n, from *node) *row {
-	r := v.row(n)
-	r.Text = squeeze(cmp.Or(strings.TrimPrefix(n.path(), from.path()+"/"), unnamed), maxName)
-	return r
-}
-
-func (v *view) addViolations(p *page) {
-	for i, violation := range first(v.violations, maxViolations) {
-		kind := violation.Kind.String()
-		heading, body, _ := strings.Cut(violation.Error(), "\n")
-		entry := passage{
-			Kind:    kind,
-			Tone:    warning.String(),
-			Heading: clip(strings.TrimPrefix(heading, "lockorder: "+kind+": "), maxLine),
-			Body:    longText(strings.TrimLeft(body, "\n")),
-		}
-		if isDeadlock(violation) {
-			entry.Tone, entry.Open = critical.String(), i == 0
-		}
-		p.Violations = append(p.Violations, entry)
-	}
-	if more := len(v.violations) - maxViolations; more > 0 {
-		p.MoreViolations = &link{number(more) + " more in the text format", href(v.focus, "format", "text")}
-	}
 }
 
 func (v *view) addPictures(p *page) {

@@ -24,6 +24,7 @@ type picture struct {
 	Engine        link
 	Note          string
 	Width, Height int
+	MinWidth      int // it shrinks this far before it scrolls
 	Boxes         []box
 	Arrows        []arrow
 }
@@ -88,6 +89,7 @@ func (v *view) draw(engine *node) picture {
 		x += widths[i] + columnGap
 	}
 	p.Width = x - columnGap + margin
+	p.MinWidth = p.Width * 3 / 4
 
 	for _, route := range routes {
 		from, to := route[0], route[len(route)-1]
@@ -137,7 +139,7 @@ func (v *view) box(engine *node, x *vertex) box {
 			b.Name, b.State = squeeze(x.name, maxLabel-2)+" …", number(len(x.nodes))+" "+b.State
 			b.Href = href(engine, "q", n.State)
 		case n.worst > n.trouble.severity():
-			b.Tone, b.State = n.worst.String(), count(n.below, "problem")+" inside"
+			b.Tone, b.State = n.worst.String(), b.State+", "+count(n.below, "problem")
 		}
 	}
 	if x.partial {

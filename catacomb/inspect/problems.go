@@ -63,12 +63,11 @@ func byTroubledSince(a, b *node) int { return a.troubledSince().Compare(b.troubl
 func (n *node) likeness() string {
 	h := fnv.New64a()
 	text := []byte{byte(n.trouble)}
-	line, _, _ := strings.Cut(n.complaint(), "\n")
-	for word := range strings.FieldsSeq(line) {
+	paragraph, _, _ := strings.Cut(n.complaint(), "\n\n")
+	for word := range strings.FieldsSeq(paragraph) {
 		word = strings.TrimFunc(word, unicode.IsPunct)
 		own := word == n.Name || strings.HasSuffix(word, "/"+n.Name) || len(n.Name) > 2 && strings.Contains(word, n.Name)
-		_, err := strconv.ParseUint(word, 10, 16)
-		code := err == nil && len(word) == 3 && (word[0] == '4' || word[0] == '5')
+		code := len(word) == 3 && word >= "400" && word <= "599"
 		if !own && (code || !strings.ContainsAny(word, "0123456789")) {
 			text = append(append(text, word...), ' ')
 		}

@@ -15,7 +15,7 @@ const (
 	maxRows   = 600
 	maxDepth  = 10
 	maxKids   = 30  // a worker with more shows only fewKids
-	fewKids   = 8   // the most troubled
+	fewKids   = 4   // the most troubled
 	pageSize  = 100 // of the chosen worker's children, and of a list
 	smallTree = 40  // workers; a bigger tree starts with its healthy branches closed
 	maxTally  = 4   // states named in a summary
@@ -54,13 +54,12 @@ func (n *node) tone() string {
 
 func (v *view) row(n *node) *row {
 	r := &row{link: link{squeeze(cmp.Or(n.Name, unnamed), maxName), href(n)}, State: clip(n.State, maxLabel), Tone: n.tone()}
-	if n.trouble == stuck || n.trouble == silent || n.trouble == backingOff {
+	if n.trouble == stuck || n.trouble == silent || n.trouble == backingOff || n.trouble == recovering {
 		r.State = n.trouble.String()
 	}
 	switch complaint := n.complaint(); {
 	case n.trouble != untroubled && complaint != "":
-		line, _, _ := strings.Cut(complaint, "\n")
-		r.Note, r.IsError = clip(line, maxLine), n.trouble.severity() > notice
+		r.Note, r.IsError = gist(complaint), n.trouble.severity() > notice
 	case n.Status != "":
 		r.Note = clip(n.Status, maxLine)
 	case n.State == stateWaiting:
@@ -69,7 +68,7 @@ func (v *view) row(n *node) *row {
 		}
 	}
 
-	extra := v.history(n)
+	extra := v.history(n, false)
 	if n.place.strays > 0 {
 		extra = append(extra, count(n.place.strays, "goroutine")+" of workers not listed")
 	}
@@ -133,15 +132,24 @@ func (v *view) outline(topKids []*node) *row {
 		case b.depth == maxDepth || budget < min(len(shown), maxKids):
 			shown = nil
 			b.row.More = &link{count(b.size-1, "worker") + " inside", href(b.node)}
+			if b.below > 0 {
+				b.row.More.Text += ", with " + count(b.below, "problem")
+			}
 		case len(shown) > maxKids:
 			ranked := worstFirst(shown)
-			shown = ranked[:fewKids]
-			b.row.More = &link{number(len(ranked)-fewKids) + " more: " + tally(ranked[fewKids:]), href(b.node)}
+			if shown = ranked[:fewKids]; b.below > 0 {
+				shown = slices.DeleteFunc(slices.Clone(shown), func(n *node) bool { return n.worst == fine })
+			}
+			rest := ranked[len(shown):]
+			b.row.More = &link{number(len(rest)) + " more: " + tally(rest), href(b.node)}
 		}
 		budget -= len(shown)
-		few := len(b.kids) <= maxKids
-		b.row.Open = b.depth == 0 || v.focus.size <= smallTree || b.below > 0 && len(b.owner.kids) <= maxKids ||
-			b.depth == 1 && few && len(b.owner.kids) <= fewKids
+		switch {
+		case b.depth == 0 || v.focus.size <= smallTree:
+			b.row.Open = true
+		case len(b.owner.kids) <= maxKids:
+			b.row.Open = b.below > 0 || b.depth == 1 && v.focus.below == 0
+		}
 		for _, kid := range shown {
 			next := branch{kid, v.row(kid), b.depth + 1}
 			b.row.Kids = append(b.row.Kids, next.row)

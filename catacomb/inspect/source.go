@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/core"
 )
 
 // rootPatience is how long a request waits for the root's Report. It outlasts
@@ -31,6 +33,7 @@ type source struct {
 
 	mu   sync.Mutex      // guards the rest
 	out  *call           // nil between calls
+	late *call           // the last, if it ended after its requests had given up
 	name string          // in the last report
 	dead <-chan struct{} // the root's, if it has one
 }
@@ -41,13 +44,16 @@ type call struct {
 	done   chan struct{}
 	report catacomb.Report // set before done is closed
 	err    error           // likewise
+	ended  time.Time       // likewise
 }
 
 // An answer is what a request learns of the root.
 type answer struct {
-	report catacomb.Report // shared between requests; only an outline if err is set
-	err    error
+	report catacomb.Report // shared between requests
+	at     time.Time       // when it was true
 	asked  time.Time
+	err    error // why the report is an old one, or blank
+	blank  bool  // it is only a name and a state
 }
 
 func isNil(root catacomb.Reporter) bool {
@@ -75,11 +81,11 @@ func (s *source) ask(ctx context.Context) answer {
 	select {
 	case <-c.done:
 		if c.err != nil {
-			return answer{s.outline(), c.err, c.began}
+			return s.fallBack(c, c.err)
 		}
-		return answer{c.report, nil, c.began}
+		return answer{report: c.report, at: c.ended, asked: c.began}
 	default:
-		return answer{s.outline(), errHung, c.began}
+		return s.fallBack(c, errHung)
 	}
 }
 
@@ -92,10 +98,13 @@ func (s *source) run(c *call) {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		s.out, s.late, c.ended = nil, nil, time.Now()
 		if c.err == nil {
 			s.name = c.report.Name
+			if c.ended.Sub(c.began) >= rootPatience {
+				s.late = c // or a root that is always slow would never be seen
+			}
 		}
-		s.out = nil
 		close(c.done)
 	}()
 	if mortal, ok := s.root.(interface{ Dead() <-chan struct{} }); ok {
@@ -111,18 +120,29 @@ func (s *source) run(c *call) {
 	c.err = nil
 }
 
-// outline gives what is known of the root without its help.
-func (s *source) outline() catacomb.Report {
+// fallBack gives what is known of the root when c has brought no report.
+func (s *source) fallBack(c *call, err error) answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := catacomb.Report{Name: s.name, State: stateUnknown}
-	if r.Name == "" {
-		r.Name = strings.TrimPrefix(fmt.Sprintf("%T", s.root), "*")
+	a := answer{at: time.Now(), asked: c.began, err: err}
+	if s.late != nil {
+		a.report, a.at = s.late.report, s.late.ended
+	} else {
+		name := cmp.Or(s.name, strings.TrimPrefix(fmt.Sprintf("%T", s.root), "*"))
+		a.report, a.blank = catacomb.Report{Name: name, State: stateUnknown}, true
 	}
 	select {
 	case <-s.dead:
-		r.State = stateDead
+		a.report.State = stateDead
 	default:
 	}
-	return r
+	return a
+}
+
+// excuse returns the details that tell why a has no fresh report.
+func (a answer) excuse() map[string]any {
+	if a.blank {
+		return map[string]any{core.DetailNoAnswer: a.err.Error(), core.DetailWaitingSince: a.asked}
+	}
+	return map[string]any{core.DetailNoAnswer: fmt.Sprintf("%v; what follows is from its last report, %s ago", a.err, span(time.Since(a.at)))}
 }

@@ -2,9 +2,11 @@ package inspect
 
 import (
 	"cmp"
+	"fmt"
+	"path"
 	"slices"
+	"strings"
 
-	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/stacks"
 )
 
@@ -20,36 +22,30 @@ type pile struct {
 // gatherStacks returns the stacks of the nodes: those of troubled workers
 // first, and then the most common. With askers, it includes the goroutines that
 // are calling a root's Report.
-func gatherStacks(profile *stacks.Profile, nodes []*node, askers bool) []*pile {
+func gatherStacks(c *census, nodes []*node, askers bool) []*pile {
 	var piles []*pile
-	byTop := make(map[stacks.Frame][]int)
-	var frames [][]stacks.Frame // of each pile
-	add := func(label string, groups []stacks.Group, s severity) {
-		for _, g := range groups {
-			if len(g.Frames) == 0 {
-				continue
+	byStack := make(map[string]*pile)
+	add := func(label string, samples []sample, worst severity) {
+		for _, s := range samples {
+			key := s.key()
+			p := byStack[key]
+			if p == nil {
+				p = &pile{Stack: stacks.Group{Frames: c.frames(s)}.String()}
+				byStack[key], piles = p, append(piles, p)
 			}
-			top := g.Frames[0]
-			i := slices.IndexFunc(byTop[top], func(i int) bool { return slices.Equal(frames[i], g.Frames) })
-			if i < 0 {
-				i = len(byTop[top])
-				byTop[top], frames = append(byTop[top], len(piles)), append(frames, g.Frames)
-				piles = append(piles, &pile{Stack: stacks.Group{Frames: g.Frames}.String()})
-			}
-			p := piles[byTop[top][i]]
-			p.Goroutines, p.Workers, p.worst = p.Goroutines+g.Count, append(p.Workers, label), max(p.worst, s)
+			p.Goroutines, p.Workers, p.worst = p.Goroutines+s.goroutines, append(p.Workers, label), max(p.worst, worst)
 		}
 	}
 
 	if askers {
-		add("(the call of Report)", profile.With(askerKey, askerValue), critical+1)
+		add("the call of Report", c.askers, critical+1)
 	}
 	seen := make(map[*place]bool)
 	for _, n := range nodes {
 		if !seen[n.place] {
 			seen[n.place] = true
 			for _, label := range n.place.labels {
-				add(label, profile.With(core.Label, label), n.trouble.severity())
+				add(label, c.workers[label], n.trouble.severity())
 			}
 		}
 	}
@@ -78,4 +74,57 @@ func (p *pile) heading() string {
 		text += " and " + number(more) + " more"
 	}
 	return text
+}
+
+// whereabouts says in a line where a worker is blocked that is stuck or silent,
+// or whose Start has not returned.
+func (v *view) whereabouts(n *node) string {
+	var samples []sample
+	for _, label := range n.place.labels {
+		samples = append(samples, v.census.workers[label]...)
+	}
+	// Other goroutines may have the label; the culprit is the one that we called.
+	caller := "/catacomb.(*member).run"
+	switch {
+	case len(n.place.nodes) > 1 && slices.ContainsFunc(n.place.nodes, func(twin *node) bool { return twin.trouble != n.trouble }):
+		return "" // it cannot be told from its namesakes
+	case n.trouble == silent && n.owner == nil:
+		samples, caller = v.census.askers, "/inspect.(*source).run"
+	case n.trouble == silent:
+		caller = "/catacomb.(*member).ask"
+	case n.trouble != stuck && (n.trouble != waiting || n.State != stateStarting):
+		return ""
+	}
+	var places []string
+	for _, s := range first(samples, maxPiles) {
+		if g := (stacks.Group{Frames: v.census.frames(s)}); g.Calls(caller) {
+			places = append(places, locate(g.Frames))
+		}
+	}
+	if slices.Sort(places); len(slices.Compact(places)) != 1 {
+		return ""
+	}
+	return places[0]
+}
+
+const module = "github.com/sexton/sexton/"
+
+// locate names the innermost frame that is the program's own.
+func locate(frames []stacks.Frame) string {
+	i := slices.IndexFunc(frames, func(f stacks.Frame) bool {
+		if rest, ours := strings.CutPrefix(f.Func, module); ours {
+			return strings.HasPrefix(rest, "examples/") || strings.Contains(rest, "_test.")
+		}
+		host, _, nested := strings.Cut(f.Func, "/")
+		return host != "golang.org" && nested && strings.Contains(host, ".") || strings.HasPrefix(f.Func, "main.")
+	})
+	if i < 0 { // a module's path need not have a dot
+		i = slices.IndexFunc(frames, func(f stacks.Frame) bool {
+			return !slices.ContainsFunc([]string{"runtime.", "internal/", "sync.", "time."}, func(prefix string) bool {
+				return strings.HasPrefix(f.Func, prefix)
+			})
+		})
+	}
+	f := frames[max(i, 0)]
+	return fmt.Sprintf("%s (%s)", path.Base(f.Func), path.Base(f.Line))
 }

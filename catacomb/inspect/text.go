@@ -28,6 +28,9 @@ func writeText(b *bytes.Buffer, v *view) error {
 		if complaint := n.complaint(); complaint != "" {
 			fmt.Fprintln(b, block(complaint, "    "))
 		}
+		if where := v.whereabouts(n); where != "" {
+			fmt.Fprintf(b, "    blocked in %s\n", core.Printable(where))
+		}
 		if held := heldUp(p.workers); len(held) > 0 {
 			fmt.Fprintf(b, "    holds up %s\n", names(held, maxHeld))
 		}

@@ -56,6 +56,12 @@ func clip(s string, limit int) string {
 	return string([]rune(s)[:limit-1]) + "…"
 }
 
+// gist returns the first paragraph of s as one line. What follows is often a stack.
+func gist(s string) string {
+	s, _, _ = strings.Cut(strings.TrimSpace(s), "\n\n")
+	return clip(strings.ReplaceAll(s[:min(len(s), maxBlock)], "\n", " ↵ "), maxLine)
+}
+
 // squeeze is like clip but drops the middle, since names often differ at the end.
 func squeeze(s string, limit int) string {
 	runes := []rune(core.Printable(s))
@@ -96,12 +102,12 @@ func plainText(value any) string {
 const timeLayout = "2006-01-02 15:04:05 MST"
 
 // history tells of n's restarts and of its next attempt.
-func (t *tree) history(n *node) []string {
+func (t *tree) history(n *node, full bool) []string {
 	var facts []string
 	if starts := detail[int](n, core.DetailStarts); starts > 1 {
 		facts = append(facts, count(starts-1, "restart"))
 	}
-	if failures := detail[int](n, core.DetailFailures); failures > 1 {
+	if failures := detail[int](n, core.DetailFailures); full && failures > 1 {
 		facts = append(facts, count(failures, "failure")+" in a row")
 	}
 	switch next := detail[time.Time](n, core.DetailNextStart); {
@@ -118,9 +124,9 @@ func (t *tree) history(n *node) []string {
 // facts tells how long n's trouble has lasted, and its history.
 func (t *tree) facts(n *node) []string {
 	if since := n.troubledSince(); !since.IsZero() {
-		return append([]string{"for " + span(t.age(since))}, t.history(n)...)
+		return append([]string{"for " + span(t.age(since))}, t.history(n, true)...)
 	}
-	return t.history(n)
+	return t.history(n, true)
 }
 
 // names lists the first few of the nodes.

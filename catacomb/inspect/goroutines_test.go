@@ -1,0 +1,124 @@
+package inspect_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/inspect"
+)
+
+// spawn is a worker of n goroutines.
+func spawn(n int) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for range n - 1 {
+			go func() { <-ctx.Done() }()
+		}
+		return untilDone(ctx)
+	}
+}
+
+// contextOf returns the context of a new task of c, which has one goroutine.
+func contextOf(t *testing.T, c *catacomb.Catacomb, name string) context.Context {
+	got := make(chan context.Context)
+	require.NoError(t, c.Keep(name, func(ctx context.Context) error {
+		got <- ctx
+		return untilDone(ctx)
+	}))
+	return <-got
+}
+
+func goroutines(d document) map[string]int {
+	counts := map[string]int{d.Name: d.Goroutines}
+	for _, child := range d.Children {
+		for path, n := range goroutines(child) {
+			counts[d.Name+"/"+path] = n
+		}
+	}
+	return counts
+}
+
+func TestGoroutinesAreCountedForTheirWorkerAndItsOwners(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := invoke(t.Context(), t, "app", spawn(2))
+		require.NoError(t, root.Keep("a/b", spawn(3)))
+		require.NoError(t, root.Keep("conn", spawn(1)))
+		require.NoError(t, root.Keep("conn", spawn(1)))
+		invoke(contextOf(t, root, "maker"), t, "made", spawn(4))
+		require.NoError(t, root.Add(invoke(t.Context(), t, "adopted", spawn(5))))
+		invoke(t.Context(), t, "stranger", spawn(7))
+		synctest.Wait()
+
+		h := inspect.Handler(root)
+		assert.Equal(t, map[string]int{
+			"app": 17, "app/a/b": 3, "app/conn": 2, "app/maker": 1, "app/made": 4, "app/adopted": 5,
+		}, goroutines(decode(t, h, "")))
+		assert.Contains(t, body(t, h, ""), "2 shared")
+	})
+}
+
+func TestGoroutinesAreFoundForARootThatHasAnOwner(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := invoke(contextOf(t, invoke(t.Context(), t, "main", nil), "task"), t, "inner", spawn(2))
+		require.NoError(t, inner.Keep("loop", spawn(3)))
+		synctest.Wait()
+		assert.Equal(t, map[string]int{"inner": 5, "inner/loop": 3}, goroutines(decode(t, inspect.Handler(inner), "")))
+	})
+}
+
+func TestGoroutinesThatOutliveTheirWorkerAreShownAtItsOwner(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Go("leaky", func(context.Context) error {
+			go func() { <-release }()
+			return nil
+		}))
+		synctest.Wait()
+
+		h := inspect.Handler(root)
+		assert.Contains(t, body(t, h, ""), "1 goroutine of workers not listed")
+		assert.Equal(t, []string{"app/leaky"}, decode(t, h, "&stacks=1").Stacks[0].Workers)
+	})
+}
+
+func TestStacksComeOnRequestAndAreMerged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Keep("a", untilDone))
+		require.NoError(t, root.Keep("b", untilDone))
+		synctest.Wait()
+
+		h := inspect.Handler(root)
+		for _, format := range []string{"html", "json", "text"} {
+			assert.NotContains(t, body(t, h, "?format="+format), "untilDone")
+			assert.Contains(t, body(t, h, "?stacks=1&format="+format), "untilDone")
+		}
+		all := decode(t, h, "&stacks=1").Stacks
+		require.Len(t, all, 1)
+		assert.Equal(t, 2, all[0].Goroutines)
+		assert.Equal(t, []string{"app/a", "app/b"}, all[0].Workers)
+		assert.Regexp(t, `^runtime\.chanrecv1\n.*\n.*untilDone\n.*helpers_test.go:\d+\n`, all[0].Stack)
+		assert.Equal(t, []string{"app/b"}, decode(t, h, "&stacks=1&path=app/b").Stacks[0].Workers)
+	})
+}
+
+func sendToNobody(ch chan int) { ch <- 1 }
+
+func TestStuckWorkerIsShownWithTheLineItIsBlockedOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ch := make(chan int)
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Keep("flush", func(context.Context) error { sendToNobody(ch); return nil }))
+		root.Kill()
+		time.Sleep(time.Minute)
+		assert.Regexp(t, `Blocked in <b>inspect_test.sendToNobody \(goroutines_test.go:\d+\)`, section(t, body(t, inspect.Handler(root), ""), "problems"))
+		<-ch
+	})
+}

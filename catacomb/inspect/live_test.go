@@ -1,0 +1,119 @@
+package inspect_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/inspect"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry"
+)
+
+func assertNotLive(t *testing.T, h http.Handler, why string) {
+	t.Helper()
+	w := get(h, "")
+	assert.Equal(t, http.StatusServiceUnavailable, w.Code)
+	assert.Equal(t, why+"\n", w.Body.String())
+}
+
+func TestLiveFailsForADeadRootWithoutQuotingItsError(t *testing.T) {
+	root := invoke(t.Context(), t, "app", func(context.Context) error { return errors.New("password hunter2") })
+	<-root.Dead()
+	assertNotLive(t, inspect.Live(root, time.Minute), "app is dead")
+}
+
+func TestLiveFailsOnlyWhileAWorkerIsPastTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		root := invoke(t.Context(), t, "app", nil)
+		slow := invoke(t.Context(), t, "slow", func(context.Context) error { <-release; return nil })
+		require.NoError(t, root.Add(slow))
+		live := inspect.Live(root, time.Minute)
+
+		time.Sleep(time.Hour)
+		slow.Kill()
+		time.Sleep(time.Minute)
+		assert.Equal(t, "ok\n", body(t, live, ""))
+		time.Sleep(time.Second)
+		assertNotLive(t, live, "app/slow has been stopping for 1m 1s")
+		assert.Equal(t, "ok\n", body(t, inspect.Live(root, 0), ""), "no limit")
+
+		close(release)
+		synctest.Wait()
+		assert.Equal(t, "ok\n", body(t, live, ""))
+	})
+}
+
+func newEngine(t *testing.T, manifolds ...dependency.AnyManifold) *dependency.Engine {
+	t.Helper()
+	e, err := dependency.NewEngine(t.Context(), dependency.Config{Name: "engine"})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, catacomb.Stop(context.Background(), e)) })
+	require.NoError(t, e.Install(manifolds...))
+	return e
+}
+
+func TestBackoffStandbyAndParkingAreLive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leader := manifold("leader", nil)
+		leader.Start = func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+			<-ctx.Done()
+			return 0, ctx.Err()
+		}
+		e := newEngine(t, leader, manifold("work", nil, leader.Key),
+			manifold("flaky", errors.New("refused")), manifold("parked", retry.Permanent(errors.New("bad"))))
+		time.Sleep(10 * time.Minute)
+		assert.Equal(t, "ok\n", body(t, inspect.Live(e, time.Second), ""))
+	})
+}
+
+// slowToStop is a manifold whose task takes d to stop.
+func slowToStop(name string, d time.Duration, inputs ...dependency.Input) dependency.Manifold[int] {
+	m := manifold(name, nil, inputs...)
+	m.Start = func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+		return 0, c.Keep("loop", func(ctx context.Context) error {
+			<-ctx.Done()
+			time.Sleep(d)
+			return nil
+		})
+	}
+	return m
+}
+
+func TestWaitingForDependentsToStopIsNotBeingStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := slowToStop("a", 45*time.Second)
+		b := slowToStop("b", 45*time.Second, a.Key)
+		e := newEngine(t, a, b, slowToStop("c", 45*time.Second, b.Key))
+		require.NoError(t, e.Ready(t.Context()))
+		require.NoError(t, e.Restart(a.Key))
+		for _, culprit := range []string{"c", "b", "a"} {
+			time.Sleep(40 * time.Second)
+			assert.Equal(t, "ok\n", body(t, inspect.Live(e, time.Minute), ""))
+			assertNotLive(t, inspect.Live(e, 30*time.Second), "engine/"+culprit+"/loop has been stopping for 40s")
+			time.Sleep(5 * time.Second)
+		}
+	})
+}
+
+func TestStartThatIgnoresItsContextIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		m := manifold("deaf", nil)
+		m.Start = func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) { <-release; return 0, nil }
+		e := newEngine(t, m)
+		synctest.Wait()
+		require.NoError(t, e.Restart(m.Key))
+		time.Sleep(2 * time.Minute)
+		assertNotLive(t, inspect.Live(e, time.Minute), "engine/deaf has been stopping for 2m 0s")
+	})
+}
