@@ -29,7 +29,7 @@ const (
 // stack for each worker, where the binary one names each function once.
 type census struct {
 	workers map[string][]sample // by their worker label
-	askers  []sample            // those that are calling a root's Report
+	askers  []sample            // those that are calling the root's Report
 
 	texts                [][]byte
 	locations, functions map[uint64][]byte
@@ -41,7 +41,7 @@ type sample struct {
 	message    []byte
 }
 
-func takeCensus() (*census, error) {
+func takeCensus(sourceID string) (*census, error) {
 	var packed bytes.Buffer
 	_ = pprof.Lookup("goroutine").WriteTo(&packed, 0) // a Buffer cannot fail
 	unpacker, err := gzip.NewReader(&packed)
@@ -75,7 +75,7 @@ func takeCensus() (*census, error) {
 			switch key, value := c.text(f.data, labelKey), c.text(f.data, labelValue); {
 			case key == core.Label:
 				c.workers[value] = append(c.workers[value], s)
-			case key == askerKey && value == askerValue:
+			case key == askerLabel && value == sourceID:
 				c.askers = append(c.askers, s)
 			}
 		}

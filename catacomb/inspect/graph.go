@@ -179,14 +179,14 @@ func cut(graph []*vertex, focus *node) []*vertex {
 			}
 		}
 	}
-	for i := 0; i < len(queue); i++ {
-		if queue[i].up {
-			for _, v := range slices.SortedStableFunc(slices.Values(queue[i].in), byUrgency) {
+	for ; len(queue) > 0; queue = queue[1:] {
+		if queue[0].up {
+			for _, v := range slices.SortedStableFunc(slices.Values(queue[0].in), byUrgency) {
 				keep(step{v, true, false})
 			}
 		}
-		if queue[i].down {
-			for _, v := range slices.SortedStableFunc(slices.Values(queue[i].out), byUrgency) {
+		if queue[0].down {
+			for _, v := range slices.SortedStableFunc(slices.Values(queue[0].out), byUrgency) {
 				keep(step{v, false, true})
 			}
 		}

@@ -150,7 +150,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v.problems = findProblems(append(v.focus.awaited(), v.under(v.focus)...))
 	v.violations = rankViolations(lockorder.Violations())
 	if q.format.goroutines {
-		if v.census, err = takeCensus(); err != nil {
+		if v.census, err = takeCensus(h.source.id()); err != nil {
 			refuse(w, http.StatusInternalServerError, "reading the goroutine profile: "+err.Error())
 			return
 		}

@@ -25,9 +25,9 @@ func assertNotLive(t *testing.T, h http.Handler, why string) {
 }
 
 func TestLiveFailsForADeadRootWithoutQuotingItsError(t *testing.T) {
-	root := invoke(t.Context(), t, "app", func(context.Context) error { return errors.New("password hunter2") })
+	root := invoke(t.Context(), t, "doomed", func(context.Context) error { return errors.New("password hunter2") })
 	<-root.Dead()
-	assertNotLive(t, inspect.Live(root, time.Minute), "app is dead")
+	assertNotLive(t, inspect.Live(root, time.Minute), "doomed is dead")
 }
 
 func TestLiveFailsOnlyWhileAWorkerIsPastTheLimit(t *testing.T) {

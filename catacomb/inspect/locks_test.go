@@ -22,8 +22,8 @@ func invert(a, b sync.Locker) {
 	for range 2 {
 		a.Lock()
 		b.Lock()
-		b.Unlock()
 		a.Unlock()
+		b.Unlock()
 		a, b = b, a
 	}
 }
@@ -72,7 +72,7 @@ func TestDeadlockIsShownAndFailsTheProbe(t *testing.T) {
 			return nil
 		}
 	}
-	root := invoke(t.Context(), t, "app", nil)
+	root := invoke(t.Context(), t, "locked", nil)
 	require.NoError(t, root.Go("left", take(&a, &b)))
 	require.NoError(t, root.Go("right", take(&b, &a)))
 	<-found

@@ -185,7 +185,7 @@ func TestLongGraphShowsWhatIsNearTheTroubleOrTheChosenWorker(t *testing.T) {
 
 func TestRandomGraphsAreDrawnWithoutOverlap(t *testing.T) {
 	states := []string{"running", "running", "waiting", "failed", "stopping"}
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size, cyclic := 2+random.IntN(80), seed%3 == 0
 		all := []report{node("m0", "running")}

@@ -20,8 +20,9 @@ import (
 // the second that a catacomb may spend waiting for its children's.
 const rootPatience = 1500 * time.Millisecond
 
-// A goroutine that is calling a root's Report carries this pprof label.
-const askerKey, askerValue = "inspect", "report"
+// A goroutine that is calling a root's Report carries this pprof label, whose
+// value is the source's id.
+const askerLabel = "inspect"
 
 var errHung = errors.New("its Report method has not returned")
 
@@ -61,6 +62,8 @@ func isNil(root catacomb.Reporter) bool {
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
+func (s *source) id() string { return fmt.Sprintf("%p", s) }
+
 // ask starts a call, or joins the one that is out.
 func (s *source) ask(ctx context.Context) answer {
 	s.mu.Lock()
@@ -90,7 +93,7 @@ func (s *source) ask(ctx context.Context) answer {
 }
 
 func (s *source) run(c *call) {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(askerKey, askerValue)))
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(askerLabel, s.id())))
 	c.err = errors.New("its Report method called runtime.Goexit")
 	defer func() {
 		if v := recover(); v != nil {

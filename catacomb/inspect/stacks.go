@@ -21,7 +21,7 @@ type pile struct {
 
 // gatherStacks returns the stacks of the nodes: those of troubled workers
 // first, and then the most common. With askers, it includes the goroutines that
-// are calling a root's Report.
+// are calling the root's Report.
 func gatherStacks(c *census, nodes []*node, askers bool) []*pile {
 	var piles []*pile
 	byStack := make(map[string]*pile)

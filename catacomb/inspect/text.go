@@ -41,7 +41,7 @@ func writeText(b *bytes.Buffer, v *view) error {
 	}
 
 	parts := []*node{v.focus}
-	for i := 0; i < len(parts); i++ {
+	for i := 0; i < len(parts); i++ { //nolint:intrange // prune adds to parts
 		if i > 0 {
 			fmt.Fprintf(b, "\npart %d:\n", i+1)
 		}
