@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/ledgertest"
+)
+
+// A VM's create failed on quota, so its NIC was rolled back and made again. The
+// cloud's cache then said "not found" about that NIC for hours. Its delete was
+// skipped, and it blocked the deletion of its subnet for good.
+//
+// A ledger rolls nothing back, so it would not have upset the cache; here the cache
+// goes stale on both sides anyway. A ledger does not take "not found" as proof, and
+// sends every delete again for as long as anything is in use.
+type ghostNIC struct {
+	ghostFor time.Duration // stands for the four hours
+	patience time.Duration // how long a teardown may go on
+}
+
+func (g ghostNIC) written(ctx context.Context) (result, error) {
+	cloud := newGhostCloud(g.ghostFor)
+	resource := func(kind string) ledger.Resource { return ledger.Resource{Owner: "m", Kind: kind, Token: kind} }
+
+	// remove checks that the resource exists, deletes it, and waits until it has gone.
+	remove := func(ctx context.Context, kind ledger.Kind) (last error) {
+		for ; ctx.Err() == nil; time.Sleep(cloudLag) {
+			found, err := kind.List(ctx, "m")
+			if err == nil && len(found) == 0 {
+				return nil // "not found", so there is nothing to delete
+			}
+			if err = kind.Delete(ctx, resource(kind.Name)); ctx.Err() == nil {
+				last = err
+			}
+		}
+		return fmt.Errorf("gave up deleting the %s after %v: %w", kind.Name, g.patience, cmp.Or(last, ctx.Err()))
+	}
+
+	if _, err := cloud.create(ctx, resource(ledgertest.Subnet)); err != nil {
+		return nil, err
+	}
+	for {
+		if _, err := cloud.create(ctx, resource(ledgertest.NIC)); err != nil {
+			return nil, err
+		}
+		_, err := cloud.create(ctx, resource(ledgertest.VM))
+		time.Sleep(cloudLag)
+		if err == nil {
+			break
+		}
+		if err := remove(ctx, cloud.kinds[1]); err != nil { // roll the NIC back
+			return nil, err
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, g.patience)
+	defer cancel()
+	for _, kind := range slices.Backward(cloud.kinds) {
+		if err := remove(ctx, kind); err != nil {
+			return cloud.orphans(err), nil
+		}
+	}
+	return cloud.orphans(nil), nil
+}
+
+func (g ghostNIC) sexton(ctx context.Context) (result, error) {
+	cloud := newGhostCloud(g.ghostFor)
+	var unfinished error
+	err := withLedger(ctx, cloud.kinds, func(ctx context.Context, book *ledger.Ledger) error {
+		err := retry.Do(ctx, "create machine", retry.Policy{Attempts: 3}, func(ctx context.Context) error {
+			for _, kind := range cloud.kinds {
+				if _, err := book.Create(ctx, "m", kind.Name, "main", cloud.create); err != nil {
+					return err // the next attempt finds what this one made
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		time.Sleep(cloudLag)
+
+		ctx, cancel := context.WithTimeout(ctx, g.patience)
+		defer cancel()
+		unfinished = book.Release(ctx, "m")
+		return nil
+	})
+	return cloud.orphans(unfinished), err
+}
+
+// cloudLag is how long a call that has succeeded may take to have its effect.
+const cloudLag = 50 * time.Millisecond
+
+// A ghostCloud refuses the first VM for quota. From the second, it denies for a
+// while that it has any NIC.
+type ghostCloud struct {
+	provider   *ledgertest.Provider
+	kinds      []ledger.Kind // subnet, NIC, VM
+	ghostFor   time.Duration
+	made, vms  int
+	staleUntil atomic.Pointer[time.Time]
+}
+
+func newGhostCloud(ghostFor time.Duration) *ghostCloud {
+	c := &ghostCloud{provider: ledgertest.NewProvider(1), ghostFor: ghostFor}
+	c.provider.SetFaults(ledgertest.Faults{Lag: cloudLag})
+	c.kinds = c.provider.Kinds(cloudLag, time.Minute)
+	c.staleUntil.Store(new(time.Time))
+
+	honest, nics := c.kinds[1], &c.kinds[1]
+	stale := func() bool { return time.Now().Before(*c.staleUntil.Load()) }
+	nics.List = func(ctx context.Context, owner string) ([]ledger.Resource, error) {
+		if stale() {
+			return nil, nil
+		}
+		return honest.List(ctx, owner)
+	}
+	nics.Delete = func(ctx context.Context, r ledger.Resource) error {
+		if stale() {
+			return ledger.ErrNotFound
+		}
+		return honest.Delete(ctx, r)
+	}
+	return c
+}
+
+func (c *ghostCloud) create(ctx context.Context, r ledger.Resource) (string, error) {
+	if r.Kind == ledgertest.VM {
+		if c.vms++; c.vms == 1 {
+			return "", ledger.NotCreated(ledgertest.ErrQuota)
+		}
+		c.staleUntil.Store(new(time.Now().Add(c.ghostFor)))
+	}
+	c.made++
+	return c.provider.Create(ctx, r)
+}
+
+func (c *ghostCloud) orphans(unfinished error) orphans {
+	o := orphans{made: c.made, left: c.provider.Resources("")}
+	if unfinished != nil {
+		o.said = unfinished.Error()
+	}
+	return o
+}

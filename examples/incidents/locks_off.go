@@ -1,0 +1,5 @@
+//go:build lockorder_off
+
+package main
+
+const locksAreChecked = false
