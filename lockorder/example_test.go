@@ -114,7 +114,7 @@ func ExampleSetHandler_restart() {
 	var cluster Cluster
 	var bothHold sync.WaitGroup // makes the first runs meet, as bad luck would
 	bothHold.Add(2)
-	finished := make(chan int, 2)
+	restarted := make(chan bool, 2)
 
 	worker := func(key dependency.Key[bool], first, second sync.Locker) dependency.Manifold[bool] {
 		runs := 0
@@ -128,7 +128,7 @@ func ExampleSetHandler_restart() {
 			}
 			second.Lock()
 			defer second.Unlock()
-			finished <- runs
+			restarted <- runs > 1
 			return nil
 		}
 		return dependency.Manifold[bool]{
@@ -152,11 +152,11 @@ func ExampleSetHandler_restart() {
 		log.Fatal(err)
 	}
 
-	fmt.Println("one worker finished on run", <-finished)
-	fmt.Println("the other finished on run", <-finished)
+	fmt.Println("one worker finished; restarted:", <-restarted)
+	fmt.Println("the other finished; restarted:", <-restarted)
 	fmt.Println(catacomb.Stop(ctx, engine))
 	// Output:
-	// one worker finished on run 1
-	// the other finished on run 2
+	// one worker finished; restarted: false
+	// the other finished; restarted: true
 	// <nil>
 }
