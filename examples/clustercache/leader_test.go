@@ -1,0 +1,210 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/catacombtest"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/clustercache/internal/kube"
+	"github.com/sexton/sexton/examples/clustercache/internal/lease"
+)
+
+// leaseDuration leaves a busy machine four seconds for each renewal.
+const leaseDuration = 6 * time.Second
+
+func (w *world) holder(t require.TestingT, namespace, name string) string {
+	record, err := w.api(leases, namespace).Get(w.ctx, name, metav1.GetOptions{})
+	require.NoError(t, err)
+	holder, _, err := unstructured.NestedString(record.Object, "spec", "holderIdentity")
+	require.NoError(t, err)
+	return holder
+}
+
+const electedConfig = `
+kubeconfig: kubeconfig
+clusters: [{name: admin, namespace: %s, resources: [v1/configmaps]}]
+lease: {cluster: admin, namespace: %[1]s, name: %s, duration: %v}`
+
+// The replicas are real processes, so that one can be killed without warning.
+func testFailover(t *testing.T, w *world) {
+	ctx := catacombtest.Context(t)
+	namespace := w.namespace(t, "a")
+	config := w.newConfig(t, electedConfig, namespace, "test", leaseDuration)
+	const objects = "/clusters/admin/v1/configmaps"
+
+	first, firstSite := startReplica(ctx, t, config)
+	firstSite.await(t, objects, http.StatusOK, `"fresh":true`)
+	firstID := w.holder(t, namespace, "test")
+
+	second, secondSite := startReplica(ctx, t, config)
+	secondSite.await(t, "/debug/workers?format=text", http.StatusOK, "held by "+firstID)
+	secondSite.expect(t, objects, http.StatusServiceUnavailable, "standby")
+	secondSite.expect(t, "/readyz", http.StatusServiceUnavailable, "standby")
+	secondSite.expect(t, "/livez", http.StatusOK)
+	secondSite.expect(t, "/metrics", http.StatusOK, `clustercache_worker_state{state="waiting",worker="cache"} 1`)
+
+	require.NoError(t, catacomb.Stop(ctx, first))
+	killed := time.Now()
+	assert.Equal(t, firstID, w.holder(t, namespace, "test"), "a killed leader releases nothing")
+	secondSite.await(t, objects, http.StatusOK, `"fresh":true`, `"name":"a"`)
+	secondSite.expect(t, "/readyz", http.StatusOK)
+	assert.Greater(t, time.Since(killed), leaseDuration/3, "the standby waits for the lease to run out")
+	assert.NotContains(t, []string{"", firstID}, w.holder(t, namespace, "test"))
+	secondSite.expect(t, "/metrics", http.StatusOK, `clustercache_lock_violations_total{kind="Inversion"} 0`)
+
+	require.NoError(t, second.Signal(syscall.SIGTERM))
+	require.NoError(t, catacombtest.Died(t, second))
+	assert.Empty(t, w.holder(t, namespace, "test"), "a leader that is asked to stop releases the lease")
+}
+
+// A leader is an engine whose work, behind the lease, is slow to stop.
+type leader struct {
+	engine   *dependency.Engine
+	stopping chan struct{} // closed when the work is first told to stop
+	finish   chan struct{} // close it to let the work stop
+}
+
+func startLeader(ctx context.Context, t *testing.T, spec lease.Spec) leader {
+	engine, err := dependency.NewEngine(ctx, dependency.Config{Backoff: quick})
+	require.NoError(t, err)
+	catacombtest.Own(t, engine)
+	l := leader{engine, make(chan struct{}), make(chan struct{})}
+	told := sync.OnceFunc(func() { close(l.stopping) })
+	require.NoError(t, engine.Install(dependency.Manifold[struct{}]{
+		Key: leaseKey,
+		Start: func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (struct{}, error) {
+			return struct{}{}, lease.Acquire(ctx, c, spec, "me")
+		},
+	}, dependency.Manifold[struct{}]{
+		Key:    "work",
+		Inputs: []dependency.Input{leaseKey},
+		Start: func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (struct{}, error) {
+			return struct{}{}, c.Keep("work", func(ctx context.Context) error {
+				<-ctx.Done()
+				told()
+				select {
+				case <-l.finish:
+				case <-t.Context().Done():
+				}
+				return nil
+			})
+		},
+	}))
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	require.NoError(t, engine.Ready(ctx))
+	return l
+}
+
+func (l leader) awaitStopping(t *testing.T) {
+	t.Helper()
+	select {
+	case <-l.stopping:
+	case <-time.After(time.Minute):
+		require.Fail(t, "the work was not told to stop", l.engine.Report().String())
+	}
+}
+
+func testLeaseOrder(t *testing.T, w *world) {
+	start := func(t *testing.T) (leader, string) {
+		namespace := w.namespace(t)
+		w.allow(t, namespace, "lead", leases, "get, create, update")
+		spec := lease.Spec{Endpoint: w.guest, Namespace: namespace, Name: "test", Duration: leaseDuration}
+		return startLeader(catacombtest.Context(t), t, spec), namespace
+	}
+	// staysWith checks the holder over more than one renewal period.
+	staysWith := func(t *testing.T, namespace, holder string) {
+		for until := time.Now().Add(leaseDuration / 6); time.Now().Before(until); time.Sleep(50 * time.Millisecond) {
+			require.Equal(t, holder, w.holder(t, namespace, "test"))
+		}
+	}
+	releasedLast := func(t *testing.T, l leader, namespace string) {
+		staysWith(t, namespace, "me")
+		l.engine.Kill()
+		close(l.finish)
+		require.NoError(t, catacombtest.Died(t, l.engine))
+		assert.Empty(t, w.holder(t, namespace, "test"))
+	}
+
+	t.Run("AtShutdown", func(t *testing.T) {
+		l, namespace := start(t)
+		l.engine.Kill()
+		l.awaitStopping(t)
+		releasedLast(t, l, namespace)
+	})
+	t.Run("WhenRenewalFails", func(t *testing.T) {
+		l, namespace := start(t)
+		w.delete(t, roles, namespace, "lead")
+		l.awaitStopping(t)
+		w.allow(t, namespace, "again", leases, "get, update") // an early release would now succeed
+		releasedLast(t, l, namespace)
+	})
+	t.Run("WhenACredentialPluginHangs", func(t *testing.T) {
+		// Its token has always expired, so client-go runs it for every request.
+		const plugin = `while [ -e "$0" ]; do sleep 0.1; done
+echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+	"status": {"token": "'"$TOKEN"'", "expirationTimestamp": "2000-01-01T00:00:00Z"}}'`
+		hang, namespace := filepath.Join(t.TempDir(), "hang"), w.namespace(t)
+		endpoint := kube.Endpoint{Cluster: w.admin.Cluster, User: clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
+			APIVersion:      "client.authentication.k8s.io/v1",
+			InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+			Command:         "sh",
+			Args:            []string{"-c", plugin, hang},
+			Env:             []clientcmdapi.ExecEnvVar{{Name: "TOKEN", Value: w.plane.Admin}},
+		}}}
+		l := startLeader(catacombtest.Context(t), t, lease.Spec{Endpoint: endpoint, Namespace: namespace, Name: "test", Duration: leaseDuration})
+		require.NoError(t, os.WriteFile(hang, nil, 0o600))
+		defer os.Remove(hang)
+		l.awaitStopping(t)
+		require.NoError(t, os.Remove(hang))
+		releasedLast(t, l, namespace)
+	})
+	t.Run("ButNotOnceAnotherHasIt", func(t *testing.T) {
+		l, namespace := start(t)
+		patch := []byte(`{"spec": {"holderIdentity": "other", "leaseDurationSeconds": 600}}`)
+		_, err := w.api(leases, namespace).Patch(w.ctx, "test", types.MergePatchType, patch, metav1.PatchOptions{})
+		require.NoError(t, err)
+		l.awaitStopping(t)
+		close(l.finish)
+		eventually(t, func(t *assert.CollectT) {
+			assert.ErrorIs(t, l.engine.Status()[string(leaseKey)].LastError, lease.ErrLost)
+			assert.Contains(t, l.engine.Report().String(), "held by other")
+		})
+		staysWith(t, namespace, "other")
+	})
+}
+
+func testLeaseReload(t *testing.T, w *world) {
+	namespace := w.namespace(t)
+	config := w.newConfig(t, electedConfig, namespace, "old", leaseDuration)
+	site := startSite(catacombtest.Context(t), t, options{config: config, leaderElect: true})
+	site.await(t, "/readyz", http.StatusOK)
+	identity := w.holder(t, namespace, "old")
+
+	rewrite(t, config, "{kubeconfig: kubeconfig, clusters: [{name: admin, resources: [v1/pods]}]}")
+	site.await(t, "/clusters", http.StatusOK, "-leader-elect needs a lease")
+
+	rewrite(t, config, electedConfig, namespace, "new", leaseDuration)
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, identity, w.holder(t, namespace, "new")) })
+	assert.Empty(t, w.holder(t, namespace, "old"))
+	site.await(t, "/metrics", http.StatusOK,
+		`clustercache_worker_restarts_total{worker="lease"} 1`,
+		`clustercache_worker_restarts_total{worker="cache"} 1`)
+}

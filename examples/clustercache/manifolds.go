@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/clustercache/internal/cache"
+	"github.com/sexton/sexton/examples/clustercache/internal/config"
+	"github.com/sexton/sexton/examples/clustercache/internal/lease"
+	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/watcher"
+)
+
+// Each depends on the one before it, and so stops before it.
+const (
+	leaseKey     dependency.Key[struct{}]     = "lease"
+	cacheKey     dependency.Key[*cache.Cache] = "cache"
+	announcerKey dependency.Key[struct{}]     = "announcer"
+)
+
+// backoff is capped low, since it bounds how long a recovery goes unnoticed.
+var backoff = retry.Backoff{Initial: 250 * time.Millisecond, Max: 10 * time.Second}
+
+func manifolds(cfg *config.Follower, leaderElect bool) []dependency.AnyManifold {
+	if leaderElect {
+		return []dependency.AnyManifold{leaseManifold(cfg), cacheManifold(cfg, leaseKey), announcerManifold()}
+	}
+	return []dependency.AnyManifold{cacheManifold(cfg), announcerManifold()}
+}
+
+// leaseManifold is a gate: its Start returns only on the leader.
+func leaseManifold(cfg *config.Follower) dependency.Manifold[struct{}] {
+	host, _ := os.Hostname()
+	identity := host + "_" + rand.Text()[:10]
+	return dependency.Manifold[struct{}]{
+		Key: leaseKey,
+		Start: func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (struct{}, error) {
+			spec := cfg.Current().Lease
+			err := onEach(c, "follow config", cfg.Watch("config"), func(_ context.Context, next config.Config) error {
+				if !reflect.DeepEqual(next.Lease, spec) {
+					return fmt.Errorf("the lease's settings changed: %w", dependency.ErrBounce)
+				}
+				return nil
+			})
+			if err != nil {
+				return struct{}{}, err
+			}
+			return struct{}{}, lease.Acquire(ctx, c, *spec, identity)
+		},
+	}
+}
+
+func cacheManifold(cfg *config.Follower, gates ...dependency.Input) dependency.Manifold[*cache.Cache] {
+	return dependency.Manifold[*cache.Cache]{
+		Key:    cacheKey,
+		Inputs: gates,
+		Start: func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*cache.Cache, error) {
+			clusters, err := cache.New(ctx, backoff)
+			if err != nil {
+				return nil, err
+			}
+			// Before anyone can read, so that no configured cluster is ever "not cached".
+			if err := clusters.Apply(cfg.Current().Clusters); err != nil {
+				return clusters, err
+			}
+			return clusters, onEach(c, "follow config", cfg.Watch("config"), func(_ context.Context, next config.Config) error {
+				return clusters.Apply(next.Clusters)
+			})
+		},
+	}
+}
+
+// announcerManifold logs each change of freshness. A controller's own work goes
+// where it stands: after the cache, and so only on the leader.
+func announcerManifold() dependency.Manifold[struct{}] {
+	return dependency.Manifold[struct{}]{
+		Key:    announcerKey,
+		Inputs: []dependency.Input{cacheKey},
+		Start: func(_ context.Context, c *catacomb.Catacomb, in dependency.Inputs) (struct{}, error) {
+			clusters := cacheKey.From(in)
+			var wasFresh map[string]bool
+			return struct{}{}, onEach(c, "announce", clusters.Watch("changes"), func(ctx context.Context, _ struct{}) error {
+				fresh := map[string]bool{}
+				for _, status := range clusters.Status() {
+					fresh[status.Name] = status.Fresh
+					if status.Fresh && !wasFresh[status.Name] {
+						catacomb.Logger(ctx).Info("cluster is fresh", "cluster", status.Name)
+					} else if !status.Fresh && wasFresh[status.Name] {
+						catacomb.Logger(ctx).Warn("cluster is stale", "cluster", status.Name, "reason", status.Reason)
+					}
+				}
+				wasFresh = fresh
+				return nil
+			})
+		},
+	}
+}
+
+// onEach gives w to c, with a service that calls handle for each of its events.
+func onEach[T any](c *catacomb.Catacomb, name string, w *watcher.Watcher[T], handle func(context.Context, T) error) error {
+	if err := c.Add(w); err != nil {
+		return err
+	}
+	return c.Keep(name, func(ctx context.Context) error {
+		for {
+			event, err := w.Next(ctx)
+			if err == nil {
+				err = handle(ctx, event)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	})
+}
