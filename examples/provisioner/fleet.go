@@ -1,0 +1,239 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxMachines = 10_000
+	maxExpanded = 16 << 20 // bytes in all commands: aliases can make a small file huge
+)
+
+// A fleet is what a fleet file asks for.
+type fleet []group
+
+// A group is an entry of the file: count machines with one command.
+type group struct {
+	name    string
+	count   int
+	command command
+}
+
+// A command is a program and its arguments.
+type command []string
+
+// machines returns each machine's command by its name. Even a lone machine is
+// numbered, so a change of count renames none, and "web" cannot collide with "web-1".
+func (f fleet) machines() map[string]command {
+	machines := make(map[string]command)
+	for _, g := range f {
+		for i := range g.count {
+			machines[fmt.Sprintf("%s-%d", g.name, i)] = g.command
+		}
+	}
+	return machines
+}
+
+// String returns the fleet as a fleet file, with nothing left to defaults.
+func (f fleet) String() string {
+	if len(f) == 0 {
+		return "machines: [] # 0 in all\n"
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "machines: # %d in all\n", len(f.machines()))
+	for _, g := range f {
+		quoted := make([]string, len(g.command))
+		for i, arg := range g.command {
+			quoted[i] = strconv.Quote(arg)
+		}
+		fmt.Fprintf(&b, "  - name: %q\n    count: %d\n    command: [%s]\n", g.name, g.count, strings.Join(quoted, ", "))
+	}
+	return b.String()
+}
+
+// parseFleet reads the content of a fleet file. Every error starts with its line.
+func parseFleet(data []byte) (fleet, error) {
+	root, err := parseYAML(data)
+	if err != nil {
+		return nil, err
+	}
+	if root == nil {
+		return nil, errorAt(1, "the file is empty; to remove every machine, write machines: []")
+	}
+	top, err := mappings{}.fields(root, "machines")
+	if err != nil {
+		return nil, err
+	}
+	list := top["machines"]
+	if list == nil {
+		return nil, errorAt(root.Line, `the key "machines" is missing`)
+	}
+	if resolve(list).Kind != yaml.SequenceNode {
+		return nil, errorAt(list.Line, "machines must be a list; to remove every machine, write machines: []")
+	}
+
+	var f fleet
+	var total, expanded int
+	entries, lines := mappings{}, map[string]int{}
+	for _, entry := range resolve(list).Content {
+		fields, err := entries.fields(entry, "name", "count", "command")
+		if err != nil {
+			return nil, err
+		}
+		g, err := parseGroup(entry, fields)
+		if err != nil {
+			return nil, err
+		}
+		// What an entry takes from an alias is written further up.
+		line := max(entry.Line, fields["name"].Line)
+		if first, ok := lines[g.name]; ok {
+			return nil, errorAt(line, "the name %q is repeated from line %d", g.name, first)
+		}
+		lines[g.name] = line
+		if total += g.count; total > maxMachines {
+			if count := fields["count"]; count != nil {
+				line = max(entry.Line, count.Line)
+			}
+			return nil, errorAt(line, "the fleet has more than %d machines", maxMachines)
+		}
+		for _, arg := range g.command {
+			expanded += len(arg) + 1
+		}
+		if expanded > maxExpanded {
+			return nil, errorAt(line, "with their aliases expanded, the commands are over %d MB", maxExpanded>>20)
+		}
+		f = append(f, g)
+	}
+	return f, nil
+}
+
+var (
+	safeName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+	wholeNumber = regexp.MustCompile(`^(0|[1-9][0-9]*)(\.0)?$`) // not 010, which is 8 to some and 10 to others
+)
+
+func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (group, error) {
+	for _, key := range []string{"name", "command"} {
+		if fields[key] == nil {
+			return group{}, errorAt(entry.Line, "this machine has no %s", key)
+		}
+	}
+	g := group{count: 1}
+	var ok bool
+	if g.name, ok = scalar(fields["name"]); !ok {
+		return group{}, errorAt(fields["name"].Line, "the name is blank or is not text")
+	}
+	if !safeName.MatchString(g.name) {
+		return group{}, errorAt(fields["name"].Line,
+			"the name %.70q is not safe: use 1 to 63 of a-z, A-Z, 0-9, '.', '_' and '-', starting with a letter or digit", g.name)
+	}
+	if count := fields["count"]; count != nil {
+		text, _ := scalar(count)
+		n, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
+		if err != nil || n > maxMachines || !wholeNumber.MatchString(text) {
+			return group{}, errorAt(count.Line, "count is %.30q; it must be a number from 0 to %d, in plain digits", text, maxMachines)
+		}
+		g.count = n
+	}
+	list := fields["command"]
+	if resolve(list).Kind != yaml.SequenceNode || len(resolve(list).Content) == 0 {
+		return group{}, errorAt(list.Line, `command must be a list of a program and its arguments, such as [sleep, "3600"]`)
+	}
+	for i, item := range resolve(list).Content {
+		arg, ok := scalar(item)
+		switch {
+		case !ok:
+			return group{}, errorAt(item.Line, "item %d of the command is not text; put it in quotes", i+1)
+		case strings.Contains(arg, "\x00"):
+			return group{}, errorAt(item.Line, "item %d of the command has a NUL character", i+1)
+		case resolve(item).Style == 0 && pasted(arg):
+			return group{}, errorAt(item.Line, "item %d of the command, %+.30q, has a curly quote or a no-break space; "+
+				"use plain ones, or put it in plain quotes", i+1, arg)
+		case i == 0 && arg == "":
+			return group{}, errorAt(item.Line, "the command names no program")
+		}
+		g.command = append(g.command, arg)
+	}
+	return g, nil
+}
+
+// pasted reports whether unquoted text has been through a word processor.
+func pasted(text string) bool {
+	return strings.TrimLeft(text, "“‘„") != text || strings.Contains(text, "\u00a0")
+}
+
+// scalar returns a value as it was written, so 1.10 and no stay as they are.
+func scalar(n *yaml.Node) (text string, ok bool) {
+	n = resolve(n)
+	return n.Value, n.Kind == yaml.ScalarNode && slices.Contains(textTags, n.ShortTag())
+}
+
+var textTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!merge"}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// mappings holds the mappings read so far, so that each is read once however
+// often it is merged. One that is still being read is nil.
+type mappings map[*yaml.Node]map[string]*yaml.Node
+
+// fields returns the values of a mapping that may have only the known keys,
+// with those that it takes from others through "<<".
+func (seen mappings) fields(at *yaml.Node, known ...string) (map[string]*yaml.Node, error) {
+	n := resolve(at)
+	if n.Kind != yaml.MappingNode {
+		return nil, errorAt(at.Line, "expected keys and values (%s)", strings.Join(known, ", "))
+	}
+	if fields, ok := seen[n]; ok {
+		if fields == nil {
+			return nil, errorAt(at.Line, "this alias includes itself")
+		}
+		return fields, nil
+	}
+	seen[n] = nil
+	own := make(map[string]*yaml.Node)
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := resolve(pair[0]).Value
+		if key != "<<" && !slices.Contains(known, key) {
+			return nil, errorAt(pair[0].Line, "unknown key %.70q; expected %s", key, strings.Join(known, ", "))
+		}
+		if own[key] != nil {
+			return nil, errorAt(pair[0].Line, "the key %q is repeated", key)
+		}
+		own[key] = pair[1]
+	}
+	fields := make(map[string]*yaml.Node)
+	if merge := own["<<"]; merge != nil {
+		sources := []*yaml.Node{merge}
+		if merge.Kind == yaml.SequenceNode {
+			sources = merge.Content
+		}
+		for _, source := range slices.Backward(sources) { // the first wins
+			merged, err := seen.fields(source, known...)
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(fields, merged)
+		}
+	}
+	maps.Copy(fields, own)
+	seen[n] = fields
+	return fields, nil
+}
+
+func errorAt(line int, format string, args ...any) error {
+	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,208 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf16"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// savings returns text as different editors save it.
+func savings(text string) map[string][]byte {
+	wide := func(order binary.AppendByteOrder, s string) (data []byte) {
+		for _, unit := range utf16.Encode([]rune(s)) {
+			data = order.AppendUint16(data, unit)
+		}
+		return data
+	}
+	crlf := strings.ReplaceAll(text, "\n", "\r\n")
+	return map[string][]byte{
+		"plain":            []byte(text),
+		"BOM and CRLF":     []byte("\ufeff" + crlf),
+		"CR":               []byte(strings.ReplaceAll(text, "\n", "\r")),
+		"UTF-16LE":         wide(binary.LittleEndian, "\ufeff"+crlf),
+		"UTF-16BE":         wide(binary.BigEndian, "\ufeff"+text),
+		"UTF-16LE, no BOM": wide(binary.LittleEndian, text),
+	}
+}
+
+func TestFleetReadsTheSameHoweverItIsWritten(t *testing.T) {
+	argv := command{"echo", "é😀", "http://a/*b*/#c", "1.10", "no"}
+	want := fleet{{"web", 3, argv}, {"db", 1, argv}}
+	const flow = `[echo, é😀, "http://a/*b*/#c", 1.10, no]`
+	const quoted = `["echo", "\u00e9\ud83d\ude00", "http:\/\/a/*b*/#c", 1.10, "no"]`
+	for name, text := range map[string]string{
+		"YAML":      "# it's\nmachines:\n- name: web # c\n  count: 3\n  command: " + flow + "\n- name: db\n  command: " + flow,
+		"alias":     "machines:\n- {name: web, count: '3', command: &c " + flow + "}\n- {name: db, command: *c}",
+		"merge":     "machines:\n- &web {name: web, count: 3, command: " + flow + "}\n- {name: db, <<: [{count: 1}, *web]}",
+		"documents": "---\n" + want.String() + "...\n---\n# nothing\n",
+		"printed":   want.String(),
+		"JSON":      `{"machines":[{"name":"web","count":3.0,"command":` + quoted + `},{"name":"db","command":` + quoted + `}]}`,
+		"JSONC": "// it's \"a\n/* b\n c */\t{\n\t\"machines\": [ // d\n\t\t{\"name\": \"web\", \"count\": 3, /* e */ \"command\": " + quoted +
+			"},\n\t\t{\"name\": \"db\", \"command\": " + quoted + ",},\n\t]\n}\n",
+	} {
+		for saving, data := range savings(text) {
+			got, err := parseFleet(data)
+			require.NoError(t, err, "%s, %s", name, saving)
+			assert.Equal(t, want, got, "%s, %s", name, saving)
+		}
+	}
+}
+
+func TestBadFleetGetsAnErrorWithItsLine(t *testing.T) {
+	const one = "machines:\n  - name: a\n    command: [x]\n"
+	named := func(name string) string { return one + "  - command: [x]\n    name: " + name + "\n" }
+	running := func(argv string) string { return one + "  - name: b\n    command: " + argv + "\n" }
+	for text, want := range map[string]string{
+		"":                             "line 1: the file is empty",
+		"# soon\n---\n":                "line 1: the file is empty",
+		"{}":                           `line 1: the key "machines" is missing`,
+		"\nmachines:\n":                "line 2: machines must be a list",
+		"- a":                          "line 1: expected keys and values",
+		one + "  -\n":                  "line 4: expected keys and values",
+		one + "extra: 1":               `line 4: unknown key "extra"`,
+		one + "    Count: 1":           `line 4: unknown key "Count"`,
+		one + "machines: []":           `line 4: the key "machines" is repeated`,
+		one + "---\nmachines: []":      "line 4: a second document",
+		one + "  - name: b":            "line 4: this machine has no command",
+		one + "  - command: [x]":       "line 4: this machine has no name",
+		one + "    count:":             "line 4: count is",
+		one + "    count: -1":          "line 4: count is",
+		one + "    count: 1.5":         "line 4: count is",
+		one + "    count: 010":         "line 4: count is",
+		one + "    count: 10001":       "line 4: count is",
+		one + "    count: 1e30":        "line 4: count is",
+		one + "    count: *c\n#\n":     "line 4: unknown anchor",
+		one + "   count: 1\n#\n":       "line 4: did not find expected",
+		one + "\tcount: 1\n#\n":        "line 4: found character that cannot start any token; indent with spaces",
+		one + "```\n":                  "line 4: found character that cannot start any token; remove the Markdown",
+		one + "# \x1b\n":               "line 4: unexpected control character",
+		one + "  - &e {<<: *e}":        "line 4: this alias includes itself",
+		named("a"):                     `line 5: the name "a" is repeated from line 2`,
+		named("../b"):                  "line 5: the name",
+		named("b@c"):                   "line 5: the name",
+		named("-b"):                    "line 5: the name",
+		named(`"b\n"`):                 "line 5: the name",
+		named("~"):                     "line 5: the name is blank",
+		named(strings.Repeat("b", 64)): "line 5: the name",
+		running("sleep 5"):             "line 5: command must be a list",
+		running("[]"):                  "line 5: command must be a list",
+		running(`[""]`):                "line 5: the command names no program",
+		running("[ls, ~]"):             "line 5: item 2 of the command is not text",
+		running("[ls, !x y]"):          "line 5: item 2 of the command is not text",
+		running("&c [ls, *c]"):         "line 5: item 2 of the command is not text",
+		running(`[ls, "\0"]`):          "line 5: item 2 of the command has a NUL",
+		running("[sleep, “5”]"):        "line 5: item 2 of the command",
+		running("[sleep"):              "line 5: did not find expected",
+
+		named("b") + "    count: 10000":                 "line 6: the fleet has more than 10000 machines",
+		named("b") + "    count: 9223372036854775807":   "line 6: count is",
+		named("b") + "    count: 18446744073709551617":  "line 6: count is",
+		"machines:\n- &a {name: a, command: [x]}\n- *a": `line 3: the name "a" is repeated from line 2`,
+		"machines:\n  - name:\u00a0a\n    command: [x]": "line 2: mapping values are not allowed in this context; replace the no-break",
+		"/*\n*/{\"machines\": [\n{\"title\": \"a\"}]}":  `line 3: unknown key "title"`,
+	} {
+		for saving, data := range savings(text) {
+			_, err := parseFleet(data)
+			assert.ErrorContains(t, err, want, "%q, %s", text, saving)
+		}
+	}
+
+	for _, data := range [][]byte{
+		[]byte(one + "# caf\xe9"),
+		append(savings(one)["UTF-16LE"], '#'),
+		append(savings(one)["UTF-16LE"], 0x00, 0xd8, '#', 0),
+	} {
+		_, err := parseFleet(data)
+		assert.ErrorContains(t, err, "line 4: this is not UTF-8 or UTF-16")
+	}
+}
+
+func TestFleetLimits(t *testing.T) {
+	f, err := parseFleet([]byte("machines: [{name: a, count: 10000, command: [x]}, {name: b, count: 0, command: [x]}]"))
+	require.NoError(t, err)
+	assert.Len(t, f.machines(), 10_000)
+
+	_, err = (&fleetFile{path: "/dev/zero"}).readNow()
+	assert.ErrorContains(t, err, "line 1: the file is over 1 MB")
+
+	bomb := "machines:\n- &m0 {name: a, command: [&x " + strings.Repeat("x", 4000) + strings.Repeat(", *x", 100) + "]}\n"
+	for i := range 60 {
+		bomb += fmt.Sprintf("- &m%d {name: a%d, <<: [*m%d, *m%d]}\n", i+1, i, i, i)
+	}
+	_, err = parseFleet([]byte(bomb))
+	assert.ErrorContains(t, err, "aliases expanded")
+}
+
+func TestNumberedNamesDoNotCollide(t *testing.T) {
+	f := fleet{{"web", 11, command{"a"}}, {"web-1", 1, command{"b"}}, {"web1", 1, command{"c"}}, {"web-", 1, command{"d"}}}
+	assert.Len(t, f.machines(), 14)
+}
+
+func TestSampleFleetIsValid(t *testing.T) {
+	f, err := (&fleetFile{path: "fleet.yaml"}).readNow()
+	require.NoError(t, err)
+	assert.Len(t, f.machines(), 4)
+}
+
+func TestHalfWrittenFleetIsNotBelieved(t *testing.T) {
+	file := &fleetFile{path: filepath.Join(t.TempDir(), "fleet.yaml")}
+	synctest.Test(t, func(t *testing.T) {
+		write := func(text string) {
+			assert.NoError(t, os.WriteFile(file.path, []byte(text), 0o600))
+			assert.NoError(t, os.Chtimes(file.path, time.Now(), time.Now()))
+		}
+		write("")
+		go func() {
+			for _, text := range []string{sleepers(1), sleepers(1, 1), sleepers(1, 1, 1)} {
+				time.Sleep(quiet * 9 / 10)
+				write(text)
+			}
+		}()
+		f, err := file.read(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, f, 3)
+
+		// A file from a clock that is ahead is believed all the same.
+		write(sleepers(1))
+		require.NoError(t, os.Chtimes(file.path, time.Time{}, time.Now().Add(time.Hour)))
+		start := time.Now()
+		f, err = file.read(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, f, 1)
+		assert.Equal(t, quiet, time.Since(start))
+	})
+}
+
+func TestWatchedFleetCannotBeAPipe(t *testing.T) {
+	file := &fleetFile{path: filepath.Join(t.TempDir(), "pipe")}
+	require.NoError(t, syscall.Mkfifo(file.path, 0o600))
+	_, err := file.read(t.Context())
+	assert.ErrorContains(t, err, "not a regular file")
+}
+
+func FuzzParseFleet(f *testing.F) {
+	f.Add([]byte("machines:\n- &a {name: a, count: 2, command: [x, 'y']}\n- {<<: *a, name: b}\n"))
+	f.Add([]byte(`/**/{"machines": [{"name": "a", "command": ["\u00e9"]}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		parsed, err := parseFleet(data)
+		if err != nil {
+			require.Regexp(t, `^line [1-9]\d*: `, err.Error())
+			return
+		}
+		again, err := parseFleet([]byte(parsed.String()))
+		require.NoError(t, err)
+		require.Equal(t, parsed, again)
+	})
+}

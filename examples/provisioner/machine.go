@@ -1,0 +1,83 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry/ledger"
+)
+
+// startMachine brings one machine up and watches it; if it goes down, the set calls
+// this again after a delay. Calls for one name never overlap. Stopping the member
+// only stops the watching: the machine is the ledger's, and runs on.
+func (p *provisioner) startMachine(ctx context.Context, c *catacomb.Catacomb, name string, argv command) (m machine, err error) {
+	owner, stale := p.inventory.split(name, argv)
+	if err := p.release(ctx, name, stale...); err != nil {
+		return m, err
+	}
+	if argv == nil {
+		return m, dependency.ErrUninstall
+	}
+	if m, err = p.adoptOrReplace(ctx, name, owner, argv); err != nil {
+		return m, err
+	}
+	// A command that exits at once has not come up.
+	check := func() error { return p.provider.check(m) }
+	if err := after(ctx, pollEvery, check); err != nil {
+		return m, err
+	}
+	catacomb.Logger(ctx).Info("machine is up", "pid", m.pid())
+	catacomb.SetStatus(ctx, fmt.Sprint("pid ", m.pid()))
+	return m, c.Keep("health", func(ctx context.Context) error { return untilError(ctx, check) })
+}
+
+// adoptOrReplace keeps the machine that owner has, unless it is down or being removed.
+func (p *provisioner) adoptOrReplace(ctx context.Context, name, owner string, argv command) (machine, error) {
+	if owner != "" {
+		m, err := p.create(ctx, owner, argv)
+		if !errors.Is(err, errDown) && !errors.Is(err, ledger.ErrReleased) {
+			return m, err
+		}
+		if err := p.release(ctx, name, owner); err != nil {
+			return machine{}, err
+		}
+	}
+	return p.create(ctx, p.inventory.add(name, argv), argv)
+}
+
+// create makes what an owner lacks. The ledger skips what exists, so these same
+// calls adopt a running machine and finish one that a crash left half made.
+func (p *provisioner) create(ctx context.Context, owner string, argv command) (m machine, err error) {
+	// A create's time limit starts when it is called, so the queue is out here.
+	if err := p.creating.Acquire(ctx, 1); err != nil {
+		return m, err
+	}
+	defer p.creating.Release(1)
+	if m.disk, err = p.ledger.Create(ctx, owner, diskKind, "root", p.provider.createDisk); err != nil {
+		return m, err
+	}
+	m.process, err = p.ledger.Create(ctx, owner, processKind, "main", func(_ context.Context, r ledger.Resource) (string, error) {
+		return p.provider.createProcess(r, m.disk, argv)
+	})
+	if err != nil {
+		return m, err
+	}
+	return m, p.provider.check(m)
+}
+
+// release returns once all that the owners had is seen to be gone.
+func (p *provisioner) release(ctx context.Context, name string, owners ...string) error {
+	for _, owner := range owners {
+		if err := p.ledger.Release(ctx, owner); err != nil {
+			return err
+		}
+		p.inventory.remove(name, owner)
+		catacomb.Logger(ctx).Info("machine removed", "owner", owner)
+	}
+	return nil
+}

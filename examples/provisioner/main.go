@@ -1,0 +1,102 @@
+//go:build linux || darwin
+
+// Provisioner keeps a fleet of machines running, to show Sexton at work. A machine
+// is a disk, which is a folder, and a process that outlives the provisioner as a
+// VM would. With no arguments it gives a tour.
+//
+// Start reading at provisioner.go. README.md describes the commands and the files.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+const usage = `Usage:
+  provisioner
+        Take a tour, in a temporary folder.
+  provisioner run -fleet FILE -state DIR [-once] [-listen ADDR]
+        Make the machines match FILE as it changes. They stay up on exit.
+        -once exits when they match; -listen serves the worker tree and /healthz.
+  provisioner check -fleet FILE
+        Print the fleet as it is understood.
+  provisioner destroy -state DIR
+        Remove every machine, and wait until they are gone.
+`
+
+type usageError struct{ error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	switch err := dispatch(ctx, os.Args[1:]); {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(usage)
+	case errors.As(err, new(usageError)):
+		fmt.Fprintf(os.Stderr, "provisioner: %v\n\n%s", err, usage)
+		os.Exit(2)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "provisioner:", err)
+		os.Exit(1)
+	}
+}
+
+func dispatch(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		return takeTour(ctx)
+	}
+	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
+	switch args[0] {
+	case "run":
+		file, dir := flags.String("fleet", "", ""), flags.String("state", "", "")
+		once, listen := flags.Bool("once", false, ""), flags.String("listen", "", "")
+		if err := parseFlags(flags, args[1:], "fleet", "state"); err != nil {
+			return err
+		}
+		return run(ctx, *file, *dir, *listen, *once)
+	case "check":
+		file := flags.String("fleet", "", "")
+		if err := parseFlags(flags, args[1:], "fleet"); err != nil {
+			return err
+		}
+		f, err := (&fleetFile{path: *file}).readNow()
+		if err == nil {
+			_, err = fmt.Print(f)
+		}
+		return err
+	case "destroy":
+		dir := flags.String("state", "", "")
+		if err := parseFlags(flags, args[1:], "state"); err != nil {
+			return err
+		}
+		return destroy(ctx, *dir)
+	case "help", "-h", "-help", "--help":
+		return flag.ErrHelp
+	}
+	return usageError{fmt.Errorf("unknown command %q", args[0])}
+}
+
+func parseFlags(flags *flag.FlagSet, args []string, required ...string) error {
+	flags.SetOutput(io.Discard)
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return err
+	} else if err != nil {
+		return usageError{err}
+	}
+	if flags.NArg() > 0 {
+		return usageError{fmt.Errorf("unexpected argument %q", flags.Arg(0))}
+	}
+	for _, name := range required {
+		if flags.Lookup(name).Value.String() == "" {
+			return usageError{fmt.Errorf("%s needs -%s", flags.Name(), name)}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// tagVariable is set to a machine's owner in the environment of its command.
+const tagVariable = "PROVISIONER_MACHINE"
+
+// A processID names one process for all time. A pid alone is used again.
+type processID struct {
+	pid   int
+	birth string
+}
+
+func (id processID) String() string { return fmt.Sprintf("%d.%s", id.pid, id.birth) }
+
+// parseProcessID returns the zero ID, which is no process's, for a bad one.
+func parseProcessID(s string) processID {
+	pid, birth, _ := strings.Cut(s, ".")
+	n, err := strconv.Atoi(pid)
+	if err != nil || n <= 0 {
+		return processID{}
+	}
+	return processID{n, birth}
+}
+
+// A process is a row of the system's process table.
+type process struct {
+	processID
+	parent, session int
+	zombie          bool
+	tag             string // the value of tagVariable; lookup leaves it empty
+}
+
+var errNoProcess = errors.New("no such process")
+
+// gate is a shell script that waits until its input closes, and becomes the
+// command only if the record that the input named exists by then. So wherever
+// the provisioner is killed, no command runs unrecorded.
+const gate = `read -r provisioner_record; read -r provisioner_eof
+[ -e "$provisioner_record" ] && exec "$@" </dev/null`
+
+// spawn starts a command in a session of its own, in dir, and records it as an
+// empty file whose path is record followed by its ID.
+func spawn(argv command, tag, dir string, output *os.File, record string) (processID, error) {
+	program, err := exec.LookPath(argv[0])
+	if err != nil {
+		return processID{}, err
+	}
+	if !strings.Contains(argv[0], "/") {
+		program = argv[0] // as it should appear in ps
+	} else if program, err = filepath.Abs(program); err != nil {
+		return processID{}, err
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return processID{}, err
+	}
+	defer r.Close()
+	defer w.Close()
+
+	cmd := exec.Command("/bin/sh", append([]string{"-c", gate, "sh", program}, argv[1:]...)...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), tagVariable+"="+tag)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = r, output, output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return processID{}, err
+	}
+	p, err := lookup(cmd.Process.Pid)
+	if err == nil {
+		_, err = fmt.Fprintln(w, record+p.String())
+	}
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, record+p.String()), nil, 0o600)
+	}
+	if err != nil {
+		w.Close()
+		return processID{}, errors.Join(err, cmd.Wait())
+	}
+	// No goroutine waits for it, since it is to outlive this program: see reap.
+	return p.processID, cmd.Process.Release()
+}
+
+// ended returns how the process ended, or "" if it is running.
+func (id processID) ended() (string, error) {
+	p, err := lookup(id.pid)
+	switch {
+	case errors.Is(err, errNoProcess), err == nil && p.processID != id:
+		return "exited", nil
+	case err == nil && p.zombie:
+		return p.reap(), nil
+	}
+	return "", err
+}
+
+// reap collects a zombie and says how it ended, if it is this program's child.
+func (p process) reap() string {
+	var status syscall.WaitStatus
+	if pid, _ := syscall.Wait4(p.pid, &status, syscall.WNOHANG, nil); pid != p.pid {
+		return "exited"
+	}
+	if status.Signaled() {
+		return fmt.Sprintf("was ended by signal %d (%v)", status.Signal(), status.Signal())
+	}
+	return fmt.Sprintf("exited with status %d", status.ExitStatus())
+}
+
+// signal sends sig to the process, unless its pid has passed to another.
+func (id processID) signal(sig syscall.Signal) error {
+	handle, err := os.FindProcess(id.pid) // on Linux a pidfd, which pins what is checked next
+	if err != nil {
+		return err
+	}
+	defer handle.Release() //nolint:errcheck // it cannot fail on Unix
+	if how, err := id.ended(); how != "" || err != nil {
+		return err
+	}
+	if err := handle.Signal(sig); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return fmt.Errorf("signal process %d: %w", id.pid, err)
+	}
+	return nil
+}
+
+// tagIn finds the tag in a block of variables that each end with a NUL.
+func tagIn(environment []byte) string {
+	_, rest, _ := strings.Cut("\x00"+string(environment), "\x00"+tagVariable+"=")
+	tag, _, _ := strings.Cut(rest, "\x00")
+	return strings.Clone(tag)
+}

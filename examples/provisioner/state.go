@@ -1,0 +1,133 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sexton/sexton/retry/ledger/boltstore"
+)
+
+// The state folder holds these two. Every later release must open them, so
+// README.md spells the layout out.
+const (
+	ledgerFile     = "provisioner.db"
+	machinesFolder = "machines.v1"
+)
+
+// A state is an open state folder, which no other provisioner can open.
+type state struct {
+	dir   string // absolute, with no symbolic link
+	lock  *os.File
+	store *boltstore.Store
+}
+
+// errNoState says that a folder is missing or empty.
+var errNoState = errors.New("no state")
+
+// openState opens a state folder. Unless create is set, it must be one already.
+func openState(dir string, create bool) (_ *state, err error) {
+	if create {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	if dir, err = realPath(dir); errors.Is(err, os.ErrNotExist) {
+		return nil, errNoState
+	} else if err != nil {
+		return nil, err
+	}
+	// The lock is on the folder, so that it holds even if the ledger is lost.
+	lock, err := lockFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			lock.Close()
+		}
+	}()
+	if err := checkLayout(dir, create); err != nil {
+		return nil, err
+	}
+	machines := filepath.Join(dir, machinesFolder)
+	store, err := boltstore.Open(filepath.Join(dir, ledgerFile))
+	if err != nil {
+		return nil, fmt.Errorf("%w (without that file, machines are still found in %s)", err, machines)
+	}
+	if err := os.MkdirAll(machines, 0o700); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return &state{dir, lock, store}, nil
+}
+
+// realPath resolves links before "..", as the system does and filepath.Abs does not.
+func realPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		wd, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = wd + "/" + path
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func lockFolder(dir string) (*os.File, error) {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	// A provisioner that was just killed takes a moment to let go.
+	for range 20 {
+		if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+			return folder, nil
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	folder.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("%s is in use by another provisioner: stop that one first", dir)
+	}
+	return nil, fmt.Errorf("lock %s: %w", dir, err)
+}
+
+func checkLayout(dir string, create bool) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	ours := create
+	for _, entry := range entries {
+		name := entry.Name()
+		if version, ok := strings.CutPrefix(name, "machines.v"); ok && entry.IsDir() &&
+			name != machinesFolder && strings.Trim(version, "0123456789") == "" {
+			return fmt.Errorf("%s holds %s, which a later release wrote: upgrade", dir, name)
+		}
+		// The prefix covers the draft that a crash in the first start can leave.
+		ours = ours || name == machinesFolder || strings.HasPrefix(name, ledgerFile)
+	}
+	switch {
+	case ours:
+		return nil
+	case len(entries) == 0:
+		return errNoState
+	}
+	return fmt.Errorf("%s is not a state folder: it has neither %s nor %s", dir, ledgerFile, machinesFolder)
+}
+
+// erase removes the provisioner's files, and leaves whatever else the folder holds.
+func (s *state) erase() error {
+	if err := os.RemoveAll(filepath.Join(s.dir, machinesFolder)); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(s.dir, ledgerFile))
+}
+
+func (s *state) close() error { return errors.Join(s.store.Close(), s.lock.Close()) }

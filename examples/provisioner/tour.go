@@ -1,0 +1,235 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry"
+)
+
+// A tour puts a provisioner through a bad day, in a temporary folder.
+type tour struct {
+	dir, fleetPath, stateDir string
+
+	provider *provider       // for a look behind the provisioner's back
+	owners   map[string]bool // every one seen, to recognise what is left over
+}
+
+func takeTour(ctx context.Context) error {
+	// A closed terminal or pipe must not skip the teardown either.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+	defer stop()
+	ctx = catacomb.WithLogger(ctx, slog.New(slog.DiscardHandler)) // the tree tells the story
+	goroutines := runtime.NumGoroutine()
+
+	dir, err := os.MkdirTemp("", "provisioner-tour-")
+	if err != nil {
+		return err
+	}
+	t := &tour{dir: dir, fleetPath: filepath.Join(dir, "fleet.yaml"), stateDir: filepath.Join(dir, "state")}
+	t.provider, t.owners = &provider{state: t.stateDir}, make(map[string]bool)
+
+	if err = t.play(ctx); ctx.Err() != nil {
+		err = errors.New("the tour was interrupted")
+	}
+	return errors.Join(err, t.tearDown(context.WithoutCancel(ctx), goroutines))
+}
+
+func (t *tour) play(ctx context.Context) error {
+	say("Start a fleet. Each machine is a folder and a real process.")
+	if err := t.writeFleet(2, 1); err != nil {
+		return err
+	}
+	if err := t.provision(ctx, t.badDay); err != nil {
+		return err
+	}
+
+	say("Exit; the machines run on. Start a provisioner on a larger fleet, and kill -9 it halfway.")
+	if err := t.crash(ctx); err != nil {
+		return err
+	}
+
+	say("Recover: adopt what runs, and finish what was half made.")
+	return t.provision(ctx, func(ctx context.Context, e *dependency.Engine) error {
+		_, err := t.showMachines(ctx, e, func(up map[string]machine) bool { return len(up) == 6 })
+		return err
+	})
+}
+
+func (t *tour) badDay(ctx context.Context, e *dependency.Engine) error {
+	first, err := t.showMachines(ctx, e, func(up map[string]machine) bool { return len(up) == 3 })
+	if err != nil {
+		return err
+	}
+
+	say("Kill web-0. It is replaced.")
+	if err := parseProcessID(first["web-0"].process.ID).signal(syscall.SIGKILL); err != nil {
+		return err
+	}
+	if _, err := t.showMachines(ctx, e, func(up map[string]machine) bool {
+		return len(up) == 3 && up["web-0"] != first["web-0"]
+	}); err != nil {
+		return err
+	}
+
+	say("Edit the fleet: one more web, and no db. The rest are left alone.")
+	if err := t.writeFleet(3, 0); err != nil {
+		return err
+	}
+	edited := func(up map[string]machine) bool { return len(up) == 3 && up["web-2"] != machine{} }
+	if _, err := t.showMachines(ctx, e, edited); err != nil {
+		return err
+	}
+
+	say("The provider goes down. It is retried with backoff, and its dependents wait.")
+	outage := filepath.Join(t.stateDir, outageFile)
+	if err := os.WriteFile(outage, nil, 0o600); err != nil {
+		return err
+	}
+	if err := waitFor(ctx, "the provider to back off", func(context.Context) (bool, string, error) {
+		status := e.Status()[string(providerKey)]
+		return status.State == dependency.BackingOff && status.Failures >= 3, string(status.State), nil
+	}); err != nil {
+		return err
+	}
+	show(e.Report().String())
+
+	say("The provider is back, and the same processes are adopted. Every worker has an owner in the tree.")
+	if err := os.Remove(outage); err != nil {
+		return err
+	}
+	if _, err := t.showMachines(ctx, e, edited); err != nil {
+		return err
+	}
+	show("\n" + e.Report().String())
+	return nil
+}
+
+// crash runs this program again, and kills it once it has begun a new machine.
+func (t *tour) crash(ctx context.Context) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := t.writeFleet(4, 2); err != nil {
+		return err
+	}
+	cmd := exec.Command(self, "run", "-once", "-fleet", t.fleetPath, "-state", t.stateDir)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	err = waitFor(ctx, "a new disk", func(ctx context.Context) (bool, string, error) {
+		disks, err := t.provider.listDisks(ctx, "")
+		return len(disks) > 3, "none yet", err
+	})
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait() // says only that it was killed
+	if err != nil {
+		return err
+	}
+	disks, diskErr := t.provider.listDisks(ctx, "")
+	started, err := t.provider.listProcesses(ctx, "")
+	show(fmt.Sprintf("Of 6 machines, it left %d disks and %d processes.", len(disks), len(started)))
+	return errors.Join(diskErr, err)
+}
+
+func (t *tour) tearDown(ctx context.Context, goroutines int) error {
+	say("Destroy everything, and count what is left.")
+	_ = os.Remove(filepath.Join(t.stateDir, outageFile))
+	disks, _ := t.provider.listDisks(ctx, "") // there may be no state yet
+	for _, disk := range disks {
+		t.owners[disk.Owner] = true
+	}
+	bounded, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := destroy(bounded, t.stateDir); err != nil {
+		return fmt.Errorf("destroy -state %s: %w", t.stateDir, err)
+	}
+
+	all, err := processes()
+	if err != nil {
+		return err
+	}
+	left := slices.DeleteFunc(all, func(p process) bool {
+		return p.parent != os.Getpid() && (p.zombie || !t.owners[p.tag])
+	})
+	// A goroutine that has said it is done takes a moment to end.
+	for tries := 0; runtime.NumGoroutine() > goroutines && tries < 200; tries++ {
+		time.Sleep(10 * time.Millisecond)
+	}
+	goroutines = max(0, runtime.NumGoroutine()-goroutines)
+	show(fmt.Sprintf("Left over: %d goroutines, %d processes.", goroutines, len(left)))
+	if goroutines+len(left) > 0 {
+		err = errors.New("something was left over")
+	}
+	return errors.Join(err, os.RemoveAll(t.dir))
+}
+
+// provision runs a provisioner in this process, for as long as scenes takes.
+func (t *tour) provision(ctx context.Context, scenes func(context.Context, *dependency.Engine) error) error {
+	s, err := openState(t.stateDir, true)
+	if err != nil {
+		return err
+	}
+	file := &fleetFile{path: t.fleetPath}
+	return errors.Join(withEngine(ctx, config{state: s, readFleet: file.read}, scenes), s.close())
+}
+
+// writeFleet asks for machines that end by themselves, should the tour be killed outright.
+func (t *tour) writeFleet(webs, dbs int) error {
+	f := fleet{{"web", webs, command{"sleep", "300"}}, {"db", dbs, command{"sleep", "301"}}}
+	return os.WriteFile(t.fleetPath, []byte(f.String()), 0o600)
+}
+
+// showMachines waits until the machines are all up and as wanted, and prints them.
+func (t *tour) showMachines(ctx context.Context, e *dependency.Engine, wanted func(map[string]machine) bool) (map[string]machine, error) {
+	up := make(map[string]machine)
+	if err := waitFor(ctx, "the machines", func(ctx context.Context) (bool, string, error) {
+		p, err := provisionerKey.Get(ctx, e)
+		if err != nil {
+			return false, "", err
+		}
+		clear(up)
+		for name := range p.machines.Status() {
+			if up[name], err = p.machines.Get(ctx, name); err != nil {
+				return false, "", err
+			}
+		}
+		return wanted(up), fmt.Sprint(len(up), " are up"), nil
+	}); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(up)) {
+		t.owners[up[name].disk.Owner] = true
+		show(fmt.Sprintf("%-6s pid %d", name, up[name].pid()))
+	}
+	return up, nil
+}
+
+func waitFor(ctx context.Context, what string, cond func(context.Context) (bool, string, error)) error {
+	return retry.Until(ctx, what, retry.Wait{Timeout: time.Minute, Backoff: retry.Backoff{Max: 5 * time.Millisecond}}, cond)
+}
+
+func say(heading string) { fmt.Printf("\n== %s\n", heading) }
+
+func show(text string) {
+	for line := range strings.Lines(text) {
+		fmt.Println(strings.TrimRight("   "+line, " \n"))
+	}
+}
