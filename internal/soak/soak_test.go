@@ -101,6 +101,10 @@ type usage struct {
 // measure takes the fewest goroutines of several looks, as a sweep has some that
 // come and go. It looks no further once it has seen as few as enough.
 func measure(enough int) usage {
+	// A simulated clock keeps stopped timers, and all that their functions refer to,
+	// until they are due or a timer is brought forward.
+	time.AfterFunc(time.Hour, func() {}).Reset(tick)
+
 	u := usage{goroutines: math.MaxInt}
 	for i := 0; i < 20 && u.goroutines > enough; i++ {
 		time.Sleep(7 * tick)
