@@ -8,7 +8,7 @@ import (
 
 	"github.com/sexton/sexton/internal/patience"
 	"github.com/sexton/sexton/watcher"
-	"github.com/sexton/sexton/watcher/internal/peek"
+	"github.com/sexton/sexton/watcher/internal/offer"
 )
 
 // A Fake is a source that the test drives. The zero value is ready to use, and its
@@ -58,7 +58,7 @@ func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
 		switch {
 		case len(now.queue) > 0:
 			var err error
-			if sent, err = peek.Offer(out, &now.queue[0], stop); err != nil {
+			if sent, err = offer.Send(out, &now.queue[0], stop); err != nil {
 				return err
 			}
 		case now.ending:

@@ -1,6 +1,6 @@
 package watcher
 
-import "github.com/sexton/sexton/watcher/internal/peek"
+import "github.com/sexton/sexton/watcher/internal/offer"
 
 // An offerer is a Sink of any type.
 type offerer interface {
@@ -12,7 +12,7 @@ func (s *Sink[T]) offer(event any, abort <-chan struct{}) (bool, error) {
 }
 
 func init() {
-	peek.Offer = func(sink, event any, abort <-chan struct{}) (bool, error) {
+	offer.Send = func(sink, event any, abort <-chan struct{}) (bool, error) {
 		return sink.(offerer).offer(event, abort)
 	}
 }
