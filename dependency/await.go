@@ -20,12 +20,13 @@ type probe func() (again <-chan struct{}, err error)
 // first, the error explains the names that lacking returns.
 func (s *supervisor) await(ctx context.Context, what string, look probe, lacking func() []string) error {
 	for shown := false; ; shown = true {
+		ended := ctx.Err() // the caller's code, so not under the lock
 		if err := s.lock(); err != nil {
 			return err
 		}
 		again, err := look()
-		if again != nil && ctx.Err() != nil {
-			again, err = nil, s.explain(lacking(), ctx.Err())
+		if again != nil && ended != nil {
+			again, err = nil, s.explain(lacking(), ended)
 		}
 		s.mu.Unlock()
 		if again == nil {
@@ -71,18 +72,18 @@ func (s *supervisor) get(ctx context.Context, name string, find func() (*node, e
 	return value, err
 }
 
-// A notReadyError is why Get or Ready gave up. Like a retry.Error it unwraps only
-// to what ended the wait, so that a worker killed while waiting ends cleanly.
-type notReadyError struct {
+// A tracedError is why a call gave up. Like a retry.Error it unwraps only to
+// what ended the wait, so that a worker killed while waiting ends cleanly.
+type tracedError struct {
 	text  string
 	cause error
 	roots error // the last errors of those at the bottom of it
 }
 
-func (e *notReadyError) Error() string        { return e.text }
-func (e *notReadyError) Unwrap() error        { return e.cause }
-func (e *notReadyError) Is(target error) bool { return errors.Is(e.roots, target) }
-func (e *notReadyError) As(target any) bool   { return errors.As(e.roots, target) }
+func (e *tracedError) Error() string        { return e.text }
+func (e *tracedError) Unwrap() error        { return e.cause }
+func (e *tracedError) Is(target error) bool { return errors.Is(e.roots, target) }
+func (e *tracedError) As(target any) bool   { return errors.As(e.roots, target) }
 
 // maxTraces is how many root causes an error gives.
 const maxTraces = 10
@@ -121,7 +122,7 @@ func (s *supervisor) explain(names []string, cause error) error {
 			roots = append(roots, root.lastErr)
 		}
 	}
-	return &notReadyError{b.String(), cause, errors.Join(roots...)}
+	return &tracedError{b.String(), cause, errors.Join(roots...)}
 }
 
 // traces follows the nodes through the inputs they are waiting for, and returns

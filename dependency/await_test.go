@@ -68,6 +68,25 @@ func TestWaitsFailAsSoonAsTheEngineIsDying(t *testing.T) {
 	})
 }
 
+func TestWaitsSayWhichFatalErrorStoppedTheEngine(t *testing.T) {
+	eachWait(t, func(r *rig, wait func(context.Context) error) {
+		r.install(r.traced("slow", nil, lingers(time.Minute)), r.traced("a", nil, fails(io.EOF, dependency.Fatal(retry.Permanent(errBoom)))))
+		err := wait(r.ctx)
+		assert.EqualError(r, err, "e: catacomb is dying, after a fatal error: e/a: boom")
+		assert.ErrorIs(r, err, catacomb.ErrDying)
+		assert.ErrorIs(r, err, errBoom)
+		assert.False(r, retry.IsPermanent(err))
+	})
+}
+
+func TestWaitWithANilContextFreezesNothing(t *testing.T) {
+	eachWait(t, func(r *rig, wait func(context.Context) error) {
+		r.install(r.traced("a", keys("never")))
+		assert.Panics(r, func() { _ = wait(nil) })
+		assert.Equal(r, dependency.Waiting, r.state("a"))
+	})
+}
+
 func TestWaitsTraceToTheRootCause(t *testing.T) {
 	eachWait(t, func(r *rig, wait func(context.Context) error) {
 		r.install(r.traced("slow", nil), r.traced("a", keys("b", "typo")), r.traced("b", keys("c")), r.traced("c", nil, fails(errBoom)))

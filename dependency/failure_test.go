@@ -307,3 +307,34 @@ func TestRepeatedErrorIsLoggedOnceAndThenSummarised(t *testing.T) {
 		assert.Equal(r, "running again", entries[3].Message)
 	})
 }
+
+func TestFilterCannotTurnAStopsErrorIntoARequest(t *testing.T) {
+	for _, request := range []error{dependency.ErrBounce, dependency.ErrMissing, dependency.ErrUninstall} {
+		withRig(t, func(r *rig) {
+			m := r.traced("a", nil, cleansUp(io.EOF))
+			m.Filter = func(error) error { return request }
+			r.install(m)
+			assert.EqualError(r, catacomb.Stop(r.ctx, r.Engine), "e/a/cleanup: EOF")
+		})
+	}
+}
+
+func TestErrorThatEndsEachSteadyRunIsSummarisedToo(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil))
+		for range 100 {
+			pass(2 * time.Minute)
+			r.run("a").Fail(errBoom)
+		}
+		pass(0)
+		assert.Less(r, len(r.log.Entries()), 12)
+
+		before := len(r.log.Entries())
+		for _, ran := range []time.Duration{2 * time.Hour, 2 * time.Minute} {
+			pass(ran)
+			r.run("a").Fail(errBoom)
+		}
+		pass(0)
+		assert.Len(r, r.log.Entries(), before+2, "after hours of health, it is news again")
+	})
+}

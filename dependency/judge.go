@@ -42,7 +42,11 @@ func (r *run) judge(err error) {
 	}}
 	r.s.mustInvoke(inv, r.node.name, c, func(ctx context.Context) error {
 		catacomb.SetStatus(ctx, "in Filter")
-		if mapped = r.recipe.filter(first); mapped != nil && !errors.Is(mapped, first) {
+		switch mapped = r.recipe.filter(first); {
+		case mapped == nil, errors.Is(mapped, first):
+		case r.asked && classify(mapped).isRequest():
+			mapped = first // it is too late to ask, and the error would be lost for it
+		default:
 			mapped = r.blame(mapped)
 		}
 		return nil
@@ -71,9 +75,13 @@ func (r *run) finish(first error, later []error) {
 		msg = err.Error()
 	}
 
+	if cause == fatal {
+		s.noteFatal(err, msg)
+	}
+
 	// A request is no error in itself, though what came after it may be.
-	request := cause == bounced || cause == uninstalled
-	switch shutdown := s.scope.Doomed(); {
+	request := cause.isRequest()
+	switch shutdown := s.dying(); {
 	case cause == fatal, shutdown && (r.asked || r.final) && !request:
 		s.fail(err)
 	case shutdown:
@@ -83,8 +91,8 @@ func (r *run) finish(first error, later []error) {
 	s.mu.Lock()
 	r.ending.cause, r.ending.floor = cause, floor
 	v := s.vacate(r)
-	if v.state != BackingOff && request && len(later) == 0 {
-		err = nil
+	if request && len(later) == 0 && v.state != BackingOff && cause != missing {
+		err = nil // it has been granted, and explains no delay
 	}
 	var due bool
 	var repeats int
@@ -109,6 +117,15 @@ func (r *run) finish(first error, later []error) {
 func (s *supervisor) fail(err error) {
 	if err != nil {
 		s.c.Fail(join(err, nil)) // it has its path, and has been judged
+	}
+}
+
+// noteFatal keeps err for those whose calls the shutdown will refuse.
+func (s *supervisor) noteFatal(err error, msg string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fatal == nil {
+		s.fatal, s.fatalMsg = err, msg
 	}
 }
 

@@ -39,6 +39,9 @@ const (
 	fatal
 )
 
+// isRequest reports whether c asks for something, and says nothing went wrong.
+func (c cause) isRequest() bool { return c == bounced || c == missing || c == uninstalled }
+
 // classify returns what the error of a run that ended by itself asks for.
 // Permanent comes last, since it is also what carries other marks out of a retry.
 func classify(err error) cause {

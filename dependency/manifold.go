@@ -34,7 +34,8 @@ type Manifold[T any] struct {
 	// Filter, if set, replaces the first cause of a run's failure before the
 	// engine looks at it, say with [ErrBounce]. The cause is wrapped, so match it
 	// with [errors.Is]. Nil drops it, which leaves [catacomb.ErrEnded] if nobody
-	// asked the run to end.
+	// asked the run to end. Filter also sees the error of a run that was asked
+	// to, which it cannot turn into a request such as ErrBounce.
 	Filter func(error) error
 
 	// Backoff spaces the restarts after failures. If it is zero, the engine's is used.

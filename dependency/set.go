@@ -17,7 +17,8 @@ import (
 // spec that each is started from, and T of the value that each run makes.
 type SetConfig[K comparable, S, T any] struct {
 	// Name is the last part of the set's path. The default is "set". A member's
-	// name is its key, as [fmt.Sprint] gives it.
+	// name is its key, as [fmt.Sprint] gives it. A pointer with no String method
+	// is named by its address.
 	Name string
 
 	// Start begins a member's run, as [Manifold.Start] does.
@@ -143,11 +144,20 @@ func (s *Set[K, S, T]) admit(key K) (name string, err error) {
 	if err := s.inert.Check(); err != nil {
 		return "", err
 	}
-	name = cmp.Or(fmt.Sprint(key), `""`)
+	name = keyName(key)
 	if key != key { // NaN
 		return "", fmt.Errorf("%v: key %s is not equal to itself", &s.inert, name)
 	}
 	return name, nil
+}
+
+// keyName does not look behind a pointer, at fields that may be changing or secret.
+func keyName[K comparable](key K) string {
+	v := any(key)
+	if _, named := v.(fmt.Stringer); !named && reflect.ValueOf(v).Kind() == reflect.Pointer {
+		return fmt.Sprintf("%p", v)
+	}
+	return cmp.Or(fmt.Sprint(v), `""`)
 }
 
 // find is called with the lock held.

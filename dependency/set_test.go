@@ -225,6 +225,20 @@ func TestKeysThatPrintAlikeStayApart(t *testing.T) {
 	})
 }
 
+func TestPointerKeyIsNotReadForItsName(t *testing.T) {
+	type tenant struct{ password string }
+	synctest.Test(t, func(t *testing.T) {
+		s := dependency.NewSet(dependency.SetConfig[any, int, int]{
+			Start: func(context.Context, *catacomb.Catacomb, any, int) (int, error) { return 0, nil },
+		})
+		catacombtest.Own(t, s)
+		plain := &tenant{"secret"}
+		require.NoError(t, s.Sync(map[any]int{plain: 0, time.UTC: 0}))
+		childOf(t, s.Report(), fmt.Sprintf("%p", plain))
+		childOf(t, s.Report(), "UTC")
+	})
+}
+
 func TestKeysThatComeAndGoLeaveNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := dependency.NewSet(dependency.SetConfig[int, int, int]{

@@ -36,6 +36,8 @@ type supervisor struct {
 	parkings  uint64 // times that any became so
 	runs      int
 	changed   signal // at any change of state
+	fatal     error  // the first that stopped it, with its marks spent
+	fatalMsg  string
 
 	toStart []*node
 	toKill  []*run
@@ -121,11 +123,24 @@ func (s *supervisor) lock() error {
 	select {
 	case <-dying:
 		defer s.mu.Unlock()
-		return s.errorf("%w", catacomb.ErrDying)
+		return s.errDying()
 	default:
 		return nil
 	}
 }
+
+// errDying is called with mu held.
+func (s *supervisor) errDying() error {
+	err := s.errorf("%w", catacomb.ErrDying)
+	if s.fatal == nil {
+		return err
+	}
+	return &tracedError{fmt.Sprintf("%v, after a fatal error: %s", err, s.fatalMsg), catacomb.ErrDying, s.fatal}
+}
+
+// dying reports whether the supervisor's own shutdown has begun. To be doomed is
+// not enough: in an outer engine's shutdown it serves on until its turn comes.
+func (s *supervisor) dying() bool { return s.scope.Doomed() && s.scope.Err() != nil }
 
 func (s *supervisor) notStarted(dying <-chan struct{}) error {
 	select {
