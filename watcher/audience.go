@@ -30,7 +30,6 @@ type listener[T any] struct {
 // newListener returns the place of a new watcher, which has yet to join.
 func (a *audience[T]) newListener() *listener[T] {
 	l := &listener[T]{w: newWatcher[T](), index: -1}
-	l.w.brief.Store(true)
 	l.w.describe = func(r *catacomb.Report) { a.describe(l, r) }
 	return l
 }

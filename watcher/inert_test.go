@@ -191,13 +191,11 @@ func TestAConstructorThatFailsHalfwayLeaksNothing(t *testing.T) {
 		good, bad := watcher.New(config{Source: taken.source}), watcher.New(config{})
 		return catacomb.Invoke(ctx, catacomb.Plan{Name: "task", Site: new(catacomb.Catacomb), Init: []catacomb.Worker{good, bad}})
 	}
-	restarts, credentials := 0, errors.New("bad credentials")
+	credentials := errors.New("bad credentials")
 	leavesNothing(t, func(ctx context.Context) {
 		assert.Error(t, construct(ctx, credentials))
-		if restarts++; restarts%20 == 0 { // this way costs far more
-			assert.Error(t, construct(ctx, nil))
-			assert.Zero(t, taken.open.Load())
-		}
+		assert.Error(t, construct(ctx, nil))
+		assert.Zero(t, taken.open.Load())
 	})
 	assert.Zero(t, dropped.opened.Load())
 }

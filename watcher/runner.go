@@ -59,54 +59,52 @@ func (r *runner[T]) start(ctx context.Context) error {
 func (r *runner[T]) work(ctx context.Context) error {
 	r.scope = core.ScopeOf(ctx)
 	defer r.w.brief.Store(true)
-	for {
-		lived, err := r.run(ctx)
+	for !r.stopping() {
+		lived, last, err := r.run(ctx)
 		switch {
 		case marker.Has(marker.Permanent, err):
 			return marker.Spend(marker.Permanent, err)
 		case r.cfg.Reconnect == nil:
 			return err
-		case r.scope.Doomed():
-			if fmt.Sprint(err) == r.lastError {
-				return nil // the outage goes on, which is no failure to stop
-			}
+		case last && fmt.Sprint(err) == r.lastError:
+			return nil // the outage goes on, which is no failure to stop
+		case last:
 			return err
 		}
-		if !r.backOff(ctx, lived, err) {
-			return nil
-		}
+		r.backOff(ctx, lived, err)
 	}
+	return nil
 }
 
-// run calls the source once. It returns how long that was alive, and an error
-// unless the watcher is dying.
-func (r *runner[T]) run(ctx context.Context) (lived time.Duration, err error) {
-	if r.scope.Doomed() {
-		return 0, nil
-	}
+// stopping reports whether a shutdown has reached the watcher. To be doomed is not
+// enough: an engine's inputs serve on until their dependents have stopped.
+func (r *runner[T]) stopping() bool { return r.scope.Doomed() && r.scope.Err() != nil }
+
+// run calls the source once. It returns how long that was alive, whether the
+// watcher is stopping, and an error unless the end was part of a shutdown.
+func (r *runner[T]) run(ctx context.Context) (lived time.Duration, last bool, err error) {
 	began := time.Now()
 	out := r.open(ctx, began)
 	func() {
 		defer out.close()
 		err = r.cfg.Source(out.ctx, out)
 	}()
-	lived = time.Since(began)
+	lived, last = time.Since(began), r.stopping()
 
-	doomed := r.scope.Doomed()
+	reconnects := r.cfg.Reconnect != nil
 	switch {
-	case r.w.early.Load() != nil, doomed && r.cfg.Reconnect != nil:
-		return lived, err // any silence has been told already, or was to be forgiven
+	case r.w.early.Load() != nil, last && reconnects:
+		// Any silence has been told already, or was to be forgiven.
 	case out.silent:
-		return out.alive.Sub(began), r.silenceWith(err)
-	case err == nil && !doomed:
-		return lived, fmt.Errorf("the source %w", ErrEnded)
+		lived, err = out.alive.Sub(began), r.silenceWith(err)
+	case err == nil && (reconnects || !r.scope.Doomed()):
+		err = fmt.Errorf("the source %w", ErrEnded)
 	}
-	return lived, err
+	return lived, last, err
 }
 
-// backOff tells of a failed run and waits until the next is due. It returns false
-// if ctx ends first.
-func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error) bool {
+// backOff tells of a failed run and waits until the next is due, or ctx ends.
+func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error) {
 	reason, floor, now := fmt.Sprint(err), marker.Floor(err), time.Now()
 
 	r.mu.Lock()
@@ -126,9 +124,7 @@ func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error)
 	r.warn("watch failed, and will reconnect", reason, "failures", failures, "delay", delay.Round(time.Millisecond))
 	select {
 	case <-timer.C:
-		return true
 	case <-ctx.Done():
-		return false
 	}
 }
 

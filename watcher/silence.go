@@ -26,7 +26,7 @@ func (s *Sink[T]) watchdog() {
 			return
 		}
 	}
-	if !sleep(grace, s.returned) || s.r.scope.Doomed() {
+	if !sleep(grace, s.returned) || s.r.stopping() {
 		return
 	}
 	err := fmt.Errorf("%w, and has not returned since its context was cancelled", s.r.silence())

@@ -100,11 +100,11 @@ func FromWorker[T any, C ~<-chan T, W interface {
 		return misused[T]("FromWorker's open function is nil")
 	}
 	return func(ctx context.Context, out *Sink[T]) error {
+		var w W
 		var events C
 		var unsent []T
-		err := catacomb.Run(ctx, "source", func(ctx context.Context, _ *catacomb.Catacomb) error {
-			w, err := open(ctx)
-			if err != nil {
+		err := catacomb.Run(ctx, "source", func(ctx context.Context, _ *catacomb.Catacomb) (err error) {
+			if w, err = open(ctx); err != nil {
 				return err
 			}
 			if err := core.ScopeOf(ctx).Bind(w); err != nil {
@@ -131,8 +131,15 @@ func FromWorker[T any, C ~<-chan T, W interface {
 				break
 			}
 		}
-		if err == nil {
-			return ended(ctx, "the worker's channel")
+		if err != nil {
+			return err
+		}
+
+		// The channel closed. Run took any cancellation that the worker then
+		// returned for the answer to its Kill, but it may be why the worker ended.
+		err = ended(ctx, "the worker's channel")
+		if why := w.Wait(); why != nil && errors.Is(err, ErrEnded) {
+			return fmt.Errorf("%w; it stopped with: %w", err, why)
 		}
 		return err
 	}

@@ -2,6 +2,7 @@ package watcher_test
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -206,6 +207,7 @@ func TestFromWorkerGivesEveryEventAndThenTheWorkersEnd(t *testing.T) {
 		"ends":              {nil, watcher.ErrEnded, (*jujuWatcher).Kill},
 		"closes":            {nil, watcher.ErrEnded, func(j *jujuWatcher) { close(j.events) }},
 		"closes, and fails": {errReset, errReset, func(j *jujuWatcher) { close(j.events) }},
+		"is cancelled":      {context.Canceled, context.Canceled, (*jujuWatcher).Kill},
 	} {
 		bubble(t, func(t *testing.T, o *owner) {
 			j := newJujuWatcher(tc.onStop)
@@ -223,6 +225,18 @@ func TestFromWorkerGivesEveryEventAndThenTheWorkersEnd(t *testing.T) {
 			assert.Empty(t, o.log.String(), name)
 		})
 	}
+}
+
+// The run cannot tell this error from an answer to its own Kill.
+func TestFromWorkerKeepsACancellationThatFollowsTheClose(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		j := newJujuWatcher(fmt.Errorf("reading the feed: %w", context.Canceled))
+		close(j.events)
+		o.watch(config{Source: j.source()})
+		assert.ErrorIs(t, o.Wait(), watcher.ErrEnded)
+		assert.ErrorIs(t, o.Wait(), context.Canceled)
+		assert.ErrorContains(t, o.Wait(), "reading the feed")
+	})
 }
 
 func TestFromWorkerStopsItsWorkerAndKeepsItsError(t *testing.T) {

@@ -42,11 +42,11 @@ type Watcher[T any] struct {
 	describe func(*catacomb.Report) // adds what the events' origin knows
 
 	// These are set as a catacomb takes the watcher.
-	owner  core.Scope
-	events chan T // holds the pending events, so no goroutine has to offer them
+	owner  core.Scope // nil for the watcher of a Value or a Hub
+	events chan T     // holds the pending events, so no goroutine has to offer them
 
 	merging sync.Mutex                   // held while a merge has the pending event out
-	brief   atomic.Bool                  // nothing is expected to delay its death
+	brief   atomic.Bool                  // its source has returned, so its death is near
 	early   atomic.Pointer[core.Failure] // its failure, if the source delays its death
 }
 
@@ -111,7 +111,9 @@ func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
 // source that is slow to stop, which may be waiting for the reader.
 func (w *Watcher[T]) ending(ctx context.Context) error {
 	dead := w.c.Dead()
-	if w.brief.Load() {
+	if w.owner == nil {
+		<-dead // it has no source, so nothing can hold it up
+	} else if w.brief.Load() {
 		select {
 		case <-dead:
 		case <-ctx.Done():
