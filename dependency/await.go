@@ -117,6 +117,10 @@ func (s *supervisor) explain(names []string, cause error) error {
 			continue
 		}
 		fmt.Fprintf(&b, " is %s", root.state)
+		if users := namesOf(root.blockers()); len(users) > 0 {
+			slices.Sort(users)
+			fmt.Fprintf(&b, " and held up by %s", strings.Join(abridge(users, 10), ", "))
+		}
 		if root.lastErr != nil {
 			fmt.Fprintf(&b, ": %s", root.lastMsg)
 			roots = append(roots, root.lastErr)

@@ -99,6 +99,14 @@ func TestWaitsTraceToTheRootCause(t *testing.T) {
 	})
 }
 
+func TestWaitsNameTheDependentThatHoldsUpARestart(t *testing.T) {
+	eachWait(t, func(r *rig, wait func(context.Context) error) {
+		r.install(r.traced("a", nil), r.traced("slow", keys("a"), lingers(time.Minute)))
+		r.run("a").Fail(errBoom)
+		assert.ErrorContains(r, wait(r.within(time.Second)), "a is stopping and held up by slow")
+	})
+}
+
 func TestWorkerShowsItsWaitAndEndsCleanlyIfKilledInIt(t *testing.T) {
 	eachWait(t, func(r *rig, wait func(context.Context) error) {
 		r.install(r.traced("a", nil, fails(errBoom)))

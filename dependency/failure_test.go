@@ -129,6 +129,7 @@ func TestBounceRestartsAtOnceUntilItIsALoop(t *testing.T) {
 		assert.Equal(r, 16, r.status("loop").Starts)
 		assert.Zero(r, r.status("loop").Failures)
 		assert.ErrorIs(r, r.status("loop").LastError, dependency.ErrBounce)
+		assert.Contains(r, r.log.Find("e/loop")[0].Message, "slowed down")
 	})
 }
 

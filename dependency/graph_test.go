@@ -54,7 +54,7 @@ func TestGraphRefusesExactlyTheCycles(t *testing.T) {
 			inputs := slices.Compact(slices.Sorted(slices.Values([]string{pick(), pick(), pick()}[:rng.IntN(4)])))
 			model[name] = inputs
 			reached := slices.Clone(inputs)
-			for i := 0; i < len(reached); i++ { //nolint:intrange // it grows
+			for i := 0; i < len(reached); i++ { // it grows
 				for _, next := range model[reached[i]] {
 					if !slices.Contains(reached, next) {
 						reached = append(reached, next)

@@ -167,6 +167,9 @@ func (r *run) log(v verdict, err error, failures, repeats int) {
 		msg = "failed while stopping"
 	case v.state == BackingOff:
 		msg, attrs = "failed, and will be restarted", append(attrs, "delay", v.delay.Round(time.Millisecond))
+		if r.ending.cause == bounced {
+			msg = "keeps asking for a restart, and is slowed down"
+		}
 	case v.state == Resting:
 		level, msg = slog.LevelInfo, "resting until an input changes"
 	case v.state == Failed:
