@@ -23,7 +23,7 @@ func TestEveryGoroutineCarriesItsOwnersPathBesideOtherLabels(t *testing.T) {
 		require.NoError(f, child.Go("job", func(ctx context.Context) error {
 			label, _ := pprof.Label(ctx, "worker")
 			assert.Equal(f, "root/child/job", label)
-			f.start(ctx, "ward", idle)
+			f.start(ctx, "ward", idle) //lostworker:ignore it is left as a ward
 			return idle(ctx)
 		}))
 		require.NoError(f, w.OnDying("hook", g.block))
@@ -42,7 +42,7 @@ func TestLoggerAttachesThePathOnce(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		var out strings.Builder
 		w := f.start(catacomb.WithLogger(f.ctx, slog.New(slog.NewTextHandler(&out, nil))), "root", idle)
-		child := f.start(catacomb.WithLogger(w.ctx, catacomb.Logger(w.ctx).With("zone", "a")), "child", idle)
+		child := f.start(catacomb.WithLogger(w.ctx, catacomb.Logger(w.ctx).With("zone", "a")), "child", idle) //lostworker:ignore it is left as a ward
 		catacomb.Logger(child.ctx).Info("hello")
 		assert.Regexp(f, `msg=hello zone=a worker=root/child\n$`, out.String())
 		assert.NoError(f, stop(w))

@@ -105,7 +105,7 @@ func (w writerFunc) Write(p []byte) (int, error) {
 func TestABrokenLogHandlerDoesNotBreakTheShutdown(t *testing.T) {
 	each(t, map[string]writerFunc{"panic": func() { panic("log") }, "Goexit": runtime.Goexit}, func(f *fixture, out writerFunc) {
 		w := f.start(catacomb.WithLogger(f.ctx, slog.New(slog.NewTextHandler(out, nil))), "root", idle)
-		f.start(w.ctx, "ward", returning(errLater))
+		f.start(w.ctx, "ward", returning(errLater)) //lostworker:ignore it is left as a ward
 		synctest.Wait()
 		require.NoError(f, w.Go("job", explode))
 		assert.ErrorIs(f, w.Wait(), errBoom)

@@ -119,7 +119,7 @@ func TestAStuckErrorsCauseIsTheFailureSoFar(t *testing.T) {
 var hangs = map[string]func(f *fixture, w *worker, g gate) error{
 	"root/hook":    func(_ *fixture, w *worker, g gate) error { return w.OnDying("hook", g.block) },
 	"root/cleanup": func(_ *fixture, w *worker, g gate) error { return w.Defer("cleanup", g.block) },
-	"root/ward":    func(f *fixture, w *worker, g gate) error { f.start(w.ctx, "ward", g.block); return nil },
+	"root/ward":    func(f *fixture, w *worker, g gate) error { f.start(w.ctx, "ward", g.block); return nil }, //lostworker:ignore it is left as a ward
 	"root/child/leaf": func(f *fixture, w *worker, g gate) error {
 		f.child(f.child(w, "child", idle), "leaf", g.block)
 		return nil

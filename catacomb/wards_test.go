@@ -51,7 +51,7 @@ func TestAWardOfACleanupEndsWithIt(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		g, w := make(gate), f.root()
 		require.NoError(f, w.Defer("cleanup", func(ctx context.Context) error {
-			f.start(ctx, "ward", func(ctx context.Context) error { return errors.Join(idle(ctx), g.block(ctx)) })
+			f.start(ctx, "ward", func(ctx context.Context) error { return errors.Join(idle(ctx), g.block(ctx)) }) //lostworker:ignore it is left as a ward
 			return nil
 		}))
 		w.Kill()
@@ -77,9 +77,9 @@ func TestAWardShowsOnceBeforeAndAfterItIsTaken(t *testing.T) {
 func TestAWardsFailureIsLoggedAndSparesTheGuardian(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		w := f.root()
-		f.start(w.ctx, "ward", returning(errBoom))
+		f.start(w.ctx, "ward", returning(errBoom)) //lostworker:ignore it is left as a ward
 		assert.Equal(f, "running", state(w))
-		f.start(w.ctx, "last", onStop(errLater))
+		f.start(w.ctx, "last", onStop(errLater)) //lostworker:ignore it is left as a ward
 		assert.NoError(f, stop(w))
 
 		logged := f.log.Find("nobody owns it")

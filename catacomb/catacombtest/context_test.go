@@ -23,7 +23,7 @@ func TestALeakFailsItsOwnTestAndNoOtherUnderParallel(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				name, leaks := fmt.Sprint("cache", i), i%2 == 0
 				failures := failuresOf(t, func(t testing.TB) {
-					if w := start(t, catacombtest.Context(t), name, idle); !leaks {
+					if w := start(t, catacombtest.Context(t), name, idle); !leaks { //lostworker:ignore it is the leak
 						catacombtest.Own(t, w)
 					}
 				})
@@ -41,14 +41,14 @@ func TestAWorkerThatHasNotRunYetIsALeakToo(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		s := &standIn{TB: t}
-		start(s, catacombtest.Context(s), "cache", idle)
+		start(s, catacombtest.Context(s), "cache", idle) //lostworker:ignore it is the leak
 		assert.Contains(t, s.finish(), `worker "cache"`)
 	})
 }
 
 func TestALeakIsFoundInRealTimeToo(t *testing.T) {
 	t.Parallel()
-	assert.Contains(t, failuresOf(t, func(t testing.TB) { start(t, catacombtest.Context(t), "cache", idle) }), `worker "cache"`)
+	assert.Contains(t, failuresOf(t, func(t testing.TB) { start(t, catacombtest.Context(t), "cache", idle) }), `worker "cache"`) //lostworker:ignore it is the leak
 }
 
 func TestABareGoroutineIsBlamedOnItsWorkerUnlessIgnored(t *testing.T) {
@@ -78,7 +78,7 @@ func TestABareGoroutineIsBlamedOnItsWorkerUnlessIgnored(t *testing.T) {
 func TestAGoroutineOnItsWayOutIsNoLeak(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		assert.Empty(t, failuresOf(t, func(t testing.TB) {
-			start(t, catacombtest.Context(t), "slow", func(context.Context) error {
+			start(t, catacombtest.Context(t), "slow", func(context.Context) error { //lostworker:ignore it is the leak
 				time.Sleep(100 * time.Millisecond)
 				return nil
 			})

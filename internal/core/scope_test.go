@@ -90,7 +90,7 @@ func (described) Report() catacomb.Report { return catacomb.Report{Status: "my o
 func TestSelfReportsForItsCatacomb(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		engine, scope := held(t)
-		invoke(t, &core.Invocation{Context: scope, Self: described{}}, "ward", nil)
+		invoke(t, &core.Invocation{Context: scope, Self: described{}}, "ward", nil) //lostworker:ignore it is left as a ward
 		assert.Equal(t, "engine [running]\n└─ ward [running] my own words", engine.Report().String())
 		scope.Release()
 		assert.NoError(t, stop(engine))
@@ -105,7 +105,7 @@ func TestASupervisedCatacombIsAwaitedButNeitherKilledNorBlamed(t *testing.T) {
 			inv := &core.Invocation{Context: context.WithoutCancel(scope), OnDead: func(err error) { results <- err }}
 			return invoke(t, inv, name, work), inv.Scope
 		}
-		supervise("failing", g.then(errBoom))
+		supervise("failing", g.then(errBoom)) //lostworker:ignore it is supervised
 		steady, steadyScope := supervise("steady", nil)
 		assert.Len(t, engine.Report().Children, 2)
 		assert.ErrorIs(t, engine.Add(steady), catacomb.ErrOwned)
@@ -131,7 +131,7 @@ func TestAFreedWardIsNotDoomedWithItsGuardian(t *testing.T) {
 		engine, scope := held(t)
 		freed, reached := &core.Invocation{Context: context.WithoutCancel(scope)}, &core.Invocation{Context: scope}
 		c := invoke(t, freed, "freed", nil)
-		invoke(t, reached, "reached", nil)
+		invoke(t, reached, "reached", nil) //lostworker:ignore it is left as a ward
 		engine.Kill()
 		assert.True(t, reached.Scope.Doomed())
 		assert.False(t, freed.Scope.Doomed())
