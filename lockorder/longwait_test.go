@@ -3,6 +3,7 @@
 package lockorder_test
 
 import (
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -70,6 +71,9 @@ func TestLongWaitSaysThatTheHolderHasExited(t *testing.T) {
 }
 
 func TestLongWaitIsInRealTimeInABubble(t *testing.T) {
+	if runtime.GOOS == "js" {
+		t.Skip("no real clock in a bubble")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		var m lockorder.Mutex
 		began := time.Now()

@@ -102,6 +102,9 @@ func TestDumpTellsWhatGoroutinesAreDoing(t *testing.T) {
 }
 
 func TestRealTimePassesInABubble(t *testing.T) {
+	if runtime.GOOS == "js" {
+		t.Skip("no real clock in a bubble")
+	}
 	require.False(t, InBubble())
 	began := time.Now()
 	synctest.Test(t, func(t *testing.T) {

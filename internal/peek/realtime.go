@@ -14,10 +14,10 @@ func InBubble() bool {
 
 // Outlast reports whether d of real time passes before over returns true. It
 // polls, because the timers of a bubble stand still while any goroutine in it
-// waits for a mutex.
+// waits for a mutex. Where there is no clock to poll, it returns false.
 func Outlast(d time.Duration, over func() bool) bool {
 	start := realNow()
-	for !over() {
+	for start != 0 && !over() {
 		passed := realNow() - start
 		if passed >= d {
 			return true
@@ -29,6 +29,6 @@ func Outlast(d time.Duration, over func() bool) bool {
 
 func realNow() time.Duration {
 	var tv syscall.Timeval
-	_ = syscall.Gettimeofday(&tv) // fails only for a bad pointer
+	_ = syscall.Gettimeofday(&tv) // leaves tv zero on js/wasm
 	return time.Duration(tv.Sec)*time.Second + time.Duration(tv.Usec)*time.Microsecond
 }
