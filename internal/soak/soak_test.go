@@ -41,7 +41,7 @@ const longestStorm = 20_000
 // heapSlack is how much the heap may grow after the first storm, as maps and the
 // runtime's lists of goroutines reach their full size. Over a million restarts it
 // is less than the smallest allocation for each.
-const heapSlack = 2 << 20
+const heapSlack = 512 << 10
 
 // goroutineSlack allows for those outside the simulated clock, such as the runtime's
 // cleanups, which no wait here can outlast. The check after the shutdown has none.
