@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gopkg.in/tomb.v2"
-
 	"github.com/sexton/sexton/internal/link"
 )
 
@@ -28,9 +26,7 @@ type Worker interface {
 //
 // Its methods are safe for concurrent use. It must not be copied or reused.
 type Catacomb struct {
-	// The tomb holds the two channels and the final error. User code never
-	// runs under tomb.Go, which would never finish after a runtime.Goexit.
-	tomb tomb.Tomb
+	grave grave
 
 	// These are set by Invoke, before invoked.
 	ctx     context.Context // as given to Invoke
@@ -107,7 +103,7 @@ func (c *Catacomb) Fail(err error) {
 func (c *Catacomb) Wait() error {
 	if !c.invoked.Load() {
 		if c.dying.Load() {
-			if err := c.tomb.Wait(); err != nil {
+			if err := c.awaitDeath(); err != nil {
 				return err
 			}
 		}
@@ -119,15 +115,15 @@ func (c *Catacomb) Wait() error {
 		link.Locks.Await(&c.group)
 		defer link.Locks.Resume()
 	}
-	return c.tomb.Wait()
+	return c.awaitDeath()
 }
 
 // Dying returns a channel that is closed when the catacomb starts dying.
 func (c *Catacomb) Dying() <-chan struct{} {
 	c.noticeContext()
-	return c.tomb.Dying()
+	return c.tomb().Dying()
 }
 
 // Dead returns a channel that is closed when everything the catacomb owns has
 // stopped and its cleanups have run.
-func (c *Catacomb) Dead() <-chan struct{} { return c.tomb.Dead() }
+func (c *Catacomb) Dead() <-chan struct{} { return c.tomb().Dead() }

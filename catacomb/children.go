@@ -293,7 +293,7 @@ func (m *member) reap() {
 	}
 	go func() {
 		defer m.leave()
-		if err := m.site.tomb.Wait(); m.onDead != nil {
+		if err := m.site.awaitDeath(); m.onDead != nil {
 			m.onDead(err)
 		}
 	}()

@@ -3,7 +3,6 @@ package catacomb
 import (
 	"context"
 	"log/slog"
-	"runtime/pprof"
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
@@ -68,7 +67,9 @@ func (c *Catacomb) dieAndUnlock(cut error) {
 		c.unwatchContext()
 		c.cancel()
 	}
-	c.tomb.Kill(nil)
+	if c.grave.inUse.Load() {
+		c.grave.tomb.Kill(nil)
+	}
 	c.dying.Store(true)
 
 	var ours []*Catacomb
@@ -99,7 +100,7 @@ func (c *Catacomb) dieAndUnlock(cut error) {
 		site.Kill()
 	}
 	if !invoked {
-		<-c.tomb.Dead() // there is nothing to wait for
+		_ = c.awaitDeath() // there is nothing to wait for
 	}
 }
 
@@ -150,36 +151,7 @@ func (c *Catacomb) advance() {
 		c.nag.Stop()
 		c.nag = nil
 	}
-	c.tomb.Go(c.bury)
-}
-
-// bury is the tomb's only goroutine. Dead is closed when it returns.
-func (c *Catacomb) bury() error {
-	c.mu.Lock()
-	errs, reaper, invoked := c.errs, c.reaper, c.invoked.Load()
-	c.mu.Unlock()
-
-	err := errs.result()
-	if !invoked {
-		return err
-	}
-	pprof.SetGoroutineLabels(&c.scope)
-	if m := c.parent.Load(); errs.failed() && m != nil && m.role == ward && c.waiters.Load() == 0 {
-		c.logUnowned(err)
-	}
-	if reaper != nil {
-		reaper.died(err != nil)
-	}
-	return err
-}
-
-// logUnowned is guarded, because a log handler is user code and this is the
-// tomb's goroutine.
-func (c *Catacomb) logUnowned(err error) {
-	_ = guarded(&c.scope, func(ctx context.Context) error {
-		core.Log(ctx, slog.LevelError, "worker failed, and nobody owns it or waits for it", "error", err)
-		return nil
-	})
+	c.closeGrave()
 }
 
 // logLate logs an error that came when Wait's result was settled.

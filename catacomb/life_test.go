@@ -252,3 +252,18 @@ func TestAnOwnerThatIsDyingExcusesAServiceThatHasNotBeenTold(t *testing.T) {
 		assert.NoError(f, root.Wait())
 	})
 }
+
+func TestChannelsAreRightWheneverTheyAreFirstAskedFor(t *testing.T) {
+	each(t, map[string]int{"running": 0, "dying": 1, "dead": 2}, func(f *fixture, first int) {
+		g := make(gate)
+		w := f.start(f.ctx, "w", g.block)
+		for step, next := range []func(){w.Kill, func() { close(g); require.NoError(f, w.Wait()) }, func() {}} {
+			if step >= first {
+				assert.Equal(f, step > 0, closed(w.Dying()))
+				assert.Equal(f, step > 1, closed(w.Dead()))
+			}
+			next()
+		}
+		assert.NoError(f, w.Wait())
+	})
+}
