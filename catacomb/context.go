@@ -78,6 +78,12 @@ func (s *scope) Doomed() bool             { return s.c.doomed() }
 func (s *scope) Release()                 { s.c.releaseInvocation() }
 func (s *scope) Bind(w core.Worker) error { return s.c.bind(w) }
 
+func (s *scope) Killed() bool {
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	return s.c.cut != nil
+}
+
 func (s *scope) BeginWait(w *core.Wait) {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()

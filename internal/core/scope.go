@@ -39,13 +39,18 @@ type Scope interface {
 	// Once it has returned, every context that their dying ends has ended.
 	Doomed() bool
 
+	// Killed reports whether the catacomb began dying because it was told to,
+	// and not because something in it failed or ended.
+	Killed() bool
+
 	// BeginWait shows w as the status until EndWait.
 	BeginWait(w *Wait)
 	EndWait(w *Wait)
 
 	// Bind makes the catacomb own w, if it does not yet, and end with it: as
 	// w starts dying if it has a catacomb, else when its Wait returns. The
-	// error of w, or else ErrEnded, is the first cause. Only Work may call it.
+	// error of w, or else ErrEnded, is the first cause. The caller must be
+	// something that the catacomb waits for.
 	Bind(w Worker) error
 
 	// Release ends an [Invocation]'s Hold, if that has not ended.
