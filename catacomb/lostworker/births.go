@@ -31,6 +31,7 @@ type birth struct {
 	typ       types.Type
 	kind      kind
 	allocated bool // not a constructor's result
+	unowned   bool // inert, and straight from Sexton, so that nobody can have taken it
 	trace     lazy[*trace]
 }
 
@@ -96,7 +97,8 @@ func (f *function) constructed(cur inspector.Cursor, call *ast.CallExpr) (all []
 		if isInert(t) {
 			k = inert
 		}
-		all = append(all, &birth{cur: cur, slot: i, typ: t, kind: k})
+		_, fn := f.callee(call)
+		all = append(all, &birth{cur: cur, slot: i, typ: t, kind: k, unowned: k == inert && fn != nil && inSexton(fn.Pkg())})
 	}
 	return all
 }

@@ -70,15 +70,16 @@ func (w *walker) mayReach(e ast.Expr, field string) bool {
 }
 
 // isForgotten reports whether putting a worker in a field, at cur, is the same
-// as leaving it out of a plan. It is if the function invokes that struct with
-// other workers in Init, and nothing that can see the field does more than read.
+// as leaving it out of a plan. It is if the function invokes that struct, the
+// worker is inert or others are in Init, and nothing that can see the field does
+// more than read.
 func (c *checker) isForgotten(field *types.Var, cur inspector.Cursor) bool {
 	f := c.enclosing(cur)
 	if f == nil || field == nil || !field.IsField() || field.Exported() || field.Embedded() || !c.isWorker(field.Type()) {
 		return false
 	}
 	return slices.ContainsFunc(f.starts(), func(s start) bool {
-		if s.plan == nil || fieldValue(s.plan, "Init") == nil {
+		if s.plan == nil || fieldValue(s.plan, "Init") == nil && !isInert(field.Type()) {
 			return false
 		}
 		obj, _, _ := types.LookupFieldOrMethod(s.root.Type(), true, field.Pkg(), field.Name())

@@ -24,7 +24,7 @@ func verdict(t *trace, inMain bool) (loss, bool) {
 		var harmful, pointless bool
 		switch l.kind {
 		case inert:
-			harmful, pointless = l.read, t.read != nil || l.how == discarded || l.how == overwritten
+			harmful, pointless = l.read, t.read != nil || !t.stopped && (l.how == discarded || l.how == overwritten)
 		case unstarted:
 			// Dropping it leaks nothing.
 		default:

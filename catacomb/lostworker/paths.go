@@ -21,6 +21,7 @@ type trace struct {
 	returns   []returned
 	handedAt  map[token.Pos]bool // where it is given away, short of being stopped or returned
 	kept      bool               // some path hands it on
+	stopped   bool               // it is inert, and some path stops it
 	read      *use               // some path reads it
 	endless   *loss              // some path holds it for ever
 	abandoned bool
@@ -118,6 +119,12 @@ func (w *walker) mentions(v *types.Var) []mention {
 	all, ok := w.mentioned[v]
 	if !ok {
 		all = w.mentionsOf(v)
+		if w.birth.unowned {
+			// To stop an inert worker is no substitute for registering it.
+			before := len(all)
+			all = slices.DeleteFunc(all, func(m mention) bool { return m.onlyEnds })
+			w.stopped = w.stopped || len(all) < before
+		}
 		w.mentioned[v] = all
 	}
 	return all

@@ -32,6 +32,7 @@ type use struct {
 	index     int         // which result it is returned as
 	later     bool        // it is read by other code, which may not run
 	inside    bool        // it is stopped through a field or an unexported method
+	onlyEnds  bool        // it is given to Kill, Wait or Stop, none of which registers it
 	omittedBy *types.Func // the function that is given it and leaves it out
 	field     *types.Var  // the field where it is put and only ever read
 }
@@ -118,6 +119,9 @@ func (c *checker) useAsArgument(cur inspector.Cursor, i int) use {
 	if fn == nil || c.argument(call, i+1) == nil || len(resultTypes(c.info.TypeOf(call.Args[i]))) > 1 {
 		return use{effect: hands}
 	}
+	if inSexton(fn.Pkg()) && fn.Name() == "Stop" {
+		return use{effect: hands, onlyEnds: true}
+	}
 	switch at(c.rolesOf(fn), i+1) {
 	case startsIt:
 		return use{}
@@ -134,10 +138,10 @@ func (c *checker) useOfMember(cur inspector.Cursor) use {
 	fn, isMethod := c.info.Uses[sel.Sel].(*types.Func)
 	outer := cur.ParentEdgeKind()
 	switch {
-	case outer == edge.AssignStmt_Lhs:
+	case outer == edge.AssignStmt_Lhs, name == "Dying" && c.abortsRequest(cur):
 		return use{}
 	case stopName(name):
-		return use{effect: stops, inside: !isMethod || !fn.Exported()}
+		return use{effect: stops, inside: !isMethod || !fn.Exported(), onlyEnds: name == "Kill" || name == "Wait"}
 	case !isMethod:
 		return c.useOfField(cur)
 	case name == "Changes" || name == "Next":
@@ -157,6 +161,22 @@ func (c *checker) useOfMember(cur inspector.Cursor) use {
 		}
 	}
 	return use{}
+}
+
+// abortsRequest reports whether a method's selection from its own receiver is in
+// a select that runs once. Such a method asks the worker for something and gives
+// up if it is dying, which is not to wait for its end.
+func (c *checker) abortsRequest(cur inspector.Cursor) bool {
+	if v := c.rootOf(cur.Node().(ast.Expr)); v == nil || v.Kind() != types.RecvVar {
+		return false
+	}
+	selects := false
+	for outer := range cur.Enclosing((*ast.SelectStmt)(nil), (*ast.ForStmt)(nil)) {
+		if _, selects = outer.Node().(*ast.SelectStmt); !selects {
+			break
+		}
+	}
+	return selects
 }
 
 func (c *checker) useOfField(cur inspector.Cursor) use {

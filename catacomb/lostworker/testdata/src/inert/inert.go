@@ -105,3 +105,58 @@ func discardedOnErrorPath(err error) error {
 	}
 	return nil
 }
+
+func stoppedIsNotRegistered(ctx context.Context, v *watcher.Value[int]) error {
+	killed := v.Watch("") // want `read but never registered`
+	defer killed.Kill()
+	<-killed.Changes()
+	inClosure := v.Watch("") // want `read but never registered`
+	defer func() { inClosure.Kill() }()
+	<-inClosure.Changes()
+	stopped := v.Watch("") // want `read but never registered`
+	defer catacomb.Stop(ctx, stopped)
+	<-stopped.Changes()
+	awaited := v.Watch("") // want `read but never registered`
+	for range awaited.Changes() {
+	}
+	return awaited.Wait()
+}
+
+func stoppedAndNeverRead(c *catacomb.Catacomb, v *watcher.Value[int]) error {
+	w := v.Watch("")
+	w.Kill()
+	w = v.Watch("")
+	defer w.Kill()
+	if err := lib.Step(); err != nil {
+		return err
+	}
+	c.Add(w)
+	<-w.Changes()
+	return nil
+}
+
+func mayHaveBeenRegisteredByItsMaker(st state) {
+	w := st.WatchUnits()
+	defer w.Kill()
+	<-w.Changes()
+}
+
+type reader struct {
+	catacomb.Catacomb
+	forgotten, added *watcher.Watcher[int]
+}
+
+func (r *reader) loop(context.Context) error {
+	r.Add(r.added)
+	<-r.added.Changes()
+	<-r.forgotten.Changes()
+	return nil
+}
+
+func planWithoutInit(ctx context.Context) (*reader, error) {
+	r := &reader{
+		forgotten: lib.Machines(), // want `read through field forgotten but left out of the plan`
+		added:     lib.Machines(),
+	}
+	return r, catacomb.Invoke(ctx, catacomb.Plan{Site: &r.Catacomb, Work: r.loop})
+}
