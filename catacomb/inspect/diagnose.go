@@ -93,9 +93,9 @@ func (t *tree) diagnose() {
 
 // troubleOf is called after all that n owns has been diagnosed.
 func (t *tree) troubleOf(n *node) trouble {
-	failures := detail[int](n, core.DetailFailures)
+	starts, failures := detail[int](n, core.DetailStarts), detail[int](n, core.DetailFailures)
 	// A worker that is restarted keeps its last error after it has got over it.
-	hasError := n.Error != "" && (failures > 0 || detail[int](n, core.DetailStarts) == 0)
+	hasError := n.Error != "" && (failures > 0 || starts == 0)
 	idle := n.State == stateWaiting || n.State == stateStarting || n.State == stateResting
 	longIdle := idle && t.age(n.Since) >= longWait
 	switch {
@@ -109,9 +109,9 @@ func (t *tree) troubleOf(n *node) trouble {
 		return backingOff
 	case n.State == stateWaiting && len(n.absent(n.required())) > 0:
 		return missingInput
-	case n.State == stateStopped, slices.ContainsFunc(n.needs, n.waitsFor):
+	case n.State == stateStopped, len(n.waitsOn) > 0:
 		return untroubled
-	case n.State == stateRunning && failures > 0:
+	case n.State == stateRunning && failures > 0 && starts > 1: // not a counter of the program's own
 		return recovering
 	case n.State == stateResting, longIdle && failures <= 1: // such as a leader that is now the standby
 	case hasError && !slices.ContainsFunc(n.kids, n.repeats):

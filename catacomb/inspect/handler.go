@@ -21,8 +21,9 @@ import (
 //	format=text   the problems and the tree, for a terminal
 //	format=dot    owners and dependencies, for Graphviz
 //	path=a/b      only that worker and what it owns
-//	n=2           the second of the workers that have that path
 //	stacks=1      also the stacks of the goroutines
+//
+// The other parameters in the page's links are its own, and may change.
 //
 // It answers 400 to a bad parameter, 404 to a path that no worker has, and 405
 // to any method but GET and HEAD. It ignores the path of the URL and its links
@@ -65,10 +66,10 @@ var formats = map[string]format{
 type query struct {
 	format format
 	path   string
-	twin   int // from 0
 	stacks bool
 
 	// These are for the page's own links.
+	twin   int    // which of the workers that have the path; from 0
 	search string // list the workers that mention this
 	like   string // list the workers of this problem, or of "all"
 	page   int    // of the list, or of the worker's children; from 0
@@ -126,7 +127,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	a := h.source.ask(r.Context())
+	a := h.source.ask()
 	if a.err != nil {
 		a.report.Details = a.excuse()
 	}
@@ -147,7 +148,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	v.diagnose()
-	v.problems = findProblems(append(v.focus.awaited(), v.under(v.focus)...))
+	v.problems = findProblems(v.bearingOn(v.focus))
 	v.violations = rankViolations(lockorder.Violations())
 	if q.format.goroutines {
 		if v.census, err = takeCensus(h.source.id()); err != nil {

@@ -75,10 +75,7 @@ type document struct {
 	}
 }
 
-type problem struct {
-	Kind, Path, Reason string
-	Workers, HoldsUp   int
-}
+type problem struct{ Kind, Path, Reason string }
 
 func decode(t *testing.T, h http.Handler, more string) document {
 	t.Helper()

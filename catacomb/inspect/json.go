@@ -3,7 +3,11 @@ package inspect
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"time"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/sexton/sexton/catacomb"
 )
@@ -25,37 +29,54 @@ type jsonWorker struct {
 type jsonProblem struct {
 	Kind     string    `json:"kind"`
 	Severity string    `json:"severity"`
-	Path     string    `json:"path"` // of the first of the workers
-	Workers  int       `json:"workers"`
+	Path     string    `json:"path"`
 	Since    time.Time `json:"since,omitzero"`
 	Reason   string    `json:"reason,omitempty"`
-	HoldsUp  int       `json:"holdsUp,omitempty"`
 }
 
 type jsonViolation struct {
-	Kind   string   `json:"kind"`
-	Locks  []string `json:"locks"`
-	Report string   `json:"report"`
+	Kind   string `json:"kind"`
+	Report string `json:"report"`
 }
 
 func writeJSON(b *bytes.Buffer, v *view) error {
 	out := jsonView{jsonWorker: toJSON(v.focus), Stacks: v.piles}
 	for _, p := range v.problems {
-		n := p.workers[0]
-		out.Problems = append(out.Problems, jsonProblem{
-			Kind:     p.trouble.String(),
-			Severity: p.trouble.severity().String(),
-			Path:     n.path(),
-			Workers:  len(p.workers),
-			Since:    encodable(n.troubledSince()),
-			Reason:   n.complaint(),
-			HoldsUp:  len(heldUp(p.workers)),
-		})
+		for _, n := range p.workers {
+			out.Problems = append(out.Problems, jsonProblem{
+				Kind:     p.trouble.String(),
+				Severity: p.trouble.severity().String(),
+				Path:     n.path(),
+				Since:    encodable(n.troubledSince()),
+				Reason:   n.complaint(),
+			})
+		}
 	}
 	for _, violation := range v.violations {
-		out.Violations = append(out.Violations, jsonViolation{violation.Kind.String(), violation.Locks, violation.Error()})
+		out.Violations = append(out.Violations, jsonViolation{violation.Kind.String(), violation.Error()})
 	}
-	return json.NewEncoder(b).Encode(out)
+	data, err := json.Marshal(out)
+	writeGraphic(b, data)
+	b.WriteByte('\n')
+	return err
+}
+
+// writeGraphic copies compact JSON, and escapes what package json leaves that
+// can drive a terminal, such as C1 controls and changes of direction.
+func writeGraphic(b *bytes.Buffer, data []byte) {
+	for {
+		i := bytes.IndexFunc(data, func(r rune) bool { return r > '~' && !unicode.IsGraphic(r) })
+		if i < 0 {
+			b.Write(data)
+			return
+		}
+		b.Write(data[:i])
+		r, size := utf8.DecodeRune(data[i:])
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(b, `\u%04x`, unit)
+		}
+		data = data[i+size:]
+	}
 }
 
 func toJSON(n *node) jsonWorker {

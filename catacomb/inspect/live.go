@@ -31,8 +31,8 @@ func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
 		return noRoot("Live")
 	}
 	s := &source{root: root}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		a := s.ask(r.Context())
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		a := s.ask()
 		reasons := causesOfDeath(a, lockorder.Violations(), stuck, time.Now())
 		setHeaders(w, textType)
 		switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,6 +29,25 @@ func TestLiveFailsForADeadRootWithoutQuotingItsError(t *testing.T) {
 	root := invoke(t.Context(), t, "doomed", func(context.Context) error { return errors.New("password hunter2") })
 	<-root.Dead()
 	assertNotLive(t, inspect.Live(root, time.Minute), "doomed is dead")
+}
+
+// A server whose BaseContext is its worker's has only such requests during a shutdown.
+func TestRequestWhoseContextHasEndedGetsTheTruth(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := reporterFunc(func() report {
+			time.Sleep(time.Millisecond)
+			return report{Name: "app", State: "dying", Since: ago(time.Hour)}
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		serve := func(h http.Handler) *httptest.ResponseRecorder {
+			w := httptest.NewRecorder()
+			h.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+			return w
+		}
+		assert.Equal(t, http.StatusServiceUnavailable, serve(inspect.Live(root, time.Minute)).Code)
+		assert.Contains(t, serve(inspect.Handler(root)).Body.String(), "<h1>1 stuck stopping</h1>")
+	})
 }
 
 func TestLiveFailsOnlyWhileAWorkerIsPastTheLimit(t *testing.T) {

@@ -42,6 +42,13 @@ func TestTextStaysTextInEveryFormat(t *testing.T) {
 	assert.Contains(t, body(t, h, "?format=dot"), `\\N&amp;amp;`)
 }
 
+func TestJSONEscapesWhatDrivesATerminalAndLosesNothing(t *testing.T) {
+	const status = "é\x1b\x7f\u009b2J\u202e\U000e0001墓"
+	h := inspect.Handler(fixed{Name: "app", Status: status})
+	assert.Contains(t, body(t, h, "?format=json"), `"é\u001b\u007f\u009b2J\u202e\udb40\udc01墓"`)
+	assert.Equal(t, status, decode(t, h, "").Status)
+}
+
 func TestDotHasOwnersInputsAndAbsentInputs(t *testing.T) {
 	dot := body(t, inspect.Handler(app(running("db"), report{Name: "api", State: "waiting", Inputs: []string{"db", "vault"}})), "?format=dot")
 	for _, line := range []string{`n1 [label="db\nrunning"`, "n0 -> n1 [style=dotted", "n1 -> n2;", `m1 [label="vault\nnot installed"`, "m1 -> n2;"} {

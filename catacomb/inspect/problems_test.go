@@ -51,7 +51,8 @@ func TestWhatCountsAsAProblem(t *testing.T) {
 			"once the leader":      {report{State: "starting", Since: old, Error: "lost", Details: details{"failures": 1}}, "waiting"},
 			"slow retry":           {report{State: "starting", Since: old, Error: "timeout", Details: details{"failures": 9}}, "failing"},
 			"restart, old error":   {report{State: "starting", Since: now, Error: "once", Details: details{"starts": 3}}, ""},
-			"up after a crash":     {report{State: "running", Details: details{"failures": 2}}, "recovering"},
+			"up after a crash":     {report{State: "running", Details: details{"starts": 3, "failures": 2}}, "recovering"},
+			"a counter of its own": {report{State: "running", Details: details{"failures": 2}}, ""},
 			"long resting":         {report{State: "resting", Since: old, Error: "missing"}, "waiting"},
 			"stopped, old error":   {report{State: "stopped", Error: "once", Details: details{"failures": 1}}, ""},
 			"input not installed":  {report{State: "waiting", Inputs: []string{"db"}}, "missing an input"},
@@ -113,11 +114,11 @@ func TestRealFailuresComeFirstWithTheirHistory(t *testing.T) {
 
 		h := inspect.Handler(root)
 		assert.Equal(t, []problem{
-			{"failed", "app/engine/schema", "bad column", 1, 0},
-			{"missing an input", "app/engine/backup", "needs vault, which is not installed", 1, 0},
-			{"backing off", "app/engine/cloud", "token expired", 1, 2},
-			{"backing off", "app/events", "reset", 1, 0},
-			{"waiting", "app", "waiting for pod: no volume", 1, 0},
+			{"failed", "app/engine/schema", "bad column"},
+			{"missing an input", "app/engine/backup", "needs vault, which is not installed"},
+			{"backing off", "app/engine/cloud", "token expired"},
+			{"backing off", "app/events", "reset"},
+			{"waiting", "app", "waiting for pod: no volume"},
 		}, decode(t, h, "").Problems)
 
 		assert.Contains(t, body(t, h, "?format=text"),
@@ -147,11 +148,10 @@ func TestWorkersThatFailAlikeAreOneProblem(t *testing.T) {
 	}
 	h := inspect.Handler(app(running("set", set...)))
 
-	var sizes []int
-	for _, p := range decode(t, h, "").Problems {
-		sizes = append(sizes, p.Workers)
-	}
-	assert.Equal(t, []int{294, 1, 1, 1, 1, 1, 1}, sizes, "three of each status code are too few for a crowd")
+	text := body(t, h, "?format=text")
+	assert.Contains(t, text, "BACKING OFF: 294 workers in app/set")
+	assert.Equal(t, 7, strings.Count(text, "BACKING OFF"), "three of each status code are too few for a crowd")
+	assert.Len(t, decode(t, h, "").Problems, 300, "a program is told of each")
 
 	list := body(t, h, follow(t, body(t, h, ""), "list all 294"))
 	assert.Contains(t, list, "1–100 of 294")
@@ -176,4 +176,26 @@ func TestOnlyAWorkersOwnPathIsDroppedFromItsError(t *testing.T) {
 		h := inspect.Handler(app(report{Name: "config", State: "failed", Error: err}))
 		assert.Equal(t, want, decode(t, h, "").Problems[0].Reason)
 	}
+}
+
+func TestOnlyRequiredInputsThatAreDownHoldAWorkerUp(t *testing.T) {
+	h := inspect.Handler(app(
+		running("db"), report{Name: "vault", State: "failed"}, report{Name: "metrics", State: "backing off"},
+		report{
+			Name: "api", State: "waiting", Inputs: []string{"db", "vault", "vault", "metrics"},
+			Details: details{"blockedOn": []string{"vault", "vault"}},
+		},
+	))
+	assert.Contains(t, body(t, h, "?format=text"), "    holds up api\n\nBACKING OFF: app/metrics\n\n")
+	assert.Contains(t, section(t, body(t, h, ""), "workers"), ">for vault<")
+}
+
+func TestCauseInsideAnInputIsTiedToWhatWaitsForIt(t *testing.T) {
+	old := ago(time.Hour)
+	h := inspect.Handler(app(
+		report{Name: "db", State: "stopping", Since: old, Children: []report{{Name: "pool", State: "dying", Since: old}}},
+		report{Name: "api", State: "waiting", Since: old, Inputs: []string{"db"}},
+	))
+	assert.Contains(t, body(t, h, "?format=text"), "holds up api\n")
+	assert.Equal(t, []string{"stuck stopping app/db/pool"}, kinds(decode(t, h, "&path=app/api").Problems))
 }

@@ -62,10 +62,8 @@ func (v *view) row(n *node) *row {
 		r.Note, r.IsError = gist(complaint), n.trouble.severity() > notice
 	case n.Status != "":
 		r.Note = clip(n.Status, maxLine)
-	case n.State == stateWaiting:
-		if inputs := slices.DeleteFunc(slices.Clone(n.needs), func(in *node) bool { return !n.waitsFor(in) }); len(inputs) > 0 {
-			r.Note = "for " + names(inputs, maxHeld)
-		}
+	case len(n.waitsOn) > 0:
+		r.Note = "for " + names(n.waitsOn, maxHeld)
 	}
 
 	extra := v.history(n, false)

@@ -64,8 +64,9 @@ func isNil(root catacomb.Reporter) bool {
 
 func (s *source) id() string { return fmt.Sprintf("%p", s) }
 
-// ask starts a call, or joins the one that is out.
-func (s *source) ask(ctx context.Context) answer {
+// ask starts a call, or joins the one that is out. It takes no context: a
+// server's BaseContext ends when a shutdown begins, and a stuck one must show.
+func (s *source) ask() answer {
 	s.mu.Lock()
 	if s.out == nil {
 		s.out = &call{began: time.Now(), done: make(chan struct{})}
@@ -79,7 +80,6 @@ func (s *source) ask(ctx context.Context) answer {
 	select {
 	case <-c.done:
 	case <-timer.C:
-	case <-ctx.Done():
 	}
 	select {
 	case <-c.done:

@@ -41,6 +41,7 @@ type node struct {
 	kids     []*node
 
 	needs, neededBy []*node // siblings, by Inputs
+	waitsOn, holds  []*node // those of them where the input keeps the other from starting
 	hasGraph        bool    // some of its kids have inputs
 
 	trouble trouble  // its own; set by diagnose
@@ -79,12 +80,28 @@ func linkInputs(siblings []*node) {
 	for _, n := range siblings {
 		for _, name := range n.Inputs {
 			input := byName[name]
-			if input == nil || len(input.neededBy) > 0 && input.neededBy[len(input.neededBy)-1] == n {
+			if input == nil || last(input.neededBy) == n {
 				continue
 			}
 			n.needs, input.neededBy = append(n.needs, input), append(input.neededBy, n)
 		}
+		if n.State != stateWaiting {
+			continue
+		}
+		for _, name := range n.required() {
+			input := byName[name]
+			if input != nil && input.State != stateRunning && last(input.neededBy) == n && last(input.holds) != n {
+				n.waitsOn, input.holds = append(n.waitsOn, input), append(input.holds, n)
+			}
+		}
 	}
+}
+
+func last(nodes []*node) *node {
+	if len(nodes) == 0 {
+		return nil
+	}
+	return nodes[len(nodes)-1]
 }
 
 // under returns n and all that it owns.
@@ -143,23 +160,31 @@ func (n *node) required() []string {
 	return n.Inputs
 }
 
-// waitsFor reports whether one of n's inputs keeps it from starting.
-func (n *node) waitsFor(input *node) bool {
-	return n.State == stateWaiting && input.State != stateRunning && slices.Contains(n.required(), input.Name)
-}
-
-// heldUp returns the workers that wait for any of the causes, through any depth.
+// heldUp returns the workers that wait, through any depth, for any of the causes
+// or for an owner of one.
 func heldUp(causes []*node) []*node {
-	return spread(causes, func(n *node) []*node { return n.neededBy }, func(from, to *node) bool { return to.waitsFor(from) })
+	var start []*node
+	seen := make(map[*node]bool)
+	for _, n := range causes {
+		for ; n != nil && !seen[n]; n = n.owner {
+			start, seen[n] = append(start, n), true
+		}
+	}
+	return spread(start, func(n *node) []*node { return n.holds })
 }
 
-// awaited returns the workers that n waits for, through any depth.
-func (n *node) awaited() []*node {
-	return spread([]*node{n}, func(n *node) []*node { return n.needs }, (*node).waitsFor)
+// bearingOn returns the workers that n waits for, through any depth, and n, each
+// with all that it owns.
+func (t *tree) bearingOn(n *node) []*node {
+	var all []*node
+	for _, top := range append(spread([]*node{n}, func(n *node) []*node { return n.waitsOn }), n) {
+		all = append(all, t.under(top)...)
+	}
+	return all
 }
 
 // spread returns the other nodes that can be reached from start, nearest first.
-func spread(start []*node, next func(*node) []*node, open func(from, to *node) bool) []*node {
+func spread(start []*node, next func(*node) []*node) []*node {
 	seen := make(map[*node]bool)
 	for _, n := range start {
 		seen[n] = true
@@ -167,7 +192,7 @@ func spread(start []*node, next func(*node) []*node, open func(from, to *node) b
 	queue := slices.Clone(start)
 	for i := 0; i < len(queue); i++ {
 		for _, to := range next(queue[i]) {
-			if !seen[to] && open(queue[i], to) {
+			if !seen[to] {
 				seen[to] = true
 				queue = append(queue, to)
 			}
