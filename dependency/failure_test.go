@@ -339,3 +339,30 @@ func TestErrorThatEndsEachSteadyRunIsSummarisedToo(t *testing.T) {
 		assert.Len(r, r.log.Entries(), before+2, "after hours of health, it is news again")
 	})
 }
+
+func TestRestartWhileAFailedRunStopsClearsItsFailure(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, lingers(time.Second), fails(errBoom, nil)))
+		require.NoError(r, r.Restart(key("a")))
+		pass(time.Second)
+		assert.Zero(r, r.status("a").Failures)
+	})
+}
+
+func TestCountStaysClearedWhileASteadyRunStops(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, fails(errBoom, nil), lingers(time.Second)))
+		pass(time.Hour)
+		r.Kill()
+		assert.Zero(r, r.status("a").Failures)
+	})
+}
+
+func TestKeyThatIsInstalledAgainHasNoPast(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, fails(errBoom)), r.traced("b", keys("a")))
+		require.NoError(r, r.Uninstall(r.ctx, key("a")))
+		r.install(r.traced("a", nil))
+		assert.Equal(r, dependency.Status{State: dependency.Running, Since: time.Now(), Starts: 1}, r.status("a"))
+	})
+}

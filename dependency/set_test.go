@@ -253,3 +253,14 @@ func TestKeysThatComeAndGoLeaveNothing(t *testing.T) {
 		assert.Less(t, heapInUse()-before, int64(200_000))
 	})
 }
+
+func TestNewSpecCutsTheDelayAndKeepsTheCount(t *testing.T) {
+	withRig(t, func(r *rig) {
+		s := r.set(setConfig{}, fails(errBoom))
+		for spec := range 3 {
+			require.NoError(r, s.Put("a", []int{spec}))
+			synctest.Wait()
+			assert.Equal(r, spec+1, s.Status()["a"].Failures)
+		}
+	})
+}

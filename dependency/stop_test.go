@@ -13,6 +13,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry"
 )
 
 // chain installs c on b on a. Only c is slow to stop.
@@ -182,4 +183,42 @@ func TestCleanShutdownNeverReportsAnEnd(t *testing.T) {
 			require.Empty(r, r.log.Entries())
 		})
 	}
+}
+
+func TestFailureCancelsDependentsThatAreFarFromBothEnds(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.chain()
+		r.install(r.traced("d", keys("c"), lingers(time.Minute)))
+		r.run("a").Fail(errBoom)
+		assert.True(r, isDying(r.run("c")), "it must not wait for d")
+	})
+}
+
+func TestStartThatUninstallInterruptsIsOnlyLogged(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+			<-ctx.Done()
+			return 0, errBoom
+		}))
+		assert.NoError(r, r.Uninstall(r.ctx, key("a")))
+		assert.Len(r, r.log.Find("start was interrupted"), 1)
+	})
+}
+
+func TestInputThatStaysUninstalledIsLogged(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.chain()
+		require.NoError(r, r.Uninstall(r.ctx, key("a")))
+		pass(10 * time.Second)
+		assert.Len(r, r.log.Find("input is not installed"), 1)
+	})
+}
+
+func TestMarkOfACleanupIsSpentInAShutdown(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, lingers(time.Second), cleansUp(retry.Permanent(io.EOF)), fails(errBoom)))
+		err := catacomb.Stop(r.ctx, r.Engine)
+		assert.ErrorIs(r, err, io.EOF)
+		assert.False(r, retry.IsPermanent(err))
+	})
 }

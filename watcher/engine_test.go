@@ -58,6 +58,7 @@ func TestAWatcherReconnectsUntilAnOrderlyShutdownReachesIt(t *testing.T) {
 				waitingItsTurn(t, o, func(c *catacomb.Catacomb) { require.NoError(t, c.Add(w)) })
 				outage(t, &fake)
 				fake.Send(t, 7)
+				assert.Regexp(t, "reset|ended|silent", w.Report().Details["lastError"])
 				assert.Equal(t, 7, watchertest.Next(t, w))
 				assert.NoError(t, o.stop())
 			})

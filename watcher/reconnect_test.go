@@ -195,3 +195,42 @@ func TestASourceThatFailsAllDayLogsAFewDozenLines(t *testing.T) {
 		})
 	}
 }
+
+func TestARunLastsUntilAMergeThatItLeftBehindHasReturned(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		source, sinks, end := lends()
+		w := o.watch(config{Source: source, Reconnect: doubling, Merge: func(_, next int) int {
+			time.Sleep(time.Minute)
+			return next
+		}})
+		old := <-sinks
+		go func() { assert.NoError(t, old.Send(7)) }()
+		pass(0)
+		end <- errReset
+		pass(30 * time.Second)
+		assert.Empty(t, sinks, "the next run has begun")
+		assert.Equal(t, 7, watchertest.Next(t, w))
+	})
+}
+
+func TestAnOutageAfterHoursOfHealthIsNewsAgain(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		source, _, end := lends()
+		o.watch(config{Source: source, Reconnect: doubling})
+		for _, lived := range []time.Duration{0, 2 * time.Hour, time.Minute} {
+			pass(lived)
+			end <- errReset
+		}
+		pass(0)
+		assert.Len(t, o.log.Entries(), 3)
+	})
+}
+
+func TestNewCopiesItsBackoff(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		b := *doubling
+		w := watcher.New(config{Source: idle, Reconnect: &b})
+		b.Initial = -1
+		assert.NoError(t, o.Add(w))
+	})
+}

@@ -125,3 +125,23 @@ func TestASilentRunThatIgnoresItsContextIsNamedAndNeverOverlapped(t *testing.T) 
 		assert.NoError(t, o.stop())
 	})
 }
+
+func TestOpeningIsASignOfLife(t *testing.T) {
+	for _, source := range []watcher.Source[int]{
+		watcher.FromStream(func(context.Context) (*stream, error) {
+			time.Sleep(40 * time.Second)
+			return newStream(), nil
+		}),
+		watcher.FromWorker(func(context.Context) (*jujuWatcher, error) {
+			time.Sleep(40 * time.Second)
+			return newJujuWatcher(nil), nil
+		}),
+	} {
+		bubble(t, func(t *testing.T, o *owner) {
+			began := time.Now()
+			o.watch(config{Source: source, MaxSilence: time.Minute})
+			assert.ErrorIs(t, o.Wait(), watcher.ErrSilent)
+			assert.Equal(t, 100*time.Second, time.Since(began))
+		})
+	}
+}
