@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"runtime/debug"
 	"runtime/pprof"
 
@@ -63,7 +62,7 @@ func recovered(ctx context.Context, value any, settle func(error), done func()) 
 	defer done()
 	err := &PanicError{Value: value, Stack: debug.Stack()}
 	settle(err) // first, so that a slow log cannot delay the shutdown
-	core.Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(err.Stack))
+	core.LogPanic(ctx, err, err.Stack)
 }
 
 // guarded runs user code on another goroutine, and waits for the outcome.

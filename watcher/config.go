@@ -33,8 +33,8 @@ type Config[T any] struct {
 	// [MergeDelta].
 	Merge func(pending, next T) T
 
-	// Reconnect spaces new runs of a source that has failed, unless its error is
-	// [retry.Permanent] or it panicked. A run never starts before the last has
+	// Reconnect spaces new runs of a source that has failed or panicked, unless
+	// its error is [retry.Permanent]. A run never starts before the last has
 	// returned. If Reconnect is nil, the source's failure is the watcher's.
 	Reconnect *retry.Backoff
 

@@ -70,10 +70,18 @@ func TestPermanentStopsTheWatcherAndIsSpent(t *testing.T) {
 	}
 }
 
-func TestAPanicIsNotReconnected(t *testing.T) {
+func TestAPanicIsReconnectedButIsNeverACleanEnd(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
-		o.watch(config{Source: func(context.Context, *sink) error { panic("boom") }, Reconnect: doubling})
-		assert.ErrorAs(t, o.Wait(), new(*catacomb.PanicError))
+		runs := 0
+		o.watch(config{Reconnect: doubling, Source: func(ctx context.Context, _ *sink) error {
+			if runs++; runs == 3 {
+				<-ctx.Done()
+			}
+			panic(retry.Permanent(errReset))
+		}})
+		pass(time.Hour)
+		assert.ErrorAs(t, o.stop(), new(*catacomb.PanicError))
+		assert.Equal(t, 3, runs)
 	})
 }
 

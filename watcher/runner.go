@@ -2,8 +2,10 @@ package watcher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -66,7 +68,7 @@ func (r *runner[T]) work(ctx context.Context) error {
 			return marker.Spend(marker.Permanent, err)
 		case r.cfg.Reconnect == nil:
 			return err
-		case last && fmt.Sprint(err) == r.lastError:
+		case last && fmt.Sprint(err) == r.lastError && !errors.As(err, new(*catacomb.PanicError)):
 			return nil // the outage goes on, which is no failure to stop
 		case last:
 			return err
@@ -85,10 +87,7 @@ func (r *runner[T]) stopping() bool { return r.scope.Doomed() && r.scope.Err() !
 func (r *runner[T]) run(ctx context.Context) (lived time.Duration, last bool, err error) {
 	began := time.Now()
 	out := r.open(ctx, began)
-	func() {
-		defer out.close()
-		err = r.cfg.Source(out.ctx, out)
-	}()
+	err = r.call(out)
 	lived, last = time.Since(began), r.stopping()
 
 	reconnects := r.cfg.Reconnect != nil
@@ -101,6 +100,22 @@ func (r *runner[T]) run(ctx context.Context) (lived time.Duration, last bool, er
 		err = fmt.Errorf("the source %w", ErrEnded)
 	}
 	return lived, last, err
+}
+
+// call leaves a panic to the watcher's catacomb, unless it is to be a failure
+// that the source is run again after.
+func (r *runner[T]) call(out *Sink[T]) (err error) {
+	defer out.close()
+	if r.cfg.Reconnect != nil && !core.CrashOnPanic(r.scope) {
+		defer func() {
+			if value := recover(); value != nil {
+				stack := debug.Stack()
+				err = &catacomb.PanicError{Value: value, Stack: stack}
+				core.LogPanic(r.scope, err, stack)
+			}
+		}()
+	}
+	return r.cfg.Source(out.ctx, out)
 }
 
 // backOff tells of a failed run and waits until the next is due, or ctx ends.

@@ -58,6 +58,11 @@ func Log(ctx context.Context, level slog.Level, msg string, args ...any) {
 	Logger(ctx).Log(ctx, level, msg, args...)
 }
 
+// LogPanic logs a panic that has been recovered.
+func LogPanic(ctx context.Context, err error, stack []byte) {
+	Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(stack))
+}
+
 // WithCrashOnPanic is catacomb.WithCrashOnPanic.
 func WithCrashOnPanic(ctx context.Context, on bool) context.Context {
 	return context.WithValue(ctx, crashKey{}, on)
