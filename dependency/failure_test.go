@@ -196,7 +196,7 @@ func TestFatalStopsTheEngine(t *testing.T) {
 
 func TestOnlyTheFirstCauseIsClassified(t *testing.T) {
 	for _, later := range []error{dependency.Fatal(io.EOF), retry.Permanent(io.EOF), dependency.ErrUninstall, dependency.ErrBounce, dependency.ErrMissing} {
-		for _, first := range []error{errBoom} {
+		for _, first := range []error{errBoom, nil} {
 			withRig(t, func(r *rig) {
 				r.install(r.traced("a", nil, cleansUp(later)))
 				r.run("a").Fail(first)

@@ -22,6 +22,13 @@ const (
 // dying are settled by now, and are read without the lock.
 func (r *run) judge(err error) {
 	first, later := split(err)
+	switch {
+	case first == nil:
+	case r.asked && classify(first).isRequest():
+		first = nil // it crossed with the stop, which answers it
+	case !r.asked && !r.final && r.inv.Scope.Killed():
+		first, later = nil, []error{err} // its own Kill was the cause, and these came after
+	}
 	if first == nil && !r.asked && !r.final {
 		first = r.blame(catacomb.ErrEnded)
 	}

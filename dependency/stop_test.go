@@ -222,3 +222,15 @@ func TestMarkOfACleanupIsSpentInAShutdown(t *testing.T) {
 		assert.False(r, retry.IsPermanent(err))
 	})
 }
+
+func TestRequestThatCrossesWithTheShutdownIsNoError(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("a", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+			return 0, c.Keep("settings", func(ctx context.Context) error {
+				<-ctx.Done()
+				return dependency.ErrBounce
+			})
+		}))
+		assert.NoError(r, catacomb.Stop(r.ctx, r.Engine))
+	})
+}
