@@ -84,6 +84,14 @@ func (s *scope) Killed() bool {
 	return s.c.cut != nil
 }
 
+func (s *scope) Status() string {
+	var r Report
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	s.describe(&r)
+	return r.Status
+}
+
 func (s *scope) BeginWait(w *core.Wait) {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()

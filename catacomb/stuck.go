@@ -191,11 +191,7 @@ func (h *hunt) search(c *Catacomb) {
 }
 
 func (h *hunt) blame(m *member, age time.Duration, goroutines []stacks.Group) {
-	var r Report
-	m.scope.c.mu.Lock()
-	m.scope.describe(&r)
-	m.scope.c.mu.Unlock()
-	h.found = append(h.found, StuckWorker{Path: m.scope.path, For: age, Status: r.Status, Stack: joinStacks(goroutines)})
+	h.found = append(h.found, StuckWorker{Path: m.scope.path, For: age, Status: m.scope.Status(), Stack: joinStacks(goroutines)})
 }
 
 // goroutines returns those that carry every label of ctx.

@@ -117,6 +117,11 @@ func (s *supervisor) explain(names []string, cause error) error {
 			continue
 		}
 		fmt.Fprintf(&b, " is %s", root.state)
+		if root.run != nil {
+			if status := root.run.inv.Scope.Status(); status != "" {
+				fmt.Fprintf(&b, " (%s)", status)
+			}
+		}
 		if users := namesOf(root.blockers()); len(users) > 0 {
 			slices.Sort(users)
 			fmt.Fprintf(&b, " and held up by %s", strings.Join(abridge(users, 10), ", "))

@@ -169,3 +169,19 @@ func TestEngineThatNobodyAddedStillReportsItsManifolds(t *testing.T) {
 		assert.Equal(r, "waiting", childOf(r, childOf(r, childOf(r, r.Report(), "a"), "engine"), "inner").State)
 	})
 }
+
+func TestEndedContextGivesTheValueOrWhatTheRootCauseIsDoing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(r.traced("free", nil), r.traced("work", keys("lease")),
+			r.traced("lease", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+				catacomb.SetStatus(ctx, "held by replica-2")
+				<-ctx.Done()
+				return 0, ctx.Err()
+			}))
+		got, err := key("free").Get(r.within(0), r.Engine)
+		require.NoError(r, err)
+		assert.Equal(r, 1, got)
+		_, err = key("work").Get(r.within(0), r.Engine)
+		assert.ErrorContains(r, err, "work needs lease, which is starting (held by replica-2)")
+	})
+}

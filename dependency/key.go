@@ -54,7 +54,9 @@ func (k Key[T]) Lookup(in Inputs) (T, bool) {
 
 // Get returns the manifold's value, for code that the engine does not run. It
 // waits until the manifold is installed and running, through any backoff. It
-// fails at once if the manifold is [Failed] or the engine is dying.
+// fails at once if the manifold is [Failed] or the engine is dying. With a
+// context that has ended it does not wait: it gives the value if there is one,
+// and otherwise the reason, as an HTTP handler would want.
 //
 // The value is good only as long as its run, which may end at any time.
 func (k Key[T]) Get(ctx context.Context, e *Engine) (T, error) {

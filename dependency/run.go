@@ -100,7 +100,7 @@ func (r *run) start(ctx context.Context, in Inputs) error {
 
 func (r *run) callStart(ctx context.Context, in Inputs) (any, error) {
 	slow := time.AfterFunc(slowStart, func() {
-		core.Log(ctx, slog.LevelInfo, "still starting", "for", slowStart)
+		core.Log(ctx, slog.LevelInfo, "still starting", "for", slowStart, "status", r.inv.Scope.Status())
 	})
 	defer slow.Stop()
 	return r.recipe.start(ctx, &r.c, in)

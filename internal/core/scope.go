@@ -43,6 +43,9 @@ type Scope interface {
 	// and not because something in it failed or ended.
 	Killed() bool
 
+	// Status returns what a report would give as the status.
+	Status() string
+
 	// BeginWait shows w as the status until EndWait.
 	BeginWait(w *Wait)
 	EndWait(w *Wait)
