@@ -20,6 +20,8 @@
 // seconds to five minutes, even if an attempt hangs. A loop that gives up returns
 // an [Error] with the last real reason, and not only "deadline exceeded".
 //
+// A timeout ends an attempt's context, and cannot end an attempt that ignores it.
+//
 // A Do that succeeds at once logs nothing, and without a timeout allocates nothing.
 //
 // # Marks
