@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,11 +26,14 @@ func BenchmarkLedgerFleet(b *testing.B) {
 	for _, owners := range []int{4000, 40000} {
 		b.Run(fmt.Sprint("owners=", owners), func(b *testing.B) {
 			cloud := ledgertest.NewProvider(1)
+			var listed atomic.Int64
 			var creating, releasing time.Duration
 			for b.Loop() {
 				cloud = ledgertest.NewProvider(1)
+				listed.Store(0)
+				kinds := countListed(cloud.Kinds(time.Second, time.Minute)[1:], &listed)
 				path := filepath.Join(b.TempDir(), "ledger.db")
-				creating += ledgerProcess(b, path, cloud, func(ctx context.Context, l *ledger.Ledger) error {
+				creating += ledgerProcess(b, path, kinds, func(ctx context.Context, l *ledger.Ledger) error {
 					return forEachOwner(owners, 64, func(owner string) error {
 						if _, err := l.Create(ctx, owner, ledgertest.NIC, "eth0", cloud.Create); err != nil {
 							return err
@@ -39,7 +43,7 @@ func BenchmarkLedgerFleet(b *testing.B) {
 					})
 				})
 				require.Len(b, cloud.Resources(""), 2*owners)
-				releasing += ledgerProcess(b, path, cloud, func(ctx context.Context, l *ledger.Ledger) error {
+				releasing += ledgerProcess(b, path, kinds, func(ctx context.Context, l *ledger.Ledger) error {
 					return forEachOwner(owners, owners, func(owner string) error { return l.Release(ctx, owner) })
 				})
 				require.Empty(b, cloud.Resources(""))
@@ -47,21 +51,33 @@ func BenchmarkLedgerFleet(b *testing.B) {
 			b.ReportMetric(creating.Seconds()/float64(b.N), "create-s")
 			b.ReportMetric(releasing.Seconds()/float64(b.N), "release-s")
 			calls := cloud.Calls()
-			for unit, n := range map[string]int{"creates": calls.Create, "lists": calls.List, "listed": calls.Listed, "deletes": calls.Delete} {
+			for unit, n := range map[string]int{"creates": calls.Create, "lists": calls.List, "listed": int(listed.Load()), "deletes": calls.Delete} {
 				b.ReportMetric(float64(n)/float64(owners), unit+"/owner")
 			}
 		})
 	}
 }
 
+// countListed makes each List add the size of its answer to total.
+func countListed(kinds []ledger.Kind, total *atomic.Int64) []ledger.Kind {
+	for i, k := range kinds {
+		kinds[i].List = func(ctx context.Context, owner string) ([]ledger.Resource, error) {
+			found, err := k.List(ctx, owner)
+			total.Add(int64(len(found)))
+			return found, err
+		}
+	}
+	return kinds
+}
+
 // ledgerProcess times work, from opening the store to closing it.
-func ledgerProcess(b *testing.B, path string, cloud *ledgertest.Provider, work func(context.Context, *ledger.Ledger) error) time.Duration {
+func ledgerProcess(b *testing.B, path string, kinds []ledger.Kind, work func(context.Context, *ledger.Ledger) error) time.Duration {
 	start := time.Now()
 	store, err := boltstore.Open(path)
 	require.NoError(b, err)
 	ctx := catacomb.WithLogger(b.Context(), slog.New(slog.DiscardHandler))
 	require.NoError(b, catacomb.Run(ctx, "bench", func(ctx context.Context, c *catacomb.Catacomb) error {
-		l := ledger.New(ledger.Config{ID: "bench", Store: store, Kinds: cloud.Kinds(time.Second, time.Minute)[1:]})
+		l := ledger.New(ledger.Config{ID: "bench", Store: store, Kinds: kinds})
 		if err := c.Add(l); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,8 +19,9 @@ import (
 var fleetSize = flag.Int("owners", defaultOwners, "owners in the test of a restart")
 
 // releaseFleet creates a VM for each of n owners, restarts, and releases them all
-// at once. It returns the calls that the releases took.
-func releaseFleet(r *rig, n int, faults ledgertest.Faults, lost func(i int) bool) ledgertest.Calls {
+// at once. It returns the calls that the releases took, and how many resources
+// their Lists returned.
+func releaseFleet(r *rig, n int, faults ledgertest.Faults, lost func(i int) bool) (calls ledgertest.Calls, listed int) {
 	r.cfg.Kinds = r.cloud.Kinds(settle, timeout)[2:]
 	owner := func(i int) string { return fmt.Sprint("m", i) }
 	p := r.start()
@@ -36,6 +38,13 @@ func releaseFleet(r *rig, n int, faults ledgertest.Faults, lost func(i int) bool
 
 	r.cloud.SetFaults(faults)
 	before := r.cloud.Calls()
+	var total atomic.Int64
+	list := r.cfg.Kinds[0].List
+	r.cfg.Kinds[0].List = func(ctx context.Context, owner string) ([]ledger.Resource, error) {
+		found, err := list(ctx, owner)
+		total.Add(int64(len(found)))
+		return found, err
+	}
 	p = r.start()
 	var g errgroup.Group
 	for i := range n {
@@ -52,15 +61,15 @@ func releaseFleet(r *rig, n int, faults ledgertest.Faults, lost func(i int) bool
 	require.NoError(r, g.Wait())
 	assert.Empty(r, p.owners())
 	after := r.cloud.Calls()
-	return ledgertest.Calls{List: after.List - before.List, Delete: after.Delete - before.Delete, Listed: after.Listed - before.Listed}
+	return ledgertest.Calls{List: after.List - before.List, Delete: after.Delete - before.Delete}, int(total.Load())
 }
 
 func TestThousandsOfOwnersAreReleasedAfterARestart(t *testing.T) {
 	withRig(t, func(r *rig) {
 		n := *fleetSize
-		calls := releaseFleet(r, n, ledgertest.Faults{}, func(int) bool { return false })
+		calls, listed := releaseFleet(r, n, ledgertest.Faults{}, func(int) bool { return false })
 		assert.LessOrEqual(r, calls.Delete, 6*n)
-		assert.LessOrEqual(r, calls.Listed, 2*n)
+		assert.LessOrEqual(r, listed, 2*n)
 		assert.LessOrEqual(r, calls.List, 20, "one List serves them all")
 	})
 }

@@ -83,6 +83,13 @@ func (c cloud) listed(kind string) int {
 	return len(found)
 }
 
+func TestZeroProviderWorks(t *testing.T) {
+	var p ledgertest.Provider
+	_, err := p.Create(t.Context(), resource(ledgertest.VM))
+	require.NoError(t, err)
+	assert.Len(t, p.Resources("m"), 1)
+}
+
 func TestHonestProviderKeepsDependenciesInUse(t *testing.T) {
 	withCloud(t, ledgertest.Faults{}, func(c cloud) {
 		for _, kind := range []string{"subnet", "subnet", "nic", "nic", "vm"} {
@@ -98,7 +105,7 @@ func TestHonestProviderKeepsDependenciesInUse(t *testing.T) {
 		}
 		assert.ErrorIs(c, c.delete("vm"), ledger.ErrNotFound)
 		assert.Empty(c, c.Resources(""))
-		assert.Equal(c, ledgertest.Calls{Create: 5, List: 2, Delete: 7, Listed: 3}, c.Calls())
+		assert.Equal(c, ledgertest.Calls{Create: 5, List: 2, Delete: 7}, c.Calls())
 
 		_, err := c.create("disk")
 		assert.ErrorContains(c, err, `no kind "disk"`)

@@ -59,15 +59,15 @@ type Faults struct {
 // Calls counts what a [Provider] has been asked to do.
 type Calls struct {
 	Create, List, Delete int
-	Listed               int // resources returned by all those Lists
 }
 
 // A Provider is a simulated cloud that holds the resources of one ledger. It
 // starts no goroutines, and is meant to run on the clock of testing/synctest.
-// Only the create of a [Subnet] is idempotent.
+// Only the create of a [Subnet] is idempotent. The zero value is like
+// NewProvider(0).
 type Provider struct {
 	mu      sync.Mutex
-	rand    *rand.Rand
+	source  rand.PCG
 	faults  Faults
 	calls   Calls
 	lastID  int
@@ -90,8 +90,10 @@ func (o *object) exists(t time.Time) bool { return !t.Before(o.born) && o.due(t)
 // NewProvider returns an empty provider, without faults. The seed fixes its
 // sequence of chances.
 func NewProvider(seed uint64) *Provider {
-	return &Provider{rand: rand.New(rand.NewPCG(seed, 0)), objects: make(map[string][]*object)}
+	return &Provider{source: *rand.NewPCG(seed, 0)}
 }
+
+func (p *Provider) rand() *rand.Rand { return rand.New(&p.source) }
 
 // SetFaults sets the faults of calls that start from now on.
 func (p *Provider) SetFaults(f Faults) {
@@ -183,6 +185,9 @@ func (p *Provider) add(r ledger.Resource, f Faults, late bool) string {
 	if p.chance(f.Ghost) {
 		o.hidden = now.Add(f.GhostFor)
 	}
+	if p.objects == nil {
+		p.objects = make(map[string][]*object)
+	}
 	p.objects[r.Owner] = append(p.objects[r.Owner], o)
 	return r.ID
 }
@@ -201,7 +206,6 @@ func (p *Provider) list(ctx context.Context, kind, owner string) ([]ledger.Resou
 		}
 		return !now.Before(o.shown) || p.chance(0.25)
 	})
-	p.calls.Listed += len(found)
 	p.mu.Unlock()
 
 	if err := travel(ctx); err != nil {
@@ -249,7 +253,7 @@ func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
 	*count++
 	f := p.faults
 	hang, fail := p.chance(f.Hang), p.chance(f.Fail)
-	u := p.rand.Float64()
+	u := p.rand().Float64()
 	latency := time.Duration(float64(f.Latency) * u * u * u)
 	return f, func(ctx context.Context) error {
 		if hang {
@@ -275,12 +279,12 @@ func (p *Provider) lag(now time.Time, f Faults) (effect, shown time.Time) {
 	}
 	lag := f.Lag
 	if p.chance(0.5) {
-		lag = time.Duration(p.rand.Int64N(int64(lag)))
+		lag = time.Duration(p.rand().Int64N(int64(lag)))
 	}
-	return now.Add(time.Duration(p.rand.Int64N(int64(lag) + 1))), now.Add(lag)
+	return now.Add(time.Duration(p.rand().Int64N(int64(lag) + 1))), now.Add(lag)
 }
 
-func (p *Provider) chance(of float64) bool { return of > 0 && p.rand.Float64() < of }
+func (p *Provider) chance(of float64) bool { return of > 0 && p.rand().Float64() < of }
 
 // collect returns the objects of an owner, or of all, that keep accepts. The
 // order is fixed, as keep may draw chances.
