@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"iter"
@@ -222,6 +223,27 @@ type lifeStore struct {
 	p *life
 }
 
+// skew is how far this replica's clock is ahead. A bubble has one clock, but the
+// replicas compare theirs only through records, so shifting the times in those
+// has the same effect.
+func (s lifeStore) skew() time.Duration { return time.Duration(s.p.replica) * s.p.w.skew }
+
+func shiftTimes(record []byte, by time.Duration) []byte {
+	if by == 0 || record == nil {
+		return record
+	}
+	parts := bytes.Split(record, []byte(`"`))
+	for i, part := range parts {
+		if !bytes.HasSuffix(part, []byte("Z")) {
+			continue
+		}
+		if t, err := time.Parse(time.RFC3339Nano, string(part)); err == nil {
+			parts[i] = t.Add(by).AppendFormat(nil, time.RFC3339Nano)
+		}
+	}
+	return bytes.Join(parts, []byte(`"`))
+}
+
 // hop is the way to the store, or back.
 func (s lifeStore) hop(ctx context.Context) error {
 	w := s.p.w
@@ -257,10 +279,12 @@ func (s lifeStore) Get(ctx context.Context, key string) (e ledger.Entry, err err
 		e, err = s.Store.Get(ctx, key)
 		return err
 	})
+	e.Value = shiftTimes(e.Value, -s.skew())
 	return e, err
 }
 
 func (s lifeStore) Swap(ctx context.Context, key string, rev int64, value []byte) error {
+	value = shiftTimes(value, s.skew())
 	return s.call(ctx, func() error {
 		err := s.Store.Swap(ctx, key, rev, value)
 		if !errors.Is(err, ledger.ErrConflict) {
@@ -276,6 +300,7 @@ func (s lifeStore) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Ent
 			if err == nil {
 				err = s.hop(ctx)
 			}
+			e.Value = shiftTimes(e.Value, -s.skew())
 			if !yield(e, err) || err != nil {
 				return
 			}

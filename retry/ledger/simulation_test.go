@@ -23,9 +23,9 @@ var (
 )
 
 // TestSimulation runs two replicas that race Create against Release, on a provider
-// that lags, lies and fails, through crashes, uncertain writes and a lost store.
-// A seed fixes the scenario and its chances, but not the order of goroutines that
-// wake at the same instant, so a failure prints what happened.
+// that lags, lies and fails, through crashes, uncertain writes, skewed clocks and
+// a lost store. A seed fixes the scenario and its chances, but not the order of
+// goroutines that wake at the same instant, so a failure prints what happened.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
 		synctest.Test(t, func(t *testing.T) {
@@ -57,6 +57,7 @@ type scenario struct {
 	sloppyList   bool    // List ignores its owner
 	needsID      bool    // Delete cannot go by token
 	loseStoreAt  time.Duration
+	skew         time.Duration // how far the second replica's clock is ahead
 }
 
 // An ownerState is what the model knows of one owner.
@@ -133,6 +134,10 @@ func newWorld(t *testing.T, seed int) *world {
 			o.doomedAt[i%2], o.doomedAt[1-i%2] = first, first.Add(w.upTo(4*settle))
 		}
 		w.owners = append(w.owners, o)
+	}
+	if seed%3 == 2 {
+		w.skew = pick(r, -settle/2, settle/2)
+		w.faults.Lag -= w.skew.Abs()
 	}
 	w.cloud.SetFaults(w.faults)
 	return w
@@ -243,7 +248,7 @@ func (w *world) loseStore() {
 
 // calm checks that, with the faults over, one replica gets to exactly the fleet.
 func (w *world) calm() {
-	w.cloud.SetFaults(ledgertest.Faults{Lag: settle})
+	w.cloud.SetFaults(ledgertest.Faults{Lag: w.faults.Lag})
 	w.crashes, w.storeFails, w.storeLatency = 0, 0, 1
 	ctx, cancel := context.WithTimeout(w.ctx, 48*time.Hour)
 	defer cancel()
