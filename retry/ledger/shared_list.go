@@ -15,6 +15,9 @@ const (
 	// which keeps both calls and resources listed linear in the owners.
 	resourcesPerCall = 100
 
+	// maxWindows is the longest that a crowd gathers.
+	maxWindows = 25
+
 	// maxAlone is how many releases may list for themselves at once.
 	maxAlone = 64
 )
@@ -22,7 +25,7 @@ const (
 // A sharedLister lets releases that look at about the same time share one
 // List("") of each kind. Each gets a listing that started after it asked.
 type sharedLister struct {
-	window time.Duration // how long a crowd gathers
+	window time.Duration // the least time that a crowd gathers
 	turn   chan struct{} // held during a shared listing
 	alone  chan struct{} // held during one owner's listing
 
@@ -68,18 +71,31 @@ func (s *sharedLister) list(ctx context.Context, owner string, listKinds func(co
 	return listKinds(ctx, owner)
 }
 
+// gather reports whether c has become worth a shared listing, and otherwise closes
+// it to newcomers. A large fleet needs a large crowd, which the store lets through
+// only so fast, so it waits on while c grows quickly enough to get there.
+func (s *sharedLister) gather(ctx context.Context, c *crowd) bool {
+	for before := 1; ; {
+		sleep(ctx, s.window, nil)
+		s.mu.Lock()
+		size, needed := c.size, max(minCrowd, s.lastSize/resourcesPerCall)
+		hopeless := size < needed && (size-before)*maxWindows < needed
+		if hopeless {
+			s.gathering = nil
+		}
+		s.mu.Unlock()
+		if hopeless || size >= needed {
+			return !hopeless
+		}
+		before = size
+	}
+}
+
 func (s *sharedLister) lead(ctx context.Context, c *crowd, listKinds func(context.Context, string) []answer) {
 	defer close(c.done)
-	sleep(ctx, s.window, nil)
-
-	s.mu.Lock()
-	if c.size < max(minCrowd, s.lastSize/resourcesPerCall) {
-		s.gathering = nil
-		s.mu.Unlock()
+	if !s.gather(ctx, c) {
 		return
 	}
-	s.mu.Unlock()
-
 	s.turn <- struct{}{} // the crowd goes on growing meanwhile
 	defer func() { <-s.turn }()
 	s.mu.Lock()

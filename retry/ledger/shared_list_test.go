@@ -57,3 +57,29 @@ func TestSharedListStartsAfterEachOwnersTombstone(t *testing.T) {
 		assert.Less(r, r.cloud.Calls().List, 30)
 	})
 }
+
+func TestLargeFleetSharesListsThoughItsOwnersArriveSlowly(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Kinds = r.cfg.Kinds[2:]
+		fleet := make([]ledger.Resource, 3000)
+		var lists int
+		r.hookList(func(_ context.Context, _, owner string, _ listFunc) ([]ledger.Resource, error) {
+			r.with(func() { lists++ })
+			if owner == "" {
+				return fleet, nil
+			}
+			return nil, nil
+		})
+		for i := range fleet {
+			fleet[i].Owner = "live"
+		}
+		p := r.start()
+		const owners = 150
+		for i := range owners {
+			_ = p.stillReleasing(strconv.Itoa(i), 10*time.Millisecond)
+		}
+		pass(2 * settle)
+		assert.Empty(r, p.owners())
+		assert.Less(r, locked(r, &lists), owners)
+	})
+}
