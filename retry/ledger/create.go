@@ -82,7 +82,7 @@ func (c creation) run(ctx context.Context, create func(context.Context, Resource
 // listing then accounts for every attempt that could have been made.
 func (c creation) claim(ctx context.Context) (claim, error) {
 	var (
-		f     = c.file(c.want.Owner)
+		f     = c.file(c.createGate, c.want.Owner)
 		seen  *listing
 		basis *record // as it was before seen
 	)
@@ -115,7 +115,7 @@ func (c creation) claim(ctx context.Context) (claim, error) {
 		case !step.wait.IsZero():
 			return claim{wait: step.wait}, nil
 		case step.adopt == nil:
-			got.attempt = c.newAttempt(ctx)
+			got.attempt = c.newAttempt()
 			rec.begin(c.want, *got.attempt, seen.start)
 		case step.adopt.ID == "":
 			return claim{}, errors.New("it is listed without an ID: Kind.List must fill that in")
@@ -136,12 +136,10 @@ func (c creation) claim(ctx context.Context) (claim, error) {
 	}
 }
 
-func (c creation) newAttempt(ctx context.Context) *attempt {
-	deadline := now().Add(c.kind.timeout())
-	if sooner, ok := ctx.Deadline(); ok && sooner.Before(deadline) {
-		deadline = sooner.UTC()
-	}
-	return &attempt{Nonce: rand.Text()[:12], Deadline: deadline}
+// newAttempt goes by the kind's timeout even if the caller's deadline is sooner,
+// since a create function may well finish what it has begun.
+func (c creation) newAttempt() *attempt {
+	return &attempt{Nonce: rand.Text()[:12], Deadline: now().Add(c.kind.timeout())}
 }
 
 // awaitClaim looks again and again while an earlier attempt is open.
@@ -249,7 +247,7 @@ func (c creation) recordLater(o outcome) {
 }
 
 func (c creation) record(ctx context.Context, o outcome) (*record, error) {
-	rec, err := c.file(c.want.Owner).update(ctx, func(rec *record) { rec.end(c.want, o) })
+	rec, err := c.file(c.createGate, c.want.Owner).update(ctx, func(rec *record) { rec.end(c.want, o) })
 	if err == nil && rec.released() && !rec.finished() {
 		c.pursue(c.want.Owner, func(r *release) { poke(r.wake) })
 	}

@@ -124,17 +124,21 @@ func TestCreateWaitsOutAnEarlierAttempt(t *testing.T) {
 	}
 }
 
-func TestCallersDeadlineBoundsTheWaitAfterACrash(t *testing.T) {
+func TestCreateThatOutlastsItsCallerHasUntilTimeout(t *testing.T) {
 	withRig(t, func(r *rig) {
 		p := r.start()
 		ctx, cancel := context.WithTimeout(r.ctx, time.Second)
 		defer cancel()
-		_, err := p.Create(ctx, "m", vm, "main", func(context.Context, ledger.Resource) (string, error) {
-			p.crash()
-			return "", errDown
+		created := inBackground(func() error {
+			_, err := p.Create(ctx, "m", vm, "main", func(_ context.Context, res ledger.Resource) (string, error) {
+				time.Sleep(timeout / 2)
+				return r.plant(res), nil
+			})
+			return err
 		})
-		require.Error(r, err)
-		r.wantAbout(time.Second+settle, r.start().release("m"))
+		assert.GreaterOrEqual(r, p.release("m"), timeout/2+settle)
+		assert.ErrorIs(r, created(), ledger.ErrReleased)
+		r.wantNoResources()
 	})
 }
 

@@ -35,6 +35,9 @@ type Ledger struct {
 	lister   *sharedLister
 	changed  chan struct{} // tells logProgress to look
 
+	// Two gates, so that a Create does not queue behind a fleet's release.
+	createGate, releaseGate *gate
+
 	// background counts what spawn starts. Those are not catacomb tasks, since
 	// there is one for each release and a report would list them all.
 	background sync.WaitGroup
@@ -68,6 +71,7 @@ func (l *Ledger) start(ctx context.Context) (err error) {
 		return err
 	}
 	l.slots = semaphore.NewWeighted(int64(l.cfg.Concurrency))
+	l.createGate, l.releaseGate = newGate(), newGate()
 	l.lister = newSharedLister(l.cfg.Kinds)
 	l.changed = make(chan struct{}, 1)
 	l.mu.Lock()

@@ -190,6 +190,37 @@ func TestReportAndLogFollowARelease(t *testing.T) {
 	})
 }
 
+func TestReportHasAnErrorWhileSomethingFails(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		p.create("a", vm)
+		p.create("b", vm)
+		r.failDeletes(ledger.ErrInUse)
+		_, _ = p.stillReleasing("a", time.Second), p.stillReleasing("b", time.Second)
+		assert.Empty(r, p.Report().Error, "waiting is no failure")
+		r.failDeletes(errDown)
+		pass(settle)
+		assert.Equal(r, `releasing "a" and 1 more: deleting vm "main": it is down`, p.Report().Error)
+		r.hookDelete(nil)
+		pass(3 * settle)
+		assert.Empty(r, p.Report().Error)
+
+		r.setRecord("test/c", []byte("junk"))
+		_, _ = p.try("c", vm, r.neverCalled)
+		assert.Contains(r, p.Report().Error, `cannot act for "c": the record at key "test/c" is corrupt`)
+		r.setRecord("test/c", nil)
+		p.create("c", vm)
+		assert.Empty(r, p.Report().Error)
+
+		r.hookList(func(context.Context, string, string, listFunc) ([]ledger.Resource, error) { return nil, errDown })
+		pass(sweepEvery)
+		assert.Contains(r, p.Report().Error, "sweeping: listing subnet: it is down")
+		r.hookList(nil)
+		pass(2 * time.Minute)
+		assert.Empty(r, p.Report().Error)
+	})
+}
+
 func TestManyReleasesAreSummedUp(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cfg.Kinds[0].Settle = 24 * time.Hour

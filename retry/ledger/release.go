@@ -16,12 +16,14 @@ import (
 // It returns nil once every kind has stayed unlisted for its Settle, every create
 // has settled, and each Delete of the last pass has returned nil or
 // [ErrNotFound]. Failures of List and Delete are retried without end, and show in
-// the report and the log.
+// the report and the log. If the store refuses the first write, Release returns
+// that error, and must be called again.
 //
 // If ctx ends first, Release returns an error that wraps ctx's and says what it was
 // waiting for. Deletion goes on regardless, even after a restart, and calling
 // Release again does not start the wait again. So a reconcile loop can call it
-// with a short context each time around, until it returns nil.
+// with a short context each time around, until it returns nil. After that, each
+// call lists once more, and deletes whatever has turned up.
 func (l *Ledger) Release(ctx context.Context, owner string) error {
 	err := l.call(ctx, func(ctx context.Context) error {
 		if owner == "" {
@@ -44,15 +46,15 @@ func (l *Ledger) Release(ctx context.Context, owner string) error {
 var errNoTombstone = errors.New("no tombstone")
 
 func (l *Ledger) release(ctx context.Context, owner string) error {
-	rec, err := l.file(owner).update(ctx, func(rec *record) { rec.release(now()) })
+	rec, err := l.file(l.releaseGate, owner).update(ctx, func(rec *record) { rec.release(now()) })
 	if isRecordError(err) {
 		return err
 	}
 	if err != nil {
-		// The tombstone may have landed. If the caller merely ran out of time
-		// it is written anyway, or a context shorter than a write would never
-		// get anywhere.
-		l.pursue(owner, func(r *release) { r.unwritten = r.unwritten || ctx.Err() != nil })
+		// The tombstone may have landed. If time merely ran out it is written
+		// anyway, since callers take that error to mean that deletion goes on.
+		late := ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)
+		l.pursue(owner, func(r *release) { r.unwritten = r.unwritten || late })
 		return err
 	}
 	var found []Resource
@@ -128,7 +130,7 @@ func (l *Ledger) pursue(owner string, tell func(*release)) *release {
 	defer l.mu.Unlock()
 	r := l.releases[owner]
 	if r == nil {
-		r = &release{owner: owner, file: l.file(owner), since: time.Now(), wake: make(chan struct{}, 1), done: make(chan struct{})}
+		r = &release{owner: owner, file: l.file(l.releaseGate, owner), since: time.Now(), wake: make(chan struct{}, 1), done: make(chan struct{})}
 		// If the ledger is dying, the callers' contexts end instead of r.
 		if l.spawnLocked(func(ctx context.Context) { l.drive(ctx, r) }) {
 			l.releases[owner] = r
@@ -198,10 +200,7 @@ func (l *Ledger) retire(ctx context.Context, r *release, err error) bool {
 	if !unusable && (r.unwritten || len(r.sighted) > 0) {
 		return false
 	}
-	if unusable {
-		l.unusable[r.owner] = err.Error()
-	} else if err == nil {
-		delete(l.unusable, r.owner)
+	if err == nil {
 		l.released++
 	}
 	delete(l.releases, r.owner)

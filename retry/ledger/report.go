@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
@@ -22,8 +24,9 @@ const (
 	slowCall = 5 * time.Second
 )
 
-// Report says what the ledger is waiting for. Its Status sums that up, and its
-// Details have these keys when there is something to tell:
+// Report says what the ledger is waiting for. Its Status sums that up. Its Error
+// is set for as long as a record is unusable, or a release or the sweep is
+// failing. Its Details have these keys when there is something to tell:
 //
 //	releasing   int                owners whose release is unfinished
 //	failing     int                those of them that are backing off
@@ -37,6 +40,7 @@ func (l *Ledger) Report() catacomb.Report {
 	details := make(map[string]any)
 	maps.Copy(details, report.Details)
 
+	var problems []string
 	if p := l.progress(); p.releasing > 0 {
 		first := p.named[0]
 		report.Status = fmt.Sprintf("releasing %q: %s", first.owner, first.text())
@@ -50,6 +54,7 @@ func (l *Ledger) Report() catacomb.Report {
 		details["releasing"], details["waiting"], details[core.DetailWaitingSince] = p.releasing, waiting, p.since
 		if p.failing > 0 {
 			details["failing"] = p.failing
+			problems = append(problems, fmt.Sprintf("releasing %s: %s", oneOf(first.owner, p.failing), first.text()))
 		}
 	}
 
@@ -57,7 +62,9 @@ func (l *Ledger) Report() catacomb.Report {
 	unusable, strays, sweepErr := maps.Clone(l.unusable), l.strays, l.sweepErr
 	l.mu.Unlock()
 	if len(unusable) > 0 {
-		for _, owner := range slices.Sorted(maps.Keys(unusable))[min(len(unusable), maxNamed):] {
+		owners := slices.Sorted(maps.Keys(unusable))
+		problems = append(problems, fmt.Sprintf("cannot act for %s: %s", oneOf(owners[0], len(owners)), unusable[owners[0]]))
+		for _, owner := range owners[min(len(owners), maxNamed):] {
 			delete(unusable, owner)
 		}
 		details["unusable"] = unusable
@@ -67,11 +74,33 @@ func (l *Ledger) Report() catacomb.Report {
 	}
 	if sweepErr != nil {
 		details["sweepError"] = sweepErr.Error()
+		problems = append(problems, "sweeping: "+sweepErr.Error())
 	}
+	report.Error = cmp.Or(report.Error, strings.Join(problems, "; "))
 	if len(details) > 0 {
 		report.Details = details
 	}
 	return report
+}
+
+// oneOf names the first of n owners.
+func oneOf(owner string, n int) string {
+	if n > 1 {
+		return fmt.Sprintf("%q and %d more", owner, n-1)
+	}
+	return strconv.Quote(owner)
+}
+
+// noteRecord tells the report what is wrong with an owner's record, or that
+// nothing is.
+func (l *Ledger) noteRecord(owner string, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil {
+		l.unusable[owner] = err.Error()
+	} else {
+		delete(l.unusable, owner)
+	}
 }
 
 // publish puts the findings of a complete survey in the report.

@@ -8,30 +8,29 @@ import (
 	"time"
 )
 
-// storeTimeout ends each Get and Swap, so that an unreachable store shows up as
-// an error and not as a silent wait. A scan has that long for each entry.
-const storeTimeout = 30 * time.Second
-
 // A file is one goroutine's access to an owner's record. It reads the store every
 // time, but decodes and encodes only what has changed, since most passes of a
 // release change nothing.
 type file struct {
 	l     *Ledger
+	gate  *gate
 	owner string
 	entry Entry   // as last read
 	value []byte  // as last read or written,
 	rec   *record // and decoded; never modified
 }
 
-func (l *Ledger) file(owner string) *file {
-	return &file{l: l, owner: owner, entry: Entry{Key: recordKey(l.cfg.ID, owner)}}
+func (l *Ledger) file(g *gate, owner string) *file {
+	return &file{l: l, gate: g, owner: owner, entry: Entry{Key: recordKey(l.cfg.ID, owner)}}
 }
 
 // load reads the record. The result is the caller's to change.
 func (f *file) load(ctx context.Context) (*record, error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	e, err := f.l.cfg.Store.Get(ctx, f.entry.Key)
+	var e Entry
+	err := f.gate.do(ctx, func(ctx context.Context) (err error) {
+		e, err = f.l.cfg.Store.Get(ctx, f.entry.Key)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reading the record: %w", err)
 	}
@@ -41,6 +40,7 @@ func (f *file) load(ctx context.Context) (*record, error) {
 		if err == nil {
 			err = rec.checkKinds(f.l.cfg.Kinds)
 		}
+		f.l.noteRecord(f.owner, err)
 		if err != nil {
 			return nil, err
 		}
@@ -56,7 +56,7 @@ func (f *file) save(ctx context.Context, rec *record) error {
 		return nil
 	}
 	value := rec.encode()
-	if err := f.l.swap(ctx, f.entry, value); err != nil {
+	if err := f.l.swap(ctx, f.gate, f.entry, value); err != nil {
 		return err
 	}
 	f.value, f.rec = value, rec.clone()
@@ -81,10 +81,9 @@ func (f *file) update(ctx context.Context, change func(*record)) (*record, error
 	}
 }
 
-func (l *Ledger) swap(ctx context.Context, old Entry, value []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	if err := l.cfg.Store.Swap(ctx, old.Key, old.Rev, value); err != nil {
+func (l *Ledger) swap(ctx context.Context, g *gate, old Entry, value []byte) error {
+	err := g.do(ctx, func(ctx context.Context) error { return l.cfg.Store.Swap(ctx, old.Key, old.Rev, value) })
+	if err != nil {
 		return fmt.Errorf("writing the record: %w", err)
 	}
 	return nil
@@ -102,14 +101,13 @@ type scanned struct {
 func (l *Ledger) scan(ctx context.Context, visit func(scanned)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	errSilent := fmt.Errorf("the store has not answered for %v: %w", storeTimeout, context.DeadlineExceeded)
-	watchdog := time.AfterFunc(storeTimeout, func() { cancel(errSilent) })
+	watchdog := time.AfterFunc(storeTimeout, func() { cancel(errSilentStore) })
 	defer watchdog.Stop()
 
 	for e, err := range l.cfg.Store.Scan(ctx, keyPrefix(l.cfg.ID)) {
 		if err != nil {
-			if errors.Is(context.Cause(ctx), errSilent) {
-				err = errSilent
+			if errors.Is(context.Cause(ctx), errSilentStore) {
+				err = errSilentStore
 			}
 			return fmt.Errorf("scanning the records: %w", err)
 		}

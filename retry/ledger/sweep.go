@@ -175,7 +175,7 @@ func (l *Ledger) forget(ctx context.Context, expired []Entry) error {
 	g.SetLimit(64)
 	for _, e := range expired {
 		g.Go(func() (err error) {
-			l.guard(ctx, func(ctx context.Context) { err = l.swap(ctx, e, nil) })
+			l.guard(ctx, func(ctx context.Context) { err = l.swap(ctx, l.releaseGate, e, nil) })
 			if errors.Is(err, ErrConflict) {
 				return nil // something has turned up, or another replica was first
 			}

@@ -35,7 +35,8 @@ const (
 )
 
 // Open opens the store in the file at path, creating the file if there is none.
-// Its directory must exist.
+// Its directory must exist. In a test, use a path in t.TempDir, since a file
+// from os.CreateTemp is empty.
 //
 // Open fails within about a second if the store is open elsewhere. It also
 // fails, and leaves the file as it is, if that is empty, truncated or not a
