@@ -61,7 +61,7 @@ var owners = map[string]func(t *testing.T, f work) *catacomb.Catacomb{
 			waiting <- peek.ID()
 			return other.Wait()
 		})
-		(&task{id: <-waiting}).blocked("Tomb).Wait(")
+		(&task{id: <-waiting}).blocked(inWait)
 		return c
 	},
 }
@@ -152,7 +152,7 @@ func TestWaitingForAChildWhileItsOwnerIsBlockedOnYourLock(t *testing.T) {
 	var m lockorder.MutexOf[apple]
 	finish := make(chan struct{})
 	child := invoke(t, "child", func(context.Context) error { <-finish; return nil })
-	waiter := start(func() { under(&m, func() { _ = child.Wait() }) }).blocked("Tomb).Wait(")
+	waiter := start(func() { under(&m, func() { _ = child.Wait() }) }).blocked(inWait)
 	c, l := startLocker(t, func(t *testing.T, f work) *catacomb.Catacomb { return invoke(t, "top", f, child) }, &m)
 	l.block()
 	close(finish)

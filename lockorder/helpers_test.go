@@ -102,6 +102,7 @@ const (
 	inRWLock  = "\nsync.(*RWMutex).Lock("
 	inRLock   = "\nsync.(*RWMutex).RLock("
 	inAcquire = "semaphore.(*Weighted).Acquire("
+	inWait    = "catacomb.(*Catacomb).Wait("
 )
 
 // until yields until cond holds. A goroutine that waits for a mutex is not
