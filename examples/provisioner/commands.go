@@ -13,6 +13,9 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/inspect"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
+	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
+	"github.com/sexton/sexton/examples/provisioner/internal/state"
 )
 
 const (
@@ -23,11 +26,9 @@ const (
 // run makes the machines match a fleet file, once or until ctx ends.
 func run(ctx context.Context, path, dir, listen string, once bool) (err error) {
 	// Whatever can be refused is refused before a machine is touched.
-	file := &fleetFile{path: path}
-	first, err := file.read(ctx)
-	if !once && errors.Is(err, context.Canceled) {
-		return nil
-	} else if err != nil {
+	file := &fleet.File{Path: path}
+	first, err := file.Read(ctx)
+	if err != nil {
 		return err
 	}
 	var listener net.Listener
@@ -37,61 +38,69 @@ func run(ctx context.Context, path, dir, listen string, once bool) (err error) {
 		}
 		defer listener.Close()
 	}
-	s, err := openState(dir, true)
+	s, err := state.Open(dir, true)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, s.close()) }()
+	defer func() { err = errors.Join(err, s.Close()) }()
 
 	if once {
-		return withEngine(ctx, fixed(s, first, listener), converge)
+		return withEngine(ctx, fixed(s, first).manifolds(), listener, converge)
 	}
-	return withEngine(ctx, config{state: s, listener: listener, readFleet: file.read}, nil)
+	return withEngine(ctx, config{state: s, readFleet: file.Read}.manifolds(), listener, nil)
 }
 
 // destroy converges on an empty fleet, and then erases the state.
 func destroy(ctx context.Context, dir string) (err error) {
-	s, err := openState(dir, false)
-	if errors.Is(err, errNoState) {
+	s, err := state.Open(dir, false)
+	if errors.Is(err, state.ErrNone) {
 		catacomb.Logger(ctx).Warn("nothing to destroy: the folder is missing or empty", "state", dir)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, s.close()) }()
+	defer func() { err = errors.Join(err, s.Close()) }()
 
-	if err := withEngine(ctx, fixed(s, nil, nil), converge); err != nil {
+	if err := withEngine(ctx, fixed(s, nil).manifolds(), nil, converge); err != nil {
 		return err
 	}
-	return s.erase()
+	return s.Erase()
 }
 
 // fixed configures a command that has one fleet to reach.
-func fixed(s *state, f fleet, l net.Listener) config {
-	read := func(context.Context) (fleet, error) { return f, nil }
-	return config{state: s, listener: l, readFleet: read, attempts: onceAttempts}
+func fixed(s *state.Folder, f fleet.Fleet) config {
+	read := func(context.Context) (fleet.Fleet, error) { return f, nil }
+	return config{state: s, readFleet: read, attempts: onceAttempts}
 }
 
+// converge waits until the machines match the fleet, through any outage.
 func converge(ctx context.Context, e *dependency.Engine) error {
-	p, err := provisionerKey.Get(ctx, e)
-	if err == nil {
-		err = p.converged(ctx)
+	for {
+		p, err := provisionerKey.Get(ctx, e)
+		if err != nil {
+			return err
+		}
+		// A value is good only as long as its run, and an outage is not a machine's fault.
+		if err := p.converged(ctx); !errors.Is(err, catacomb.ErrDying) && !errors.Is(err, cloud.ErrOutage) {
+			return err
+		}
+		if err := e.Restart(provisionerKey); err != nil {
+			return err
+		}
 	}
-	if err != nil && ctx.Err() != nil {
-		return errors.New("interrupted: run the command again to finish")
-	}
-	return err
 }
 
 // withEngine runs the manifolds until work returns or, with no work, until ctx ends.
-func withEngine(ctx context.Context, cfg config, work func(context.Context, *dependency.Engine) error) error {
+// Given a listener, it serves the worker tree there.
+func withEngine(ctx context.Context, manifolds []dependency.AnyManifold, l net.Listener,
+	work func(context.Context, *dependency.Engine) error,
+) error {
 	engine, err := dependency.NewEngine(context.WithoutCancel(ctx), dependency.Config{Backoff: quickly})
 	if err != nil {
 		return err
 	}
-	manifolds := cfg.manifolds()
-	if cfg.listener != nil {
-		manifolds = append(manifolds, inspector(cfg.listener, engine))
+	if l != nil {
+		manifolds = append(manifolds, inspector(l, engine))
 	}
 	if err = engine.Install(manifolds...); err != nil {
 		engine.Kill()

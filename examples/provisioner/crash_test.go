@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/examples/provisioner/internal/process"
 )
 
 var crashes = flag.Int("crashes", 0, "also kill the provisioner at this many random moments")
@@ -86,19 +86,6 @@ func TestKillAtRandom(t *testing.T) {
 	}
 }
 
-// A kill closes the gate's input, so these are all the states that one can leave.
-func TestCommandRunsOnlyIfRecorded(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "written"), nil, 0o600))
-	for input, want := range map[string]string{"": "", "unwritten\n": "", "written\n": "ran\n"} {
-		cmd := exec.Command("/bin/sh", "-c", gate, "sh", "echo", "ran")
-		cmd.Dir, cmd.Stdin = dir, strings.NewReader(input)
-		out, _ := cmd.Output()
-		assert.Equal(t, want, string(out), "input %q", input)
-	}
-}
-
 func TestTour(t *testing.T) {
 	r := newRig(t)
 	out := r.start().exits(0)
@@ -130,7 +117,8 @@ func assertTourLeftNothing(r *rig, out string) {
 		var name string
 		var pid int
 		if _, err := fmt.Sscanf(line, " %s pid %d", &name, &pid); err == nil {
-			assert.False(r, holds(pid, r.dir), "%s still runs", name)
+			p, err := process.Lookup(pid)
+			assert.True(r, err != nil || p.Zombie || p.Session != pid, "%s still runs", name)
 		}
 	}
 }

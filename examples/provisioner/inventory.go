@@ -12,12 +12,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
 	"github.com/sexton/sexton/retry/ledger"
 )
 
 // An owner is one life of a machine, named NAME@HASH-RANDOM. The hash is of its
 // command, so the name alone says whether the fleet still wants it.
-func ownerPrefix(name string, argv command) string {
+func ownerPrefix(name string, argv fleet.Command) string {
 	sum := sha256.Sum256([]byte(strings.Join(argv, "\x00")))
 	return fmt.Sprintf("%s@%x-", name, sum[:8])
 }
@@ -59,7 +60,7 @@ func (inv *inventory) names() []string {
 
 // split returns an owner of that name that was made for argv, if there is one,
 // and all the others. None was made for a nil command.
-func (inv *inventory) split(name string, argv command) (current string, stale []string) {
+func (inv *inventory) split(name string, argv fleet.Command) (current string, stale []string) {
 	prefix := ownerPrefix(name, argv)
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
@@ -74,7 +75,7 @@ func (inv *inventory) split(name string, argv command) (current string, stale []
 }
 
 // add returns an owner that has never been used.
-func (inv *inventory) add(name string, argv command) string {
+func (inv *inventory) add(name string, argv fleet.Command) string {
 	owner := ownerPrefix(name, argv) + strings.ToLower(rand.Text()[:16])
 	inv.mu.Lock()
 	defer inv.mu.Unlock()

@@ -9,13 +9,15 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
+	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
 	"github.com/sexton/sexton/retry/ledger"
 )
 
 // startMachine brings one machine up and watches it; if it goes down, the set calls
 // this again after a delay. Calls for one name never overlap. Stopping the member
 // only stops the watching: the machine is the ledger's, and runs on.
-func (p *provisioner) startMachine(ctx context.Context, c *catacomb.Catacomb, name string, argv command) (m machine, err error) {
+func (p *provisioner) startMachine(ctx context.Context, c *catacomb.Catacomb, name string, argv fleet.Command) (m cloud.Machine, err error) {
 	owner, stale := p.inventory.split(name, argv)
 	if err := p.release(ctx, name, stale...); err != nil {
 		return m, err
@@ -27,24 +29,24 @@ func (p *provisioner) startMachine(ctx context.Context, c *catacomb.Catacomb, na
 		return m, err
 	}
 	// A command that exits at once has not come up.
-	check := func() error { return p.provider.check(m) }
-	if err := after(ctx, pollEvery, check); err != nil {
+	check := func() error { return p.provider.Check(m) }
+	if err := checkSoon(ctx, check); err != nil {
 		return m, err
 	}
-	catacomb.Logger(ctx).Info("machine is up", "pid", m.pid())
-	catacomb.SetStatus(ctx, fmt.Sprint("pid ", m.pid()))
+	catacomb.Logger(ctx).Info("machine is up", "pid", m.PID())
+	catacomb.SetStatus(ctx, fmt.Sprint("pid ", m.PID()))
 	return m, c.Keep("health", func(ctx context.Context) error { return untilError(ctx, check) })
 }
 
 // adoptOrReplace keeps the machine that owner has, unless it is down or being removed.
-func (p *provisioner) adoptOrReplace(ctx context.Context, name, owner string, argv command) (machine, error) {
+func (p *provisioner) adoptOrReplace(ctx context.Context, name, owner string, argv fleet.Command) (cloud.Machine, error) {
 	if owner != "" {
 		m, err := p.create(ctx, owner, argv)
-		if !errors.Is(err, errDown) && !errors.Is(err, ledger.ErrReleased) {
+		if !errors.Is(err, cloud.ErrDown) && !errors.Is(err, ledger.ErrReleased) {
 			return m, err
 		}
 		if err := p.release(ctx, name, owner); err != nil {
-			return machine{}, err
+			return cloud.Machine{}, err
 		}
 	}
 	return p.create(ctx, p.inventory.add(name, argv), argv)
@@ -52,22 +54,22 @@ func (p *provisioner) adoptOrReplace(ctx context.Context, name, owner string, ar
 
 // create makes what an owner lacks. The ledger skips what exists, so these same
 // calls adopt a running machine and finish one that a crash left half made.
-func (p *provisioner) create(ctx context.Context, owner string, argv command) (m machine, err error) {
+func (p *provisioner) create(ctx context.Context, owner string, argv fleet.Command) (m cloud.Machine, err error) {
 	// A create's time limit starts when it is called, so the queue is out here.
 	if err := p.creating.Acquire(ctx, 1); err != nil {
 		return m, err
 	}
 	defer p.creating.Release(1)
-	if m.disk, err = p.ledger.Create(ctx, owner, diskKind, "root", p.provider.createDisk); err != nil {
+	if m.Disk, err = p.ledger.Create(ctx, owner, cloud.DiskKind, "root", p.provider.CreateDisk); err != nil {
 		return m, err
 	}
-	m.process, err = p.ledger.Create(ctx, owner, processKind, "main", func(_ context.Context, r ledger.Resource) (string, error) {
-		return p.provider.createProcess(r, m.disk, argv)
+	m.Process, err = p.ledger.Create(ctx, owner, cloud.ProcessKind, "main", func(_ context.Context, r ledger.Resource) (string, error) {
+		return p.provider.CreateProcess(r, m.Disk, argv)
 	})
 	if err != nil {
 		return m, err
 	}
-	return m, p.provider.check(m)
+	return m, p.provider.Check(m)
 }
 
 // release returns once all that the owners had is seen to be gone.

@@ -16,6 +16,9 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
 )
 
 const usage = `Usage:
@@ -60,13 +63,14 @@ func dispatch(ctx context.Context, args []string) error {
 		if err := parseFlags(flags, args[1:], "fleet", "state"); err != nil {
 			return err
 		}
-		return run(ctx, *file, *dir, *listen, *once)
+		return outcome(ctx, run(ctx, *file, *dir, *listen, *once), *once)
 	case "check":
 		file := flags.String("fleet", "", "")
 		if err := parseFlags(flags, args[1:], "fleet"); err != nil {
 			return err
 		}
-		f, err := (&fleetFile{path: *file}).readNow()
+		signal.Reset() // there is nothing to shut down, and a pipe can block for ever
+		f, err := fleet.Load(*file)
 		if err == nil {
 			_, err = fmt.Print(f)
 		}
@@ -76,11 +80,26 @@ func dispatch(ctx context.Context, args []string) error {
 		if err := parseFlags(flags, args[1:], "state"); err != nil {
 			return err
 		}
-		return destroy(ctx, *dir)
+		return outcome(ctx, destroy(ctx, *dir), true)
 	case "help", "-h", "-help", "--help":
 		return flag.ErrHelp
 	}
 	return usageError{fmt.Errorf("unknown command %q", args[0])}
+}
+
+// outcome says what a command's error comes to. A signal is the normal end of a
+// command with no goal, even if a machine goes down at the same moment, as they
+// all do when the host shuts down.
+func outcome(ctx context.Context, err error, hasGoal bool) error {
+	switch {
+	case err == nil, ctx.Err() == nil, errors.As(err, new(*catacomb.StuckError)):
+		return err
+	case hasGoal:
+		return errors.New("interrupted: run the command again to finish")
+	case !errors.Is(err, context.Canceled):
+		catacomb.Logger(ctx).Warn("while shutting down", "error", err)
+	}
+	return nil
 }
 
 func parseFlags(flags *flag.FlagSet, args []string, required ...string) error {

@@ -7,28 +7,22 @@ import (
 	"time"
 )
 
-// pause waits for d, or returns the context's error.
-func pause(ctx context.Context, d time.Duration) error {
+const pollEvery = 500 * time.Millisecond
+
+// checkSoon calls check once pollEvery has passed.
+func checkSoon(ctx context.Context, check func() error) error {
 	select {
-	case <-time.After(d):
-		return nil
+	case <-time.After(pollEvery):
+		return check()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// after calls check once d has passed.
-func after(ctx context.Context, d time.Duration, check func() error) error {
-	if err := pause(ctx, d); err != nil {
-		return err
-	}
-	return check()
-}
-
 // untilError calls check again and again, and returns its first error.
 func untilError(ctx context.Context, check func() error) error {
 	for {
-		if err := after(ctx, pollEvery, check); err != nil {
+		if err := checkSoon(ctx, check); err != nil {
 			return err
 		}
 	}

@@ -17,11 +17,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb/catacombtest"
+	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
+	"github.com/sexton/sexton/examples/provisioner/internal/process"
+	"github.com/sexton/sexton/examples/provisioner/internal/state"
 	"github.com/sexton/sexton/retry/ledger"
 )
 
 // bystander starts a script in a session of its own. It is reaped when the test ends.
-func (r *rig) bystander(text string) processID {
+func (r *rig) bystander(text string) process.ID {
 	cmd := exec.Command("sh", "-c", strings.ReplaceAll(text, ".MARK", r.mark))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	require.NoError(r, cmd.Start())
@@ -29,9 +32,9 @@ func (r *rig) bystander(text string) processID {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	p, err := lookup(cmd.Process.Pid)
+	p, err := process.Lookup(cmd.Process.Pid)
 	require.NoError(r, err)
-	return p.processID
+	return p.ID
 }
 
 func TestDestroyEndsAllThatACommandStarted(t *testing.T) {
@@ -89,14 +92,14 @@ func TestDeleteThatKeepsTimingOutStillEscalates(t *testing.T) {
 	r := newRig(t)
 	id := r.bystander("trap '' TERM; exec sleep 600.MARK")
 	r.await("sleep", 1)
-	require.NoError(t, os.MkdirAll(filepath.Join(r.state, machinesFolder), 0o700))
+	require.NoError(t, os.MkdirAll(filepath.Join(r.state, state.MachinesFolder), 0o700))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	p, start := &provider{state: r.state}, time.Now()
+	p, start := &cloud.Provider{StateDir: r.state}, time.Now()
 	r.until("the delete to finish", func() bool {
-		return p.deleteProcess(ctx, ledger.Resource{Owner: r.mark, Token: "token", ID: id.String()}) == nil
+		return p.DeleteProcess(ctx, ledger.Resource{Owner: r.mark, Token: "token", ID: id.String()}) == nil
 	})
-	assert.GreaterOrEqual(t, time.Since(start), termGrace)
+	assert.GreaterOrEqual(t, time.Since(start), process.TermGrace)
 	assert.Empty(t, r.pids(""))
 }
 
@@ -111,15 +114,15 @@ func TestReusedPidIsNeitherAdoptedNorSignalled(t *testing.T) {
 	stranger := r.bystander("exec sleep 609.MARK")
 	record := r.entries("*/process.*")[0]
 	parts := strings.Split(filepath.Base(record), ".")
-	reused := processID{stranger.pid, parts[3]}
+	reused := process.ID{PID: stranger.PID, Birth: parts[3]}
 	require.NoError(t, os.Rename(record, filepath.Join(filepath.Dir(record), "process."+parts[1]+"."+reused.String())))
-	require.NoError(t, os.Remove(filepath.Join(r.state, ledgerFile)))
+	require.NoError(t, os.Remove(filepath.Join(r.state, state.LedgerFile)))
 
 	r.run("-once").exits(0)
 	r.await("sleep 600", 1)
 	r.start("destroy", "-state", r.state).exits(0)
-	require.NoError(t, reused.signal(syscall.SIGKILL))
-	assert.Equal(t, []int{stranger.pid}, r.await("sleep", 1))
+	require.NoError(t, reused.Signal(syscall.SIGKILL))
+	assert.Equal(t, []int{stranger.PID}, r.await("sleep", 1))
 }
 
 func TestZombieCountsAsGone(t *testing.T) {
@@ -133,43 +136,11 @@ func TestZombieCountsAsGone(t *testing.T) {
 	assert.Contains(t, r.converge(2), children[1])
 	r.destroy()
 	for _, pid := range children {
-		p, err := lookup(pid)
+		p, err := process.Lookup(pid)
 		require.NoError(t, err)
-		require.True(t, p.zombie)
-		assert.Contains(t, p.reap(), "signal")
-	}
-}
-
-func TestMembers(t *testing.T) {
-	const base = 1 << 30 // above any real pid
-	leader := processID{base, "ours"}
-	row := func(n, parent, session int) process {
-		return process{processID: processID{base + n, "ours"}, parent: base + parent, session: base + session}
-	}
-	with := func(p process, change func(*process)) process { change(&p); return p }
-	zombie := func(p *process) { p.zombie = true }
-	tagged := func(p *process) { p.tag = "owner" }
-	reborn := func(p *process) { p.birth = "later" }
-	const onDisk, outside = 7, 99
-
-	for name, tc := range map[string]struct {
-		table []process
-		want  []int
-	}{
-		"leader, session and descendants":  {[]process{row(0, outside, 0), row(1, outside, 0), row(2, 1, 2), row(3, outside, 3)}, []int{0, 1, 2}},
-		"zombie leader proves its session": {[]process{with(row(0, outside, 0), zombie), row(1, outside, 0)}, []int{1}},
-		"tag proves the session":           {[]process{with(row(1, outside, 0), tagged), row(2, outside, 0)}, []int{1, 2}},
-		"disk proves the session":          {[]process{row(onDisk, outside, 0), row(2, outside, 0)}, []int{onDisk, 2}},
-		"tag proves no other session":      {[]process{with(row(1, outside, 5), tagged), row(2, outside, 5)}, []int{1}},
-		"a visitor to the disk":            {[]process{row(onDisk, outside, 5)}, nil},
-		"reused pid":                       {[]process{with(row(0, outside, 0), reborn), row(onDisk, 0, 0)}, nil},
-		"reused pid, gone again":           {[]process{row(1, outside, 0)}, nil},
-	} {
-		f := family{leader: leader, tag: "owner"}
-		var got []int
-		for _, id := range f.members(newTable(tc.table), func(pid int, _ string) bool { return pid == base+onDisk }) {
-			got = append(got, id.pid-base)
-		}
-		assert.ElementsMatch(t, tc.want, got, name)
+		require.True(t, p.Zombie)
+		how, err := p.Ended()
+		require.NoError(t, err)
+		assert.Contains(t, how, "signal")
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net"
 	"reflect"
 	"slices"
 	"time"
@@ -15,6 +14,10 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
+	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
+	"github.com/sexton/sexton/examples/provisioner/internal/process"
+	"github.com/sexton/sexton/examples/provisioner/internal/state"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/watcher"
@@ -26,27 +29,24 @@ import (
 //	fleet ◀──────────────── provisioner ── a set, with a member for each machine
 //	provider ◀── ledger ◀───┘
 const (
-	fleetKey       dependency.Key[*watcher.Value[fleet]] = "fleet"
-	providerKey    dependency.Key[*provider]             = "provider"
-	ledgerKey      dependency.Key[*ledger.Ledger]        = "ledger"
-	provisionerKey dependency.Key[*provisioner]          = "provisioner"
+	fleetKey       dependency.Key[*watcher.Value[fleet.Fleet]] = "fleet"
+	providerKey    dependency.Key[*cloud.Provider]             = "provider"
+	ledgerKey      dependency.Key[*ledger.Ledger]              = "ledger"
+	provisionerKey dependency.Key[*provisioner]                = "provisioner"
 )
-
-const pollEvery = 500 * time.Millisecond
 
 var quickly = retry.Backoff{Initial: 250 * time.Millisecond, Max: 2 * time.Second}
 
 type config struct {
-	state     *state
-	readFleet func(context.Context) (fleet, error)
-	listener  net.Listener // for the worker tree, or nil
-	attempts  int          // failures in a row before a machine is given up on; 0: never
+	state     *state.Folder
+	readFleet func(context.Context) (fleet.Fleet, error)
+	attempts  int // failures in a row before a machine is given up on; 0: never
 }
 
 func (cfg config) manifolds() []dependency.AnyManifold {
 	return []dependency.AnyManifold{
-		dependency.Manifold[*watcher.Value[fleet]]{Key: fleetKey, Start: cfg.startFleet},
-		dependency.Manifold[*provider]{Key: providerKey, Start: cfg.startProvider},
+		dependency.Manifold[*watcher.Value[fleet.Fleet]]{Key: fleetKey, Start: cfg.startFleet},
+		dependency.Manifold[*cloud.Provider]{Key: providerKey, Start: cfg.startProvider},
 		dependency.Manifold[*ledger.Ledger]{Key: ledgerKey, Start: cfg.startLedger,
 			Inputs: []dependency.Input{providerKey}},
 		dependency.Manifold[*provisioner]{Key: provisionerKey, Start: cfg.startProvisioner,
@@ -56,52 +56,39 @@ func (cfg config) manifolds() []dependency.AnyManifold {
 
 // startFleet offers the last good fleet. The watcher logs a bad file, shows it in
 // its report and tries again, so nothing that depends on the fleet notices.
-func (cfg config) startFleet(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*watcher.Value[fleet], error) {
-	file := watcher.New(watcher.Config[fleet]{
+func (cfg config) startFleet(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*watcher.Value[fleet.Fleet], error) {
+	file := watcher.New(watcher.Config[fleet.Fleet]{
 		Name:      "file",
-		Source:    watcher.Poll(pollEvery, cfg.readFleet, func(a, b fleet) bool { return reflect.DeepEqual(a, b) }),
+		Source:    watcher.Poll(pollEvery, cfg.readFleet, func(a, b fleet.Fleet) bool { return reflect.DeepEqual(a, b) }),
 		Reconnect: &quickly,
 	})
-	if err := c.Add(file); err != nil {
-		return nil, err
-	}
-	first, err := file.Next(ctx)
-	if err != nil {
-		return nil, err
-	}
-	latest := new(watcher.Value[fleet])
-	latest.Set(first)
-	return latest, c.Keep("publish", func(ctx context.Context) error {
-		for {
-			f, err := file.Next(ctx)
-			if err != nil {
-				return err
-			}
-			latest.Set(f)
-		}
+	latest := new(watcher.Value[fleet.Fleet])
+	return latest, follow(ctx, c, file, func(f fleet.Fleet) error {
+		latest.Set(f)
+		return nil
 	})
 }
 
 // startProvider offers the provider for as long as it answers.
-func (cfg config) startProvider(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*provider, error) {
-	p := &provider{state: cfg.state.dir}
-	if err := p.ping(); err != nil {
+func (cfg config) startProvider(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*cloud.Provider, error) {
+	p := &cloud.Provider{StateDir: cfg.state.Dir}
+	if err := p.Ping(); err != nil {
 		return nil, err
 	}
-	return p, c.Keep("health", func(ctx context.Context) error { return untilError(ctx, p.ping) })
+	return p, c.Keep("health", func(ctx context.Context) error { return untilError(ctx, p.Ping) })
 }
 
 // startLedger returns a worker, so the engine takes care of starting and stopping it.
 func (cfg config) startLedger(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (*ledger.Ledger, error) {
 	// A real cloud, whose lists lag and whose calls are slow, needs minutes for these.
-	const settle, timeout = 50 * time.Millisecond, 2 * termGrace
+	const settle, timeout = 50 * time.Millisecond, 2 * process.TermGrace
 	p := providerKey.From(in)
 	return ledger.New(ledger.Config{
 		ID:    "resources", // part of every token, like the kinds' names, so it never changes
-		Store: cfg.state.store,
+		Store: cfg.state.Store,
 		Kinds: []ledger.Kind{
-			{Name: diskKind, List: p.listDisks, Delete: p.deleteDisk, Settle: settle, Timeout: timeout, Idempotent: true},
-			{Name: processKind, List: p.listProcesses, Delete: p.deleteProcess, Settle: settle, Timeout: timeout, Idempotent: true},
+			{Name: cloud.DiskKind, List: p.ListDisks, Delete: p.DeleteDisk, Settle: settle, Timeout: timeout, Idempotent: true},
+			{Name: cloud.ProcessKind, List: p.ListProcesses, Delete: p.DeleteProcess, Settle: settle, Timeout: timeout, Idempotent: true},
 		},
 		Backoff:     quickly,
 		Concurrency: 1000, // a delete mostly waits for a process to exit
@@ -111,11 +98,11 @@ func (cfg config) startLedger(_ context.Context, _ *catacomb.Catacomb, in depend
 
 // A provisioner makes the machines match the fleet.
 type provisioner struct {
-	provider  *provider
+	provider  *cloud.Provider
 	ledger    *ledger.Ledger
 	inventory *inventory
-	creating  *semaphore.Weighted
-	machines  *dependency.Set[string, command, machine]
+	creating  *semaphore.Weighted // bounds the machines being made at once
+	machines  *dependency.Set[string, fleet.Command, cloud.Machine]
 }
 
 func (cfg config) startProvisioner(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (_ *provisioner, err error) {
@@ -123,42 +110,27 @@ func (cfg config) startProvisioner(ctx context.Context, c *catacomb.Catacomb, in
 	if p.inventory, err = takeInventory(ctx, p.ledger); err != nil {
 		return nil, err
 	}
-	p.machines = dependency.NewSet(dependency.SetConfig[string, command, machine]{
+	p.machines = dependency.NewSet(dependency.SetConfig[string, fleet.Command, cloud.Machine]{
 		Name:     "machines",
 		Start:    p.startMachine,
 		Backoff:  retry.Backoff{Max: 30 * time.Second, ResetAfter: 10 * time.Second},
 		Attempts: cfg.attempts,
 	})
 	// Whatever fails from here on, c stops what it was given.
-	fleets := fleetKey.From(in).Watch("fleet changes")
-	if err := errors.Join(c.Add(p.machines), c.Add(fleets)); err != nil {
+	if err := c.Add(p.machines); err != nil {
 		return nil, err
 	}
-	if err := p.apply(fleetKey.From(in).Get()); err != nil {
-		return nil, err
-	}
-	return p, c.Keep("loop", func(ctx context.Context) error {
-		for {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case f := <-fleets.Changes():
-				if err := p.apply(f); err != nil {
-					return err
-				}
-			}
-		}
-	})
+	return p, follow(ctx, c, fleetKey.From(in).Watch("fleet changes"), p.apply)
 }
 
 // apply hands a fleet to the set, which restarts only the members whose
 // command changed. A machine that must go gets a nil command.
-func (p *provisioner) apply(f fleet) error {
-	want := make(map[string]command)
+func (p *provisioner) apply(f fleet.Fleet) error {
+	want := make(map[string]fleet.Command)
 	for _, name := range slices.AppendSeq(p.inventory.names(), maps.Keys(p.machines.Status())) {
 		want[name] = nil
 	}
-	maps.Copy(want, f.machines())
+	maps.Copy(want, f.Machines())
 	return p.machines.Sync(want)
 }
 
@@ -171,4 +143,31 @@ func (p *provisioner) converged(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// follow gives a watcher to c, which then cannot end without stopping it. It applies
+// the first fleet before it returns, and the later ones for as long as c lives.
+func follow(ctx context.Context, c *catacomb.Catacomb, w *watcher.Watcher[fleet.Fleet], apply func(fleet.Fleet) error) error {
+	if err := c.Add(w); err != nil {
+		return err
+	}
+	first, err := w.Next(ctx)
+	if err != nil {
+		return err
+	}
+	if err := apply(first); err != nil {
+		return err
+	}
+	return c.Keep("loop", func(ctx context.Context) error {
+		for {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case f := <-w.Changes():
+				if err := apply(f); err != nil {
+					return err
+				}
+			}
+		}
+	})
 }

@@ -25,6 +25,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sexton/sexton/catacomb/catacombtest"
+	"github.com/sexton/sexton/examples/provisioner/internal/state"
 )
 
 // patience bounds every wait. It is generous, for a loaded machine.
@@ -153,7 +154,7 @@ func (r *rig) until(what string, cond func() bool) {
 
 // entries returns what matches a pattern under the folder of machines.
 func (r *rig) entries(pattern string) []string {
-	paths, err := filepath.Glob(filepath.Join(r.state, machinesFolder, pattern))
+	paths, err := filepath.Glob(filepath.Join(r.state, state.MachinesFolder, pattern))
 	require.NoError(r, err)
 	return paths
 }

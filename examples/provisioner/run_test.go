@@ -3,7 +3,10 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +17,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
+	"github.com/sexton/sexton/examples/provisioner/internal/state"
 )
 
 const up = "machine is up"
@@ -140,7 +147,7 @@ func TestListenShowsAnOutage(t *testing.T) {
 	}
 	assert.Contains(t, get(""), "g0-0")
 
-	outage := filepath.Join(r.state, outageFile)
+	outage := filepath.Join(r.state, state.OutageFile)
 	require.NoError(t, os.WriteFile(outage, nil, 0o600))
 	r.until("the backoff to show", func() bool {
 		return regexp.MustCompile(`provider \[backing off\].*outage`).MatchString(get("?format=text"))
@@ -161,10 +168,52 @@ func TestInterruptedOnceDoesNotClaimSuccess(t *testing.T) {
 	r := newRig(t)
 	r.write(sleepers(1))
 	require.NoError(t, os.Mkdir(r.state, 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(r.state, outageFile), nil, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(r.state, state.OutageFile), nil, 0o600))
 	p := r.run("-once")
 	p.says("provider outage", 1)
 	assert.Contains(t, p.signal(syscall.SIGINT).exits(1), "interrupted")
+}
+
+func TestOnceAndDestroyWaitOutAnOutageThatBeginsHalfway(t *testing.T) {
+	r := newRig(t)
+	outage := filepath.Join(r.state, state.OutageFile)
+	through := func(p *program) {
+		p.says("provider outage", 1)
+		require.NoError(t, os.Remove(outage))
+		p.exits(0)
+	}
+	// The machine itself takes the provider down: once as it starts, and once as it is stopped.
+	r.write(script(`down() { mkdir ../../../../$1 && : >../../../outage; }; trap 'down stop; sleep 1; exit' TERM; down start; sleep 600.MARK & wait`))
+	through(r.run("-once"))
+	r.await("sleep 600", 1)
+	through(r.start("destroy", "-state", r.state))
+	assert.Empty(t, r.pids(""))
+	assert.NoDirExists(t, filepath.Join(r.state, state.MachinesFolder))
+}
+
+func TestSignalIsACleanEndOnlyForACommandWithNoGoal(t *testing.T) {
+	signalled, cancel := context.WithCancel(catacomb.WithLogger(t.Context(), slog.New(slog.DiscardHandler)))
+	cancel()
+	stuck := errors.Join(cloud.ErrDown, &catacomb.StuckError{})
+	assert.NoError(t, outcome(signalled, cloud.ErrDown, false))
+	assert.Same(t, stuck, outcome(signalled, stuck, false))
+	assert.Same(t, cloud.ErrDown, outcome(t.Context(), cloud.ErrDown, false))
+	assert.ErrorContains(t, outcome(signalled, context.Canceled, true), "interrupted")
+	assert.NoError(t, outcome(signalled, nil, true))
+}
+
+func TestCheckOfASilentPipeCanBeInterrupted(t *testing.T) {
+	r := newRig(t)
+	require.NoError(t, syscall.Mkfifo(r.fleet, 0o600))
+	p := r.start("check", "-fleet", r.fleet)
+	r.until("the pipe to have a reader", func() bool {
+		pipe, err := os.OpenFile(r.fleet, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		if err == nil {
+			r.Cleanup(func() { pipe.Close() })
+		}
+		return err == nil
+	})
+	p.signal(syscall.SIGTERM).exits(-1)
 }
 
 func TestCheckAndUsage(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sexton/sexton/examples/provisioner/internal/state"
 )
 
 func TestSecondProvisionerIsRefused(t *testing.T) {
@@ -17,7 +19,7 @@ func TestSecondProvisionerIsRefused(t *testing.T) {
 	r.write(sleepers(1))
 	r.run().says(up, 1)
 	before := r.await("sleep", 1)
-	require.NoError(t, os.Remove(filepath.Join(r.state, ledgerFile)))
+	require.NoError(t, os.Remove(filepath.Join(r.state, state.LedgerFile)))
 	assert.Contains(t, r.run("-once").exits(1), "in use by another provisioner")
 	assert.Contains(t, r.start("destroy", "-state", "./state/").exits(1), "in use by another provisioner")
 	assert.Equal(t, before, r.pids(""))
@@ -43,7 +45,7 @@ func TestLostLedger(t *testing.T) {
 	r := newRig(t)
 	r.write(sleepers(2, 1))
 	r.converge(3)
-	kept, file := r.pids("sleep 600"), filepath.Join(r.state, ledgerFile)
+	kept, file := r.pids("sleep 600"), filepath.Join(r.state, state.LedgerFile)
 
 	require.NoError(t, os.WriteFile(file, []byte("damaged"), 0o600))
 	assert.Contains(t, r.run("-once").exits(1), "without that file")
@@ -61,7 +63,7 @@ func TestLostMachinesFolder(t *testing.T) {
 	r := newRig(t)
 	r.write(sleepers(1))
 	before := r.converge(1)
-	require.NoError(t, os.RemoveAll(filepath.Join(r.state, machinesFolder)))
+	require.NoError(t, os.RemoveAll(filepath.Join(r.state, state.MachinesFolder)))
 	assert.NotEqual(t, before, r.converge(1))
 }
 
@@ -85,9 +87,9 @@ func TestDestroyTouchesOnlyItsOwnFiles(t *testing.T) {
 func TestLaterLayoutIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "machines.v2"), 0o700))
-	_, err := openState(dir, true)
+	_, err := state.Open(dir, true)
 	require.ErrorContains(t, err, "later release")
-	assert.NoFileExists(t, filepath.Join(dir, ledgerFile))
+	assert.NoFileExists(t, filepath.Join(dir, state.LedgerFile))
 }
 
 // These names are in users' state folders, so no release may change them.

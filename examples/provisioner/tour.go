@@ -20,6 +20,10 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
+	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
+	"github.com/sexton/sexton/examples/provisioner/internal/process"
+	"github.com/sexton/sexton/examples/provisioner/internal/state"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -27,7 +31,7 @@ import (
 type tour struct {
 	dir, fleetPath, stateDir string
 
-	provider *provider       // for a look behind the provisioner's back
+	provider *cloud.Provider // for a look behind the provisioner's back
 	owners   map[string]bool // every one seen, to recognise what is left over
 }
 
@@ -43,7 +47,7 @@ func takeTour(ctx context.Context) error {
 		return err
 	}
 	t := &tour{dir: dir, fleetPath: filepath.Join(dir, "fleet.yaml"), stateDir: filepath.Join(dir, "state")}
-	t.provider, t.owners = &provider{state: t.stateDir}, make(map[string]bool)
+	t.provider, t.owners = &cloud.Provider{StateDir: t.stateDir}, make(map[string]bool)
 
 	if err = t.play(ctx); ctx.Err() != nil {
 		err = errors.New("the tour was interrupted")
@@ -67,22 +71,22 @@ func (t *tour) play(ctx context.Context) error {
 
 	say("Recover: adopt what runs, and finish what was half made.")
 	return t.provision(ctx, func(ctx context.Context, e *dependency.Engine) error {
-		_, err := t.showMachines(ctx, e, func(up map[string]machine) bool { return len(up) == 6 })
+		_, err := t.showMachines(ctx, e, func(up map[string]cloud.Machine) bool { return len(up) == 6 })
 		return err
 	})
 }
 
 func (t *tour) badDay(ctx context.Context, e *dependency.Engine) error {
-	first, err := t.showMachines(ctx, e, func(up map[string]machine) bool { return len(up) == 3 })
+	first, err := t.showMachines(ctx, e, func(up map[string]cloud.Machine) bool { return len(up) == 3 })
 	if err != nil {
 		return err
 	}
 
 	say("Kill web-0. It is replaced.")
-	if err := parseProcessID(first["web-0"].process.ID).signal(syscall.SIGKILL); err != nil {
+	if err := process.ParseID(first["web-0"].Process.ID).Signal(syscall.SIGKILL); err != nil {
 		return err
 	}
-	if _, err := t.showMachines(ctx, e, func(up map[string]machine) bool {
+	if _, err := t.showMachines(ctx, e, func(up map[string]cloud.Machine) bool {
 		return len(up) == 3 && up["web-0"] != first["web-0"]
 	}); err != nil {
 		return err
@@ -92,13 +96,13 @@ func (t *tour) badDay(ctx context.Context, e *dependency.Engine) error {
 	if err := t.writeFleet(3, 0); err != nil {
 		return err
 	}
-	edited := func(up map[string]machine) bool { return len(up) == 3 && up["web-2"] != machine{} }
+	edited := func(up map[string]cloud.Machine) bool { return len(up) == 3 && up["web-2"] != cloud.Machine{} }
 	if _, err := t.showMachines(ctx, e, edited); err != nil {
 		return err
 	}
 
 	say("The provider goes down. It is retried with backoff, and its dependents wait.")
-	outage := filepath.Join(t.stateDir, outageFile)
+	outage := filepath.Join(t.stateDir, state.OutageFile)
 	if err := os.WriteFile(outage, nil, 0o600); err != nil {
 		return err
 	}
@@ -135,7 +139,7 @@ func (t *tour) crash(ctx context.Context) error {
 		return err
 	}
 	err = waitFor(ctx, "a new disk", func(ctx context.Context) (bool, string, error) {
-		disks, err := t.provider.listDisks(ctx, "")
+		disks, err := t.provider.ListDisks(ctx, "")
 		return len(disks) > 3, "none yet", err
 	})
 	_ = cmd.Process.Kill()
@@ -143,16 +147,16 @@ func (t *tour) crash(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	disks, diskErr := t.provider.listDisks(ctx, "")
-	started, err := t.provider.listProcesses(ctx, "")
+	disks, diskErr := t.provider.ListDisks(ctx, "")
+	started, err := t.provider.ListProcesses(ctx, "")
 	show(fmt.Sprintf("Of 6 machines, it left %d disks and %d processes.", len(disks), len(started)))
 	return errors.Join(diskErr, err)
 }
 
 func (t *tour) tearDown(ctx context.Context, goroutines int) error {
 	say("Destroy everything, and count what is left.")
-	_ = os.Remove(filepath.Join(t.stateDir, outageFile))
-	disks, _ := t.provider.listDisks(ctx, "") // there may be no state yet
+	_ = os.Remove(filepath.Join(t.stateDir, state.OutageFile))
+	disks, _ := t.provider.ListDisks(ctx, "") // there may be no state yet
 	for _, disk := range disks {
 		t.owners[disk.Owner] = true
 	}
@@ -162,12 +166,12 @@ func (t *tour) tearDown(ctx context.Context, goroutines int) error {
 		return fmt.Errorf("destroy -state %s: %w", t.stateDir, err)
 	}
 
-	all, err := processes()
+	all, err := process.All()
 	if err != nil {
 		return err
 	}
-	left := slices.DeleteFunc(all, func(p process) bool {
-		return p.parent != os.Getpid() && (p.zombie || !t.owners[p.tag])
+	left := slices.DeleteFunc(all, func(p process.Info) bool {
+		return p.Parent != os.Getpid() && (p.Zombie || !t.owners[p.Tag])
 	})
 	// A goroutine that has said it is done takes a moment to end.
 	for tries := 0; runtime.NumGoroutine() > goroutines && tries < 200; tries++ {
@@ -183,23 +187,30 @@ func (t *tour) tearDown(ctx context.Context, goroutines int) error {
 
 // provision runs a provisioner in this process, for as long as scenes takes.
 func (t *tour) provision(ctx context.Context, scenes func(context.Context, *dependency.Engine) error) error {
-	s, err := openState(t.stateDir, true)
+	s, err := state.Open(t.stateDir, true)
 	if err != nil {
 		return err
 	}
-	file := &fleetFile{path: t.fleetPath}
-	return errors.Join(withEngine(ctx, config{state: s, readFleet: file.read}, scenes), s.close())
+	file := &fleet.File{Path: t.fleetPath}
+	return errors.Join(withEngine(ctx, config{state: s, readFleet: file.Read}.manifolds(), nil, scenes), s.Close())
 }
 
 // writeFleet asks for machines that end by themselves, should the tour be killed outright.
 func (t *tour) writeFleet(webs, dbs int) error {
-	f := fleet{{"web", webs, command{"sleep", "300"}}, {"db", dbs, command{"sleep", "301"}}}
-	return os.WriteFile(t.fleetPath, []byte(f.String()), 0o600)
+	f := fleet.Fleet{
+		{Name: "web", Count: webs, Command: fleet.Command{"sleep", "300"}},
+		{Name: "db", Count: dbs, Command: fleet.Command{"sleep", "301"}},
+	}
+	if err := os.WriteFile(t.fleetPath, []byte(f.String()), 0o600); err != nil {
+		return err
+	}
+	// It is complete, so spare the provisioner the wait for it to be still.
+	return os.Chtimes(t.fleetPath, time.Time{}, time.Now().Add(-time.Minute))
 }
 
 // showMachines waits until the machines are all up and as wanted, and prints them.
-func (t *tour) showMachines(ctx context.Context, e *dependency.Engine, wanted func(map[string]machine) bool) (map[string]machine, error) {
-	up := make(map[string]machine)
+func (t *tour) showMachines(ctx context.Context, e *dependency.Engine, wanted func(map[string]cloud.Machine) bool) (map[string]cloud.Machine, error) {
+	up := make(map[string]cloud.Machine)
 	if err := waitFor(ctx, "the machines", func(ctx context.Context) (bool, string, error) {
 		p, err := provisionerKey.Get(ctx, e)
 		if err != nil {
@@ -216,8 +227,8 @@ func (t *tour) showMachines(ctx context.Context, e *dependency.Engine, wanted fu
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(up)) {
-		t.owners[up[name].disk.Owner] = true
-		show(fmt.Sprintf("%-6s pid %d", name, up[name].pid()))
+		t.owners[up[name].Disk.Owner] = true
+		show(fmt.Sprintf("%-6s pid %d", name, up[name].PID()))
 	}
 	return up, nil
 }

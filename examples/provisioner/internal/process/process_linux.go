@@ -1,4 +1,4 @@
-package main
+package process
 
 import (
 	"bytes"
@@ -19,34 +19,34 @@ var bootID = sync.OnceValues(func() ([]byte, error) {
 	return bytes.TrimSpace(id), err
 })
 
-// lookup returns the process with that pid, or errNoProcess.
-func lookup(pid int) (process, error) {
+// Lookup returns the process with that pid, or errNoProcess.
+func Lookup(pid int) (Info, error) {
 	boot, err := bootID()
 	if err != nil {
-		return process{}, err
+		return Info{}, err
 	}
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
-		return process{}, errNoProcess
+		return Info{}, errNoProcess
 	} else if err != nil {
-		return process{}, err
+		return Info{}, err
 	}
 	// The fields follow the program's name, which can hold any character.
 	f := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(f) < 20 {
-		return process{}, fmt.Errorf("/proc/%d/stat is too short", pid)
+		return Info{}, fmt.Errorf("/proc/%d/stat is too short", pid)
 	}
 	state, parent, session, threads, started := f[0], f[1], f[3], f[17], f[19]
-	p := process{processID: processID{pid, started + "-" + string(boot)}}
-	p.parent, _ = strconv.Atoi(parent)
-	p.session, _ = strconv.Atoi(session)
-	p.zombie = state == "X" || state == "Z" && (threads == "0" || threads == "1") // else other threads run on
+	p := Info{ID: ID{pid, started + "-" + string(boot)}}
+	p.Parent, _ = strconv.Atoi(parent)
+	p.Session, _ = strconv.Atoi(session)
+	p.Zombie = state == "X" || state == "Z" && (threads == "0" || threads == "1") // else other threads run on
 	return p, nil
 }
 
-// processes returns every process that this one may see.
-func processes() ([]process, error) {
-	var all []process
+// All returns every process that this one may see.
+func All() ([]Info, error) {
+	var all []Info
 	// A process can fork and exit between the listing and its turn, so the
 	// second round picks up those that were born during the first.
 	seen := make(map[int]bool)
@@ -61,15 +61,15 @@ func processes() ([]process, error) {
 				continue
 			}
 			seen[pid] = true
-			p, err := lookup(pid)
+			p, err := Lookup(pid)
 			if errors.Is(err, errNoProcess) || errors.Is(err, fs.ErrPermission) {
 				continue
 			} else if err != nil {
 				return nil, err
 			}
-			if p.session != 0 { // the kernel's many threads have no session
+			if p.Session != 0 { // the kernel's many threads have no session
 				environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // another user's is private
-				p.tag = tagIn(environment)
+				p.Tag = tagIn(environment)
 			}
 			all = append(all, p)
 		}

@@ -1,6 +1,4 @@
-//go:build linux || darwin
-
-package main
+package fleet
 
 import (
 	"bytes"
@@ -15,25 +13,34 @@ import (
 // first half of a file that is being written can be a valid, smaller fleet.
 const quiet = time.Second
 
-// A fleetFile is a fleet file that may change. It is not safe for concurrent use.
-type fleetFile struct {
-	path string
+// Load returns the fleet that a file or a pipe holds at this moment.
+func Load(path string) (Fleet, error) {
+	data, _, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return (&File{Path: path}).parse(data)
+}
+
+// A File is a fleet file that may change. It is not safe for concurrent use.
+type File struct {
+	Path string
 
 	// The content last parsed, and the outcome.
 	data  []byte
-	fleet fleet
+	fleet Fleet
 	err   error
 }
 
-// read returns the fleet, once the file is quiet. It opens the path afresh each
+// Read returns the fleet, once the file is quiet. It opens the path afresh each
 // time, so it follows a file that is replaced by a rename.
-func (f *fleetFile) read(ctx context.Context) (fleet, error) {
+func (f *File) Read(ctx context.Context) (Fleet, error) {
 	var previous []byte
 	for {
-		if info, err := os.Stat(f.path); err == nil && !info.Mode().IsRegular() {
-			return nil, fmt.Errorf("%s is not a regular file", f.path) // a pipe would block
+		if info, err := os.Stat(f.Path); err == nil && !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s is not a regular file", f.Path) // a pipe would block
 		}
-		data, modified, err := readFile(f.path)
+		data, modified, err := readFile(f.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -45,25 +52,18 @@ func (f *fleetFile) read(ctx context.Context) (fleet, error) {
 			return f.parse(data)
 		}
 		previous = data
-		if err := pause(ctx, wait); err != nil {
-			return nil, err
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
 }
 
-// readNow returns the fleet that the file holds at this moment.
-func (f *fleetFile) readNow() (fleet, error) {
-	data, _, err := readFile(f.path)
-	if err != nil {
-		return nil, err
-	}
-	return f.parse(data)
-}
-
-func (f *fleetFile) parse(data []byte) (fleet, error) {
+func (f *File) parse(data []byte) (Fleet, error) {
 	f.data = data
-	if f.fleet, f.err = parseFleet(data); f.err != nil {
-		f.err = fmt.Errorf("%s: %w", f.path, f.err)
+	if f.fleet, f.err = parse(data); f.err != nil {
+		f.err = fmt.Errorf("%s: %w", f.Path, f.err)
 	}
 	return f.fleet, f.err
 }

@@ -1,6 +1,7 @@
 //go:build linux || darwin
 
-package main
+// Package state opens, locks and erases a state folder.
+package state
 
 import (
 	"errors"
@@ -14,32 +15,33 @@ import (
 	"github.com/sexton/sexton/retry/ledger/boltstore"
 )
 
-// The state folder holds these two. Every later release must open them, so
-// README.md spells the layout out.
+// What a state folder holds. Every later release must open it, so README.md
+// spells the layout out.
 const (
-	ledgerFile     = "provisioner.db"
-	machinesFolder = "machines.v1"
+	LedgerFile     = "provisioner.db"
+	MachinesFolder = "machines.v1"
+	OutageFile     = "outage" // made by the user, to take the provider down
 )
 
-// A state is an open state folder, which no other provisioner can open.
-type state struct {
-	dir   string // absolute, with no symbolic link
+// A Folder is an open state folder, which no other provisioner can open.
+type Folder struct {
+	Dir   string // absolute, with no symbolic link
+	Store *boltstore.Store
 	lock  *os.File
-	store *boltstore.Store
 }
 
-// errNoState says that a folder is missing or empty.
-var errNoState = errors.New("no state")
+// ErrNone says that a folder is missing or empty.
+var ErrNone = errors.New("no state")
 
-// openState opens a state folder. Unless create is set, it must be one already.
-func openState(dir string, create bool) (_ *state, err error) {
+// Open opens a state folder. Unless create is set, it must be one already.
+func Open(dir string, create bool) (_ *Folder, err error) {
 	if create {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
 	}
 	if dir, err = realPath(dir); errors.Is(err, os.ErrNotExist) {
-		return nil, errNoState
+		return nil, ErrNone
 	} else if err != nil {
 		return nil, err
 	}
@@ -56,15 +58,15 @@ func openState(dir string, create bool) (_ *state, err error) {
 	if err := checkLayout(dir, create); err != nil {
 		return nil, err
 	}
-	machines := filepath.Join(dir, machinesFolder)
-	store, err := boltstore.Open(filepath.Join(dir, ledgerFile))
+	machines := filepath.Join(dir, MachinesFolder)
+	store, err := boltstore.Open(filepath.Join(dir, LedgerFile))
 	if err != nil {
 		return nil, fmt.Errorf("%w (without that file, machines are still found in %s)", err, machines)
 	}
 	if err := os.MkdirAll(machines, 0o700); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	return &state{dir, lock, store}, nil
+	return &Folder{dir, store, lock}, nil
 }
 
 // realPath resolves links before "..", as the system does and filepath.Abs does not.
@@ -107,27 +109,28 @@ func checkLayout(dir string, create bool) error {
 	for _, entry := range entries {
 		name := entry.Name()
 		if version, ok := strings.CutPrefix(name, "machines.v"); ok && entry.IsDir() &&
-			name != machinesFolder && strings.Trim(version, "0123456789") == "" {
+			name != MachinesFolder && strings.Trim(version, "0123456789") == "" {
 			return fmt.Errorf("%s holds %s, which a later release wrote: upgrade", dir, name)
 		}
 		// The prefix covers the draft that a crash in the first start can leave.
-		ours = ours || name == machinesFolder || strings.HasPrefix(name, ledgerFile)
+		ours = ours || name == MachinesFolder || strings.HasPrefix(name, LedgerFile)
 	}
 	switch {
 	case ours:
 		return nil
 	case len(entries) == 0:
-		return errNoState
+		return ErrNone
 	}
-	return fmt.Errorf("%s is not a state folder: it has neither %s nor %s", dir, ledgerFile, machinesFolder)
+	return fmt.Errorf("%s is not a state folder: it has neither %s nor %s", dir, LedgerFile, MachinesFolder)
 }
 
-// erase removes the provisioner's files, and leaves whatever else the folder holds.
-func (s *state) erase() error {
-	if err := os.RemoveAll(filepath.Join(s.dir, machinesFolder)); err != nil {
+// Erase removes the provisioner's files, and leaves whatever else the folder holds.
+func (s *Folder) Erase() error {
+	if err := os.RemoveAll(filepath.Join(s.Dir, MachinesFolder)); err != nil {
 		return err
 	}
-	return os.RemoveAll(filepath.Join(s.dir, ledgerFile))
+	return os.RemoveAll(filepath.Join(s.Dir, LedgerFile))
 }
 
-func (s *state) close() error { return errors.Join(s.store.Close(), s.lock.Close()) }
+// Close lets another provisioner open the folder.
+func (s *Folder) Close() error { return errors.Join(s.Store.Close(), s.lock.Close()) }

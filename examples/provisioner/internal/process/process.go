@@ -1,6 +1,8 @@
 //go:build linux || darwin
 
-package main
+// Package process starts processes that outlive this one, and stops them with all
+// that they started. It never mistakes a stranger that has been given the same pid.
+package process
 
 import (
 	"errors"
@@ -16,30 +18,30 @@ import (
 // tagVariable is set to a machine's owner in the environment of its command.
 const tagVariable = "PROVISIONER_MACHINE"
 
-// A processID names one process for all time. A pid alone is used again.
-type processID struct {
-	pid   int
-	birth string
+// An ID names one process for all time. A pid alone is used again.
+type ID struct {
+	PID   int
+	Birth string
 }
 
-func (id processID) String() string { return fmt.Sprintf("%d.%s", id.pid, id.birth) }
+func (id ID) String() string { return fmt.Sprintf("%d.%s", id.PID, id.Birth) }
 
-// parseProcessID returns the zero ID, which is no process's, for a bad one.
-func parseProcessID(s string) processID {
+// ParseID returns the zero ID, which is no process's, for a bad one.
+func ParseID(s string) ID {
 	pid, birth, _ := strings.Cut(s, ".")
 	n, err := strconv.Atoi(pid)
 	if err != nil || n <= 0 {
-		return processID{}
+		return ID{}
 	}
-	return processID{n, birth}
+	return ID{n, birth}
 }
 
-// A process is a row of the system's process table.
-type process struct {
-	processID
-	parent, session int
-	zombie          bool
-	tag             string // the value of tagVariable; lookup leaves it empty
+// An Info is a row of the system's process table.
+type Info struct {
+	ID
+	Parent, Session int
+	Zombie          bool
+	Tag             string // the value of tagVariable; Lookup leaves it empty
 }
 
 var errNoProcess = errors.New("no such process")
@@ -50,21 +52,21 @@ var errNoProcess = errors.New("no such process")
 const gate = `read -r provisioner_record; read -r provisioner_eof
 [ -e "$provisioner_record" ] && exec "$@" </dev/null`
 
-// spawn starts a command in a session of its own, in dir, and records it as an
+// Spawn starts a command in a session of its own, in dir, and records it as an
 // empty file whose path is record followed by its ID.
-func spawn(argv command, tag, dir string, output *os.File, record string) (processID, error) {
+func Spawn(argv []string, tag, dir string, output *os.File, record string) (ID, error) {
 	program, err := exec.LookPath(argv[0])
 	if err != nil {
-		return processID{}, err
+		return ID{}, err
 	}
 	if !strings.Contains(argv[0], "/") {
 		program = argv[0] // as it should appear in ps
 	} else if program, err = filepath.Abs(program); err != nil {
-		return processID{}, err
+		return ID{}, err
 	}
 	r, w, err := os.Pipe()
 	if err != nil {
-		return processID{}, err
+		return ID{}, err
 	}
 	defer r.Close()
 	defer w.Close()
@@ -75,9 +77,9 @@ func spawn(argv command, tag, dir string, output *os.File, record string) (proce
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r, output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
-		return processID{}, err
+		return ID{}, err
 	}
-	p, err := lookup(cmd.Process.Pid)
+	p, err := Lookup(cmd.Process.Pid)
 	if err == nil {
 		_, err = fmt.Fprintln(w, record+p.String())
 	}
@@ -86,28 +88,28 @@ func spawn(argv command, tag, dir string, output *os.File, record string) (proce
 	}
 	if err != nil {
 		w.Close()
-		return processID{}, errors.Join(err, cmd.Wait())
+		return ID{}, errors.Join(err, cmd.Wait())
 	}
 	// No goroutine waits for it, since it is to outlive this program: see reap.
-	return p.processID, cmd.Process.Release()
+	return p.ID, cmd.Process.Release()
 }
 
-// ended returns how the process ended, or "" if it is running.
-func (id processID) ended() (string, error) {
-	p, err := lookup(id.pid)
+// Ended returns how the process ended, or "" if it is running.
+func (id ID) Ended() (string, error) {
+	p, err := Lookup(id.PID)
 	switch {
-	case errors.Is(err, errNoProcess), err == nil && p.processID != id:
+	case errors.Is(err, errNoProcess), err == nil && p.ID != id:
 		return "exited", nil
-	case err == nil && p.zombie:
+	case err == nil && p.Zombie:
 		return p.reap(), nil
 	}
 	return "", err
 }
 
 // reap collects a zombie and says how it ended, if it is this program's child.
-func (p process) reap() string {
+func (p Info) reap() string {
 	var status syscall.WaitStatus
-	if pid, _ := syscall.Wait4(p.pid, &status, syscall.WNOHANG, nil); pid != p.pid {
+	if pid, _ := syscall.Wait4(p.PID, &status, syscall.WNOHANG, nil); pid != p.PID {
 		return "exited"
 	}
 	if status.Signaled() {
@@ -116,18 +118,18 @@ func (p process) reap() string {
 	return fmt.Sprintf("exited with status %d", status.ExitStatus())
 }
 
-// signal sends sig to the process, unless its pid has passed to another.
-func (id processID) signal(sig syscall.Signal) error {
-	handle, err := os.FindProcess(id.pid) // on Linux a pidfd, which pins what is checked next
+// Signal sends sig to the process, unless its pid has passed to another.
+func (id ID) Signal(sig syscall.Signal) error {
+	handle, err := os.FindProcess(id.PID) // on Linux a pidfd, which pins what is checked next
 	if err != nil {
 		return err
 	}
 	defer handle.Release() //nolint:errcheck // it cannot fail on Unix
-	if how, err := id.ended(); how != "" || err != nil {
+	if how, err := id.Ended(); how != "" || err != nil {
 		return err
 	}
 	if err := handle.Signal(sig); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return fmt.Errorf("signal process %d: %w", id.pid, err)
+		return fmt.Errorf("signal process %d: %w", id.PID, err)
 	}
 	return nil
 }

@@ -1,6 +1,6 @@
-//go:build linux || darwin
-
-package main
+// Package fleet reads fleet files, however they were saved, and gives every
+// mistake its line.
+package fleet
 
 import (
 	"fmt"
@@ -18,50 +18,50 @@ const (
 	maxExpanded = 16 << 20 // bytes in all commands: aliases can make a small file huge
 )
 
-// A fleet is what a fleet file asks for.
-type fleet []group
+// A Fleet is what a fleet file asks for.
+type Fleet []Group
 
-// A group is an entry of the file: count machines with one command.
-type group struct {
-	name    string
-	count   int
-	command command
+// A Group is an entry of the file: Count machines with one command.
+type Group struct {
+	Name    string
+	Count   int
+	Command Command
 }
 
-// A command is a program and its arguments.
-type command []string
+// A Command is a program and its arguments.
+type Command []string
 
-// machines returns each machine's command by its name. Even a lone machine is
+// Machines returns each machine's command by its name. Even a lone machine is
 // numbered, so a change of count renames none, and "web" cannot collide with "web-1".
-func (f fleet) machines() map[string]command {
-	machines := make(map[string]command)
+func (f Fleet) Machines() map[string]Command {
+	machines := make(map[string]Command)
 	for _, g := range f {
-		for i := range g.count {
-			machines[fmt.Sprintf("%s-%d", g.name, i)] = g.command
+		for i := range g.Count {
+			machines[fmt.Sprintf("%s-%d", g.Name, i)] = g.Command
 		}
 	}
 	return machines
 }
 
 // String returns the fleet as a fleet file, with nothing left to defaults.
-func (f fleet) String() string {
+func (f Fleet) String() string {
 	if len(f) == 0 {
 		return "machines: [] # 0 in all\n"
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "machines: # %d in all\n", len(f.machines()))
+	fmt.Fprintf(&b, "machines: # %d in all\n", len(f.Machines()))
 	for _, g := range f {
-		quoted := make([]string, len(g.command))
-		for i, arg := range g.command {
+		quoted := make([]string, len(g.Command))
+		for i, arg := range g.Command {
 			quoted[i] = strconv.Quote(arg)
 		}
-		fmt.Fprintf(&b, "  - name: %q\n    count: %d\n    command: [%s]\n", g.name, g.count, strings.Join(quoted, ", "))
+		fmt.Fprintf(&b, "  - name: %q\n    count: %d\n    command: [%s]\n", g.Name, g.Count, strings.Join(quoted, ", "))
 	}
 	return b.String()
 }
 
-// parseFleet reads the content of a fleet file. Every error starts with its line.
-func parseFleet(data []byte) (fleet, error) {
+// parse reads the content of a fleet file. Every error starts with its line.
+func parse(data []byte) (Fleet, error) {
 	root, err := parseYAML(data)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func parseFleet(data []byte) (fleet, error) {
 		return nil, errorAt(list.Line, "machines must be a list; to remove every machine, write machines: []")
 	}
 
-	var f fleet
+	var f Fleet
 	var total, expanded int
 	entries, lines := mappings{}, map[string]int{}
 	for _, entry := range resolve(list).Content {
@@ -95,17 +95,17 @@ func parseFleet(data []byte) (fleet, error) {
 		}
 		// What an entry takes from an alias is written further up.
 		line := max(entry.Line, fields["name"].Line)
-		if first, ok := lines[g.name]; ok {
-			return nil, errorAt(line, "the name %q is repeated from line %d", g.name, first)
+		if first, ok := lines[g.Name]; ok {
+			return nil, errorAt(line, "the name %q is repeated from line %d", g.Name, first)
 		}
-		lines[g.name] = line
-		if total += g.count; total > maxMachines {
+		lines[g.Name] = line
+		if total += g.Count; total > maxMachines {
 			if count := fields["count"]; count != nil {
 				line = max(entry.Line, count.Line)
 			}
 			return nil, errorAt(line, "the fleet has more than %d machines", maxMachines)
 		}
-		for _, arg := range g.command {
+		for _, arg := range g.Command {
 			expanded += len(arg) + 1
 		}
 		if expanded > maxExpanded {
@@ -121,47 +121,47 @@ var (
 	wholeNumber = regexp.MustCompile(`^(0|[1-9][0-9]*)(\.0)?$`) // not 010, which is 8 to some and 10 to others
 )
 
-func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (group, error) {
+func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (Group, error) {
 	for _, key := range []string{"name", "command"} {
 		if fields[key] == nil {
-			return group{}, errorAt(entry.Line, "this machine has no %s", key)
+			return Group{}, errorAt(entry.Line, "this machine has no %s", key)
 		}
 	}
-	g := group{count: 1}
+	g := Group{Count: 1}
 	var ok bool
-	if g.name, ok = scalar(fields["name"]); !ok {
-		return group{}, errorAt(fields["name"].Line, "the name is blank or is not text")
+	if g.Name, ok = scalar(fields["name"]); !ok {
+		return Group{}, errorAt(fields["name"].Line, "the name is blank or is not text")
 	}
-	if !safeName.MatchString(g.name) {
-		return group{}, errorAt(fields["name"].Line,
-			"the name %.70q is not safe: use 1 to 63 of a-z, A-Z, 0-9, '.', '_' and '-', starting with a letter or digit", g.name)
+	if !safeName.MatchString(g.Name) {
+		return Group{}, errorAt(fields["name"].Line,
+			"the name %.70q is not safe: use 1 to 63 of a-z, A-Z, 0-9, '.', '_' and '-', starting with a letter or digit", g.Name)
 	}
 	if count := fields["count"]; count != nil {
 		text, _ := scalar(count)
 		n, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
 		if err != nil || n > maxMachines || !wholeNumber.MatchString(text) {
-			return group{}, errorAt(count.Line, "count is %.30q; it must be a number from 0 to %d, in plain digits", text, maxMachines)
+			return Group{}, errorAt(count.Line, "count is %.30q; it must be a number from 0 to %d, in plain digits", text, maxMachines)
 		}
-		g.count = n
+		g.Count = n
 	}
 	list := fields["command"]
 	if resolve(list).Kind != yaml.SequenceNode || len(resolve(list).Content) == 0 {
-		return group{}, errorAt(list.Line, `command must be a list of a program and its arguments, such as [sleep, "3600"]`)
+		return Group{}, errorAt(list.Line, `command must be a list of a program and its arguments, such as [sleep, "3600"]`)
 	}
 	for i, item := range resolve(list).Content {
 		arg, ok := scalar(item)
 		switch {
 		case !ok:
-			return group{}, errorAt(item.Line, "item %d of the command is not text; put it in quotes", i+1)
+			return Group{}, errorAt(item.Line, "item %d of the command is not text; put it in quotes", i+1)
 		case strings.Contains(arg, "\x00"):
-			return group{}, errorAt(item.Line, "item %d of the command has a NUL character", i+1)
+			return Group{}, errorAt(item.Line, "item %d of the command has a NUL character", i+1)
 		case resolve(item).Style == 0 && pasted(arg):
-			return group{}, errorAt(item.Line, "item %d of the command, %+.30q, has a curly quote or a no-break space; "+
+			return Group{}, errorAt(item.Line, "item %d of the command, %+.30q, has a curly quote or a no-break space; "+
 				"use plain ones, or put it in plain quotes", i+1, arg)
 		case i == 0 && arg == "":
-			return group{}, errorAt(item.Line, "the command names no program")
+			return Group{}, errorAt(item.Line, "the command names no program")
 		}
-		g.command = append(g.command, arg)
+		g.Command = append(g.Command, arg)
 	}
 	return g, nil
 }

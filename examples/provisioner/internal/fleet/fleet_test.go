@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package main
+package fleet
 
 import (
 	"encoding/binary"
@@ -16,7 +16,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // savings returns text as different editors save it.
 func savings(text string) map[string][]byte {
@@ -38,8 +41,8 @@ func savings(text string) map[string][]byte {
 }
 
 func TestFleetReadsTheSameHoweverItIsWritten(t *testing.T) {
-	argv := command{"echo", "é😀", "http://a/*b*/#c", "1.10", "no"}
-	want := fleet{{"web", 3, argv}, {"db", 1, argv}}
+	argv := Command{"echo", "é😀", "http://a/*b*/#c", "1.10", "no"}
+	want := Fleet{{"web", 3, argv}, {"db", 1, argv}}
 	const flow = `[echo, é😀, "http://a/*b*/#c", 1.10, no]`
 	const quoted = `["echo", "\u00e9\ud83d\ude00", "http:\/\/a/*b*/#c", 1.10, "no"]`
 	for name, text := range map[string]string{
@@ -53,7 +56,7 @@ func TestFleetReadsTheSameHoweverItIsWritten(t *testing.T) {
 			"},\n\t\t{\"name\": \"db\", \"command\": " + quoted + ",},\n\t]\n}\n",
 	} {
 		for saving, data := range savings(text) {
-			got, err := parseFleet(data)
+			got, err := parse(data)
 			require.NoError(t, err, "%s, %s", name, saving)
 			assert.Equal(t, want, got, "%s, %s", name, saving)
 		}
@@ -114,7 +117,7 @@ func TestBadFleetGetsAnErrorWithItsLine(t *testing.T) {
 		"/*\n*/{\"machines\": [\n{\"title\": \"a\"}]}":  `line 3: unknown key "title"`,
 	} {
 		for saving, data := range savings(text) {
-			_, err := parseFleet(data)
+			_, err := parse(data)
 			assert.ErrorContains(t, err, want, "%q, %s", text, saving)
 		}
 	}
@@ -124,61 +127,65 @@ func TestBadFleetGetsAnErrorWithItsLine(t *testing.T) {
 		append(savings(one)["UTF-16LE"], '#'),
 		append(savings(one)["UTF-16LE"], 0x00, 0xd8, '#', 0),
 	} {
-		_, err := parseFleet(data)
+		_, err := parse(data)
 		assert.ErrorContains(t, err, "line 4: this is not UTF-8 or UTF-16")
 	}
 }
 
 func TestFleetLimits(t *testing.T) {
-	f, err := parseFleet([]byte("machines: [{name: a, count: 10000, command: [x]}, {name: b, count: 0, command: [x]}]"))
+	f, err := parse([]byte("machines: [{name: a, count: 10000, command: [x]}, {name: b, count: 0, command: [x]}]"))
 	require.NoError(t, err)
-	assert.Len(t, f.machines(), 10_000)
+	assert.Len(t, f.Machines(), 10_000)
 
-	_, err = (&fleetFile{path: "/dev/zero"}).readNow()
+	_, err = Load("/dev/zero")
 	assert.ErrorContains(t, err, "line 1: the file is over 1 MB")
 
 	bomb := "machines:\n- &m0 {name: a, command: [&x " + strings.Repeat("x", 4000) + strings.Repeat(", *x", 100) + "]}\n"
 	for i := range 60 {
 		bomb += fmt.Sprintf("- &m%d {name: a%d, <<: [*m%d, *m%d]}\n", i+1, i, i, i)
 	}
-	_, err = parseFleet([]byte(bomb))
+	_, err = parse([]byte(bomb))
 	assert.ErrorContains(t, err, "aliases expanded")
 }
 
 func TestNumberedNamesDoNotCollide(t *testing.T) {
-	f := fleet{{"web", 11, command{"a"}}, {"web-1", 1, command{"b"}}, {"web1", 1, command{"c"}}, {"web-", 1, command{"d"}}}
-	assert.Len(t, f.machines(), 14)
+	f := Fleet{{"web", 11, Command{"a"}}, {"web-1", 1, Command{"b"}}, {"web1", 1, Command{"c"}}, {"web-", 1, Command{"d"}}}
+	assert.Len(t, f.Machines(), 14)
 }
 
 func TestSampleFleetIsValid(t *testing.T) {
-	f, err := (&fleetFile{path: "fleet.yaml"}).readNow()
+	f, err := Load("../../fleet.yaml")
 	require.NoError(t, err)
-	assert.Len(t, f.machines(), 4)
+	assert.Len(t, f.Machines(), 4)
+}
+
+func groups(n int) string {
+	return Fleet{{"a", 1, Command{"x"}}, {"b", 1, Command{"x"}}, {"c", 1, Command{"x"}}}[:n].String()
 }
 
 func TestHalfWrittenFleetIsNotBelieved(t *testing.T) {
-	file := &fleetFile{path: filepath.Join(t.TempDir(), "fleet.yaml")}
+	file := &File{Path: filepath.Join(t.TempDir(), "fleet.yaml")}
 	synctest.Test(t, func(t *testing.T) {
 		write := func(text string) {
-			assert.NoError(t, os.WriteFile(file.path, []byte(text), 0o600))
-			assert.NoError(t, os.Chtimes(file.path, time.Now(), time.Now()))
+			assert.NoError(t, os.WriteFile(file.Path, []byte(text), 0o600))
+			assert.NoError(t, os.Chtimes(file.Path, time.Now(), time.Now()))
 		}
 		write("")
 		go func() {
-			for _, text := range []string{sleepers(1), sleepers(1, 1), sleepers(1, 1, 1)} {
+			for _, text := range []string{groups(1), groups(2), groups(3)} {
 				time.Sleep(quiet * 9 / 10)
 				write(text)
 			}
 		}()
-		f, err := file.read(t.Context())
+		f, err := file.Read(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, f, 3)
 
 		// A file from a clock that is ahead is believed all the same.
-		write(sleepers(1))
-		require.NoError(t, os.Chtimes(file.path, time.Time{}, time.Now().Add(time.Hour)))
+		write(groups(1))
+		require.NoError(t, os.Chtimes(file.Path, time.Time{}, time.Now().Add(time.Hour)))
 		start := time.Now()
-		f, err = file.read(t.Context())
+		f, err = file.Read(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, f, 1)
 		assert.Equal(t, quiet, time.Since(start))
@@ -186,9 +193,9 @@ func TestHalfWrittenFleetIsNotBelieved(t *testing.T) {
 }
 
 func TestWatchedFleetCannotBeAPipe(t *testing.T) {
-	file := &fleetFile{path: filepath.Join(t.TempDir(), "pipe")}
-	require.NoError(t, syscall.Mkfifo(file.path, 0o600))
-	_, err := file.read(t.Context())
+	file := &File{Path: filepath.Join(t.TempDir(), "pipe")}
+	require.NoError(t, syscall.Mkfifo(file.Path, 0o600))
+	_, err := file.Read(t.Context())
 	assert.ErrorContains(t, err, "not a regular file")
 }
 
@@ -196,12 +203,12 @@ func FuzzParseFleet(f *testing.F) {
 	f.Add([]byte("machines:\n- &a {name: a, count: 2, command: [x, 'y']}\n- {<<: *a, name: b}\n"))
 	f.Add([]byte(`/**/{"machines": [{"name": "a", "command": ["\u00e9"]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, err := parseFleet(data)
+		parsed, err := parse(data)
 		if err != nil {
 			require.Regexp(t, `^line [1-9]\d*: `, err.Error())
 			return
 		}
-		again, err := parseFleet([]byte(parsed.String()))
+		again, err := parse([]byte(parsed.String()))
 		require.NoError(t, err)
 		require.Equal(t, parsed, again)
 	})
