@@ -45,10 +45,10 @@ func TestKillDuringCreate(t *testing.T) {
 
 func TestKillDuringDestroy(t *testing.T) {
 	r := newRig(t)
-	r.write(script("trap : TERM; sleep 600.MARK; exec sleep 601.MARK"))
+	r.write(script("trap : TERM; sleep 600.MARK; : >stopping; exec sleep 601.MARK"))
 	r.converge(1)
 	doomed := r.entries("*")
-	r.start("destroy", "-state", r.state).killWhen(func() bool { return len(r.pids("sleep 600")) == 0 })
+	r.start("destroy", "-state", r.state).killWhen(func() bool { return len(r.entries("*/disk.*/stopping")) > 0 || len(r.entries("*")) == 0 })
 
 	// The machine still runs and the fleet wants it, but its release has begun.
 	r.run("-once").exits(0)

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,31 +39,32 @@ func (r *rig) bystander(text string) process.ID {
 }
 
 func TestDestroyEndsAllThatACommandStarted(t *testing.T) {
-	t.Parallel()
-	for name, tc := range map[string]struct {
-		script    string
-		sleepers  int
-		linuxOnly bool
-	}{
-		"children":            {"sleep 600.MARK & (sleep 600.MARK &); wait", 2, false},
-		"cleared environment": {"cd /; exec env -i sh -c '(sleep 600.MARK &); exec sleep 600.MARK' >/dev/null 2>&1", 2, false},
-		"SIGTERM ignored":     {"trap '' TERM; exec sleep 600.MARK", 1, false},
-		"stubborn child":      {"(trap '' TERM; cd /; exec env -i sleep 600.MARK >/dev/null 2>&1) & wait", 1, false},
-		"daemon":              {"(setsid sleep 600.MARK &); env -i setsid sleep 600.MARK & wait", 2, true},
-		"stopped":             {"sleep 600.MARK & kill -STOP $$", 1, false},
-		"read-only folder":    {"mkdir -p a/b; chmod 500 a; exec sleep 600.MARK", 1, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			if tc.linuxOnly && runtime.GOOS != "linux" {
-				t.Skip("needs setsid")
-			}
-			r := newRig(t)
-			r.write(script(tc.script))
-			r.run("-once").exits(0)
-			r.await("sleep", tc.sleepers)
-			r.destroy()
-		})
+	scripts := map[string]string{
+		"children":            "SLEEP & (SLEEP &); wait",
+		"cleared-environment": "cd /; exec env -i sh -c '(SLEEP &); exec SLEEP' >/dev/null 2>&1",
+		"SIGTERM-ignored":     "trap '' TERM; exec SLEEP",
+		"stubborn-child":      "(trap '' TERM; cd /; exec env -i SLEEP >/dev/null 2>&1) & wait",
+		"stopped":             "SLEEP & kill -STOP $$",
+		"read-only-folder":    "mkdir -p a/b; chmod 500 a; exec SLEEP",
 	}
+	if runtime.GOOS == "linux" {
+		scripts["daemon"] = "(setsid SLEEP &); env -i setsid SLEEP & wait"
+	}
+	r := newRig(t)
+	text, sleeps := "machines:\n", make(map[string]string)
+	for name, script := range scripts {
+		sleeps[name] = fmt.Sprint("sleep 60", len(sleeps))
+		text += fmt.Sprintf("- {name: %s, command: [sh, -c, %q]}\n", name, strings.ReplaceAll(script, "SLEEP", sleeps[name]+".MARK"))
+	}
+	r.write(text)
+	r.run("-once").exits(0)
+	r.await("sleep", strings.Count(text, ".MARK"))
+	r.start("destroy", "-state", r.state).exits(0)
+	for name, sleep := range sleeps {
+		assert.Empty(t, r.pids(sleep), name)
+	}
+	assert.Empty(t, r.pids(""))
+	assert.NoDirExists(t, filepath.Join(r.state, state.MachinesFolder))
 }
 
 func TestOrphansOfADeadCommandAreEnded(t *testing.T) {

@@ -70,6 +70,9 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
+	if testing.Short() {
+		t.Skip("runs real processes, in real time")
+	}
 	t.Parallel()
 	dir := t.TempDir()
 	r := &rig{t, dir, filepath.Join(dir, "fleet.yaml"), filepath.Join(dir, "state"), fmt.Sprintf(".%012d", rand.Int64N(1e12))}
@@ -198,7 +201,8 @@ func (r *rig) start(args ...string) *program {
 	require.NoError(r, err)
 	p := &program{r: r, cmd: exec.Command(path, args...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = r.dir, p, p
-	p.cmd.Env = append(p.cmd.Environ(), "TMPDIR="+r.dir, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	p.cmd.Env = append(p.cmd.Environ(), "TMPDIR="+r.dir, "GORACE=atexit_sleep_ms=0 halt_on_error=1",
+		fmt.Sprint("GOMAXPROCS=", runtime.GOMAXPROCS(0))) // so that -cpu reaches the program
 	require.NoError(r, p.cmd.Start())
 	go func() {
 		defer close(p.done)

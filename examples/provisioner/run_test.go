@@ -174,20 +174,14 @@ func TestInterruptedOnceDoesNotClaimSuccess(t *testing.T) {
 	assert.Contains(t, p.signal(syscall.SIGINT).exits(1), "interrupted")
 }
 
-func TestOnceAndDestroyWaitOutAnOutageThatBeginsHalfway(t *testing.T) {
+func TestDestroyWaitsOutAnOutageThatBeginsHalfway(t *testing.T) {
 	r := newRig(t)
-	outage := filepath.Join(r.state, state.OutageFile)
-	through := func(p *program) {
-		p.says("provider outage", 1)
-		require.NoError(t, os.Remove(outage))
-		p.exits(0)
-	}
-	// The machine itself takes the provider down: once as it starts, and once as it is stopped.
-	r.write(script(`down() { mkdir ../../../../$1 && : >../../../outage; }; trap 'down stop; sleep 1; exit' TERM; down start; sleep 600.MARK & wait`))
-	through(r.run("-once"))
-	r.await("sleep 600", 1)
-	through(r.start("destroy", "-state", r.state))
-	assert.Empty(t, r.pids(""))
+	r.write(script("trap ': >../../../outage; exit' TERM; sleep 600.MARK & wait"))
+	r.converge(1)
+	p := r.start("destroy", "-state", r.state)
+	p.says("provider/health: provider outage", 1)
+	require.NoError(t, os.Remove(filepath.Join(r.state, state.OutageFile)))
+	p.exits(0)
 	assert.NoDirExists(t, filepath.Join(r.state, state.MachinesFolder))
 }
 

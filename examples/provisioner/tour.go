@@ -106,7 +106,7 @@ func (t *tour) badDay(ctx context.Context, e *dependency.Engine) error {
 	if err := os.WriteFile(outage, nil, 0o600); err != nil {
 		return err
 	}
-	if err := waitFor(ctx, "the provider to back off", func(context.Context) (bool, string, error) {
+	if err := retry.Until(ctx, "the provider to back off", every(50*time.Millisecond), func(context.Context) (bool, string, error) {
 		status := e.Status()[string(providerKey)]
 		return status.State == dependency.BackingOff && status.Failures >= 3, string(status.State), nil
 	}); err != nil {
@@ -138,7 +138,7 @@ func (t *tour) crash(ctx context.Context) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	err = waitFor(ctx, "a new disk", func(ctx context.Context) (bool, string, error) {
+	err = retry.Until(ctx, "a new disk", every(2*time.Millisecond), func(ctx context.Context) (bool, string, error) {
 		disks, err := t.provider.ListDisks(ctx, "")
 		return len(disks) > 3, "none yet", err
 	})
@@ -211,7 +211,7 @@ func (t *tour) writeFleet(webs, dbs int) error {
 // showMachines waits until the machines are all up and as wanted, and prints them.
 func (t *tour) showMachines(ctx context.Context, e *dependency.Engine, wanted func(map[string]cloud.Machine) bool) (map[string]cloud.Machine, error) {
 	up := make(map[string]cloud.Machine)
-	if err := waitFor(ctx, "the machines", func(ctx context.Context) (bool, string, error) {
+	if err := retry.Until(ctx, "the machines", every(50*time.Millisecond), func(ctx context.Context) (bool, string, error) {
 		p, err := provisionerKey.Get(ctx, e)
 		if err != nil {
 			return false, "", err
@@ -233,8 +233,8 @@ func (t *tour) showMachines(ctx context.Context, e *dependency.Engine, wanted fu
 	return up, nil
 }
 
-func waitFor(ctx context.Context, what string, cond func(context.Context) (bool, string, error)) error {
-	return retry.Until(ctx, what, retry.Wait{Timeout: time.Minute, Backoff: retry.Backoff{Max: 5 * time.Millisecond}}, cond)
+func every(d time.Duration) retry.Wait {
+	return retry.Wait{Backoff: retry.Backoff{Max: d}, Timeout: time.Minute}
 }
 
 func say(heading string) { fmt.Printf("\n== %s\n", heading) }

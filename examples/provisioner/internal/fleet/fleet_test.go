@@ -50,6 +50,7 @@ func TestFleetReadsTheSameHoweverItIsWritten(t *testing.T) {
 		"alias":     "machines:\n- {name: web, count: '3', command: &c " + flow + "}\n- {name: db, command: *c}",
 		"merge":     "machines:\n- &web {name: web, count: 3, command: " + flow + "}\n- {name: db, <<: [{count: 1}, *web]}",
 		"documents": "---\n" + want.String() + "...\n---\n# nothing\n",
+		"YAML 1.2":  "# a\n\n%YAML 1.2\n---\n" + want.String(),
 		"printed":   want.String(),
 		"JSON":      `{"machines":[{"name":"web","count":3.0,"command":` + quoted + `},{"name":"db","command":` + quoted + `}]}`,
 		"JSONC": "// it's \"a\n/* b\n c */\t{\n\t\"machines\": [ // d\n\t\t{\"name\": \"web\", \"count\": 3, /* e */ \"command\": " + quoted +
@@ -61,6 +62,12 @@ func TestFleetReadsTheSameHoweverItIsWritten(t *testing.T) {
 			assert.Equal(t, want, got, "%s, %s", name, saving)
 		}
 	}
+}
+
+func TestUnquotedWordsAreNotTakenForJSONComments(t *testing.T) {
+	got, err := parse([]byte(`{"machines": [{"name": "a", "command": [ls, a#b, c//d, e/*/f/*/,` + "\n g]}]}"))
+	require.NoError(t, err)
+	assert.Equal(t, Command{"ls", "a#b", "c//d", "e/*/f/*/", "g"}, got[0].Command)
 }
 
 func TestBadFleetGetsAnErrorWithItsLine(t *testing.T) {
@@ -114,6 +121,7 @@ func TestBadFleetGetsAnErrorWithItsLine(t *testing.T) {
 		named("b") + "    count: 18446744073709551617":  "line 6: count is",
 		"machines:\n- &a {name: a, command: [x]}\n- *a": `line 3: the name "a" is repeated from line 2`,
 		"machines:\n  - name:\u00a0a\n    command: [x]": "line 2: mapping values are not allowed in this context; replace the no-break",
+		`{"machines":[{"name":null,"command":["x"]}]}`:  "line 1: the name is blank",
 		"/*\n*/{\"machines\": [\n{\"title\": \"a\"}]}":  `line 3: unknown key "title"`,
 	} {
 		for saving, data := range savings(text) {

@@ -19,6 +19,10 @@ import (
 
 const maxFileSize = 1 << 20
 
+// yaml12 matches a directive that the parser refuses. Values are read as text, so
+// the version makes no difference.
+var yaml12 = regexp.MustCompile(`\A((?:(?:#.*)?\n)*%YAML +)1\.2\b`)
+
 // parseYAML returns the one document in a YAML or JSON file, or nil if it has none.
 func parseYAML(data []byte) (*yaml.Node, error) {
 	text := decode(data)
@@ -33,7 +37,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			return nil, errorAt(lineOf(text, i), "unexpected control character %U", r)
 		}
 	}
-	text = fromJSON(text)
+	text = fromJSON(yaml12.ReplaceAllString(text, "${1}1.1"))
 	docs, err := documents(text)
 	switch {
 	case err != nil:
@@ -125,7 +129,7 @@ func fromUTF16(data []byte, order binary.ByteOrder) string {
 }
 
 // jsonToken matches a comment or a tab, and whatever can hold a false one.
-var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^'\n]*'|\w://|#.*|//.*|/\*(?s:.*?)\*/|\t`)
+var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^'\n]*'|[A-Za-z][^\s,\[\]{}"']*|#.*|//.*|/\*(?s:.*?)\*/|\t`)
 
 // fromJSON rewrites, line for line, what JSON files have and the YAML parser
 // refuses: comments, some tabs and some escapes. It leaves other text alone.
@@ -135,7 +139,7 @@ func fromJSON(text string) string {
 		switch {
 		case strings.ContainsAny(token[:1], "#/\t"):
 			return " " + strings.Repeat("\n", strings.Count(token, "\n"))
-		case json.Unmarshal([]byte(token), &s) == nil:
+		case token[0] == '"' && json.Unmarshal([]byte(token), &s) == nil:
 			return strconv.Quote(s)
 		}
 		return token
