@@ -3,10 +3,7 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"io"
-	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,8 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
 	"github.com/sexton/sexton/examples/provisioner/internal/state"
 )
 
@@ -183,17 +178,6 @@ func TestDestroyWaitsOutAnOutageThatBeginsHalfway(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(r.state, state.OutageFile)))
 	p.exits(0)
 	assert.NoDirExists(t, filepath.Join(r.state, state.MachinesFolder))
-}
-
-func TestSignalIsACleanEndOnlyForACommandWithNoGoal(t *testing.T) {
-	signalled, cancel := context.WithCancel(catacomb.WithLogger(t.Context(), slog.New(slog.DiscardHandler)))
-	cancel()
-	stuck := errors.Join(cloud.ErrDown, &catacomb.StuckError{})
-	assert.NoError(t, outcome(signalled, cloud.ErrDown, false))
-	assert.Same(t, stuck, outcome(signalled, stuck, false))
-	assert.Same(t, cloud.ErrDown, outcome(t.Context(), cloud.ErrDown, false))
-	assert.ErrorContains(t, outcome(signalled, context.Canceled, true), "interrupted")
-	assert.NoError(t, outcome(signalled, nil, true))
 }
 
 func TestCheckOfASilentPipeCanBeInterrupted(t *testing.T) {

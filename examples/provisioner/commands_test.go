@@ -1,0 +1,52 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/catacombtest"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
+	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
+)
+
+// A machine can use up its attempts before the provider's own check sees the outage.
+func TestConvergeDoesNotGiveUpOnAMachineForAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failures := make(chan error, 2)
+		failures <- cloud.ErrOutage
+		failures <- cloud.ErrDown
+		start := func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*provisioner, error) {
+			machines := dependency.NewSet(dependency.SetConfig[string, fleet.Command, cloud.Machine]{
+				Attempts: 1,
+				Start: func(context.Context, *catacomb.Catacomb, string, fleet.Command) (cloud.Machine, error) {
+					return cloud.Machine{}, <-failures
+				},
+			})
+			if err := c.Add(machines); err != nil {
+				return nil, err
+			}
+			return &provisioner{machines: machines}, machines.Put("web-0", nil)
+		}
+		manifolds := []dependency.AnyManifold{dependency.Manifold[*provisioner]{Key: provisionerKey, Start: start}}
+		assert.ErrorIs(t, withEngine(catacombtest.Context(t), manifolds, nil, converge), cloud.ErrDown)
+	})
+}
+
+func TestSignalIsACleanEndOnlyForACommandWithNoGoal(t *testing.T) {
+	signalled, cancel := context.WithCancel(catacombtest.Context(t))
+	cancel()
+	stuck := errors.Join(cloud.ErrDown, &catacomb.StuckError{})
+	assert.NoError(t, outcome(signalled, cloud.ErrDown, false))
+	assert.Same(t, stuck, outcome(signalled, stuck, false))
+	assert.Same(t, cloud.ErrDown, outcome(t.Context(), cloud.ErrDown, false))
+	assert.ErrorContains(t, outcome(signalled, context.Canceled, true), "interrupted")
+	assert.NoError(t, outcome(signalled, nil, true))
+}
