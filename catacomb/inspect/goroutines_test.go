@@ -104,21 +104,21 @@ func TestStacksComeOnRequestAndAreMerged(t *testing.T) {
 		require.Len(t, all, 1)
 		assert.Equal(t, 2, all[0].Goroutines)
 		assert.Equal(t, []string{"app/a", "app/b"}, all[0].Workers)
-		assert.Regexp(t, `^runtime\.chanrecv1\n.*\n.*untilDone\n.*helpers_test.go:\d+\n`, all[0].Stack)
+		assert.Regexp(t, `^.*untilDone\n.*helpers_test.go:\d+\n`, all[0].Stack)
 		assert.Equal(t, []string{"app/b"}, decode(t, h, "&stacks=1&path=app/b").Stacks[0].Workers)
 	})
 }
 
-func sendToNobody(ch chan int) { ch <- 1 }
+func sendToNobody[T any](ch chan T) { ch <- *new(T) }
 
 func TestStuckWorkerIsShownWithTheLineItIsBlockedOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ch := make(chan int)
+		ch := make(chan report) // the profile spells out this type, slashes and all
 		root := invoke(t.Context(), t, "app", nil)
 		require.NoError(t, root.Keep("flush", func(context.Context) error { sendToNobody(ch); return nil }))
 		root.Kill()
 		time.Sleep(time.Minute)
-		assert.Regexp(t, `Blocked in <b>inspect_test.sendToNobody \(goroutines_test.go:\d+\)`, section(t, body(t, inspect.Handler(root), ""), "problems"))
+		assert.Regexp(t, `Blocked in <b>inspect_test.sendToNobody\[\.\.\.\] \(goroutines_test.go:\d+\)`, section(t, body(t, inspect.Handler(root), ""), "problems"))
 		<-ch
 	})
 }

@@ -111,7 +111,7 @@ type view struct {
 	focus      *node
 	problems   []problem
 	violations []lockorder.Violation
-	census     *census
+	census     census
 	piles      []*pile
 }
 
@@ -151,10 +151,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v.problems = findProblems(v.bearingOn(v.focus))
 	v.violations = rankViolations(lockorder.Violations())
 	if q.format.goroutines {
-		if v.census, err = takeCensus(h.source.id()); err != nil {
-			refuse(w, http.StatusInternalServerError, "reading the goroutine profile: "+err.Error())
-			return
-		}
+		v.census = takeCensus(h.source.id())
 		if a.blank {
 			atlas.settleAtRoot(v.census.counts())
 		} else {

@@ -7,8 +7,31 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/stacks"
 )
+
+// A census is the goroutines that a response may tell of.
+type census struct {
+	workers map[string][]stacks.Group // by their worker label
+	askers  []stacks.Group            // those that are calling the root's Report
+}
+
+func takeCensus(sourceID string) census {
+	p := stacks.Take()
+	return census{p.By(core.Label), p.With(askerLabel, sourceID)}
+}
+
+// counts returns how many goroutines carry each worker label.
+func (c census) counts() map[string]int {
+	counts := make(map[string]int, len(c.workers))
+	for label, groups := range c.workers {
+		for _, g := range groups {
+			counts[label] += g.Count
+		}
+	}
+	return counts
+}
 
 // A pile is the goroutines, of any workers, that have one stack.
 type pile struct {
@@ -22,18 +45,17 @@ type pile struct {
 // gatherStacks returns the stacks of the nodes: those of troubled workers
 // first, and then the most common. With askers, it includes the goroutines that
 // are calling the root's Report.
-func gatherStacks(c *census, nodes []*node, askers bool) []*pile {
+func gatherStacks(c census, nodes []*node, askers bool) []*pile {
 	var piles []*pile
-	byStack := make(map[string]*pile)
-	add := func(label string, samples []sample, worst severity) {
-		for _, s := range samples {
-			key := s.key()
-			p := byStack[key]
+	byStack := make(map[int]*pile)
+	add := func(label string, groups []stacks.Group, worst severity) {
+		for _, g := range groups {
+			p := byStack[g.StackID]
 			if p == nil {
-				p = &pile{Stack: stacks.Group{Frames: c.frames(s)}.String()}
-				byStack[key], piles = p, append(piles, p)
+				p = &pile{Stack: stacks.Group{Frames: g.Frames}.String()}
+				byStack[g.StackID], piles = p, append(piles, p)
 			}
-			p.Goroutines, p.Workers, p.worst = p.Goroutines+s.goroutines, append(p.Workers, label), max(p.worst, worst)
+			p.Goroutines, p.Workers, p.worst = p.Goroutines+g.Count, append(p.Workers, label), max(p.worst, worst)
 		}
 	}
 
@@ -79,9 +101,9 @@ func (p *pile) heading() string {
 // whereabouts says in a line where a worker is blocked that is stuck or silent,
 // or whose Start has not returned.
 func (v *view) whereabouts(n *node) string {
-	var samples []sample
+	var groups []stacks.Group
 	for _, label := range n.place.labels {
-		samples = append(samples, v.census.workers[label]...)
+		groups = append(groups, v.census.workers[label]...)
 	}
 	// Other goroutines may have the label; the culprit is the one that we called.
 	caller := "/catacomb.(*member).run"
@@ -89,15 +111,15 @@ func (v *view) whereabouts(n *node) string {
 	case len(n.place.nodes) > 1 && slices.ContainsFunc(n.place.nodes, func(twin *node) bool { return twin.trouble != n.trouble }):
 		return "" // it cannot be told from its namesakes
 	case n.trouble == silent && n.owner == nil:
-		samples, caller = v.census.askers, "/inspect.(*source).run"
+		groups, caller = v.census.askers, "/inspect.(*source).run"
 	case n.trouble == silent:
 		caller = "/catacomb.(*member).ask"
 	case n.trouble != stuck && (n.trouble != waiting || n.State != stateStarting):
 		return ""
 	}
 	var places []string
-	for _, s := range first(samples, maxPiles) {
-		if g := (stacks.Group{Frames: v.census.frames(s)}); g.Calls(caller) {
+	for _, g := range first(groups, maxPiles) {
+		if g.Calls(caller) {
 			places = append(places, locate(g.Frames))
 		}
 	}

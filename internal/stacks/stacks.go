@@ -4,9 +4,7 @@ package stacks
 
 import (
 	"fmt"
-	"runtime/pprof"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +15,9 @@ type Group struct {
 	Count  int
 	Labels map[string]string
 	Frames []Frame // innermost first
+
+	// StackID is equal for the groups of one profile that have the same stack.
+	StackID int
 }
 
 // A Frame is one call in a stack.
@@ -45,13 +46,14 @@ func (g Group) String() string {
 // A Profile is every labelled goroutine at one moment. It is shared, and must
 // not be changed.
 type Profile struct {
-	byLabel map[label][]Group
+	byLabel map[string]map[string][]Group // by key, then by value
 }
 
-type label struct{ key, value string }
+// By returns the goroutines that have a label with this key, by its value.
+func (p *Profile) By(key string) map[string][]Group { return p.byLabel[key] }
 
 // With returns the goroutines that carry a label.
-func (p *Profile) With(key, value string) []Group { return p.byLabel[label{key, value}] }
+func (p *Profile) With(key, value string) []Group { return p.byLabel[key][value] }
 
 // A profile costs time for each goroutine, and a thousand stuck workers ask at
 // the same moment, so those who ask while one is being taken share the next.
@@ -73,53 +75,7 @@ func Take() *Profile {
 	defer taking.Unlock()
 	if r.profile == nil {
 		next.Store(nil)
-		var text strings.Builder
-		_ = pprof.Lookup("goroutine").WriteTo(&text, 1) // a Builder cannot fail
-		r.profile = parse(text.String())
+		r.profile = parse(capture())
 	}
 	return r.profile
-}
-
-// parse reads records of this form, between blank lines:
-//
-//	2 @ 0x47d20e 0x4138cb
-//	# labels: {"worker":"a/b"}
-//	#	0x4d1e24	main.loop+0x24	/src/main.go:12
-func parse(text string) *Profile {
-	p := &Profile{byLabel: make(map[label][]Group)}
-	var g Group
-	for line := range strings.SplitSeq(text+"\n", "\n") {
-		if labels, ok := strings.CutPrefix(line, "# labels: "); ok {
-			g.Labels = parseLabels(labels)
-		} else if frame, ok := strings.CutPrefix(line, "#\t"); ok {
-			if f := strings.FieldsFunc(frame, func(r rune) bool { return r == '\t' }); len(f) == 3 {
-				name, _, _ := strings.Cut(f[1], "+0x")
-				g.Frames = append(g.Frames, Frame{name, f[2]})
-			}
-		} else if count, _, ok := strings.Cut(line, " @"); ok {
-			g.Count, _ = strconv.Atoi(count)
-		} else {
-			for key, value := range g.Labels {
-				l := label{key, value}
-				p.byLabel[l] = append(p.byLabel[l], g)
-			}
-			g = Group{}
-		}
-	}
-	return p
-}
-
-func parseLabels(s string) map[string]string {
-	next := func() (string, bool) {
-		s = strings.TrimLeft(s, "{:, ")
-		quoted, err := strconv.QuotedPrefix(s)
-		s = s[len(quoted):]
-		text, _ := strconv.Unquote(quoted)
-		return text, err == nil
-	}
-	labels := make(map[string]string)
-	for key, ok := next(); ok; key, ok = next() {
-		labels[key], _ = next()
-	}
-	return labels
 }

@@ -47,7 +47,22 @@ func TestGoroutinesAreGroupedAndFoundByAnyLabel(t *testing.T) {
 		assert.Equal(t, map[string]string{"worker": "a", "zone": "east"}, g.Labels)
 		assert.True(t, g.Calls("stacks_test.park["))
 		assert.False(t, g.Calls("stacks_test.go"), "a file is not a function")
-		assert.Regexp(t, `^2 goroutines:\n\S+/stacks_test.park\[...\]\n\t.+/stacks_test.go:\d+\n`, g)
+		assert.Regexp(t, `^2 goroutines:\n\S+/stacks_test.park\[\.\.\.\]\n\t.+/stacks_test.go:\d+\n`, g)
+	})
+}
+
+func TestGroupsWithOneStackShareItsID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		parked(t, "job", "a")
+		parked(t, "job", "b")
+		synctest.Wait()
+		pprof.Do(t.Context(), pprof.Labels("job", "caller"), func(context.Context) {
+			jobs := stacks.Take().By("job")
+			require.Len(t, jobs, 3)
+			assert.Equal(t, jobs["a"][0].StackID, jobs["b"][0].StackID)
+			assert.NotEqual(t, jobs["a"][0].StackID, jobs["caller"][0].StackID)
+			assert.True(t, jobs["caller"][0].Calls("stacks.Take"))
+		})
 	})
 }
 

@@ -1,4 +1,4 @@
-package inspect
+package stacks
 
 import (
 	"encoding/binary"
@@ -39,6 +39,17 @@ func fields(message []byte) iter.Seq[field] {
 	}
 }
 
+// repeated yields each inner message that has a field number.
+func repeated(message []byte, number uint64) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for f := range fields(message) {
+			if f.number == number && !yield(f.data) {
+				return
+			}
+		}
+	}
+}
+
 func integer(message []byte, number uint64) uint64 {
 	for f := range fields(message) {
 		if f.number == number {
@@ -48,20 +59,29 @@ func integer(message []byte, number uint64) uint64 {
 	return 0
 }
 
-// integers returns a repeated field, whether or not it is packed.
-func integers(message []byte, number uint64) []uint64 {
-	var list []uint64
+// appendPacked appends a repeated integer field to list as varints, whether or
+// not the message has it packed.
+func appendPacked(list, message []byte, number uint64) []byte {
 	for f := range fields(message) {
-		if f.number == number && f.data == nil {
-			list = append(list, f.value)
-		}
-		for rest := f.data; f.number == number && len(rest) > 0; {
-			value, n := binary.Uvarint(rest)
-			if n <= 0 {
-				break
-			}
-			list, rest = append(list, value), rest[n:]
+		switch {
+		case f.number != number:
+		case f.data != nil:
+			list = append(list, f.data...)
+		default:
+			list = binary.AppendUvarint(list, f.value)
 		}
 	}
 	return list
+}
+
+func unpack(list []byte) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for rest := list; ; {
+			value, n := binary.Uvarint(rest)
+			if n <= 0 || !yield(value) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }
