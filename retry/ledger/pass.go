@@ -102,6 +102,9 @@ func (l *Ledger) deleteAll(ctx context.Context, r *release, k Kind, targets []Re
 	var wg sync.WaitGroup
 	for i, target := range targets {
 		errs[i] = errNotDeleted
+		if ctx.Err() != nil {
+			continue // and keep the word of what was cut short
+		}
 		l.doing(r, "waiting for a turn to delete")
 		if l.slots.Acquire(ctx, 1) != nil {
 			continue

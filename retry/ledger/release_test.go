@@ -422,3 +422,21 @@ func TestShortSettleReleasesPromptly(t *testing.T) {
 		r.wantNoResources()
 	})
 }
+
+func TestReleaseThatAStopCutsShortSaysWhatItWasDoing(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		p.create("owner", nic)
+		p.create("owner", vm)
+		r.hookDelete(func(ctx context.Context, _ ledger.Resource, _ deleteFunc) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		released := inBackground(func() error { return p.Release(r.ctx, "owner") })
+		time.Sleep(time.Minute)
+		p.Kill()
+		assert.NotContains(r, released().Error(), "a turn")
+		require.NoError(r, p.Wait())
+		assert.NotContains(r, p.Report().Status, "a turn")
+	})
+}
