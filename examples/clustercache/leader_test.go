@@ -55,8 +55,8 @@ func testFailover(t *testing.T, w *world) {
 
 	second, secondSite := startReplica(ctx, t, config)
 	secondSite.await(t, "/debug/workers?format=text", http.StatusOK, "held by "+firstID)
-	secondSite.expect(t, objects, http.StatusServiceUnavailable, "standby")
-	secondSite.expect(t, "/readyz", http.StatusServiceUnavailable, "standby")
+	secondSite.expect(t, objects, http.StatusServiceUnavailable, "held by "+firstID)
+	secondSite.expect(t, "/readyz", http.StatusServiceUnavailable, "held by "+firstID)
 	secondSite.expect(t, "/livez", http.StatusOK)
 	secondSite.expect(t, "/metrics", http.StatusOK, `clustercache_worker_state{state="waiting",worker="cache"} 1`)
 

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/sexton/sexton/catacomb/inspect"
-	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
 	"github.com/sexton/sexton/examples/clustercache/internal/kube"
 )
@@ -31,15 +30,11 @@ func (a *app) routes() http.Handler {
 	return mux
 }
 
-// cache returns the running cache, or else why there is none.
+// cache returns the running cache, or else why there is none, such as who leads.
 func (a *app) cache() (*cache.Cache, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel() // so that Get does not wait
-	clusters, err := cacheKey.Get(ctx, a.engine)
-	if err != nil && a.engine.Status()[string(leaseKey)].State == dependency.Starting {
-		return nil, errors.New("this replica is a standby; /debug/workers says who leads")
-	}
-	return clusters, err
+	return cacheKey.Get(ctx, a.engine)
 }
 
 type problem struct {

@@ -14,15 +14,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/sexton/sexton/catacomb"
 )
 
-// A Client is a dynamic client whose connections have an owner.
+// A Client is a dynamic client, and one for Leases, whose connections have an owner.
 type Client struct {
 	dynamic.Interface
+	coordinationv1.LeasesGetter
 	rest rest.Interface
 }
 
@@ -45,7 +47,11 @@ func Connect(c *catacomb.Catacomb, e Endpoint) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{dynamic.New(client), client}, nil
+	leases, err := coordinationv1.NewForConfigAndClient(cfg, client.Client)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{dynamic.New(client), leases, client}, nil
 }
 
 func ownedDialer(c *catacomb.Catacomb) (connrotation.DialFunc, error) {

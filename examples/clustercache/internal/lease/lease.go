@@ -1,15 +1,18 @@
-// Package lease elects a leader on a Kubernetes Lease, as a gate for a dependency
-// engine. It writes the same record as client-go's leaderelection package, which
-// cannot wait for the leader's work before it releases the lease.
+// Package lease makes client-go's leader election a gate for a dependency engine.
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/examples/clustercache/internal/kube"
@@ -22,23 +25,19 @@ type Spec struct {
 	Namespace, Name string
 
 	// Duration is how long a standby waits for a leader that has gone quiet, in
-	// whole seconds. That leader gives up after two thirds of it, or at worst three
-	// quarters, and its work has the rest in which to stop.
+	// whole seconds. That leader gives up after two thirds of it, and its work has
+	// the rest in which to stop.
 	Duration time.Duration
 }
 
-// ErrLost says that the lease was taken, deleted, or not renewed in time.
+func (s Spec) renewDeadline() time.Duration  { return s.Duration * 2 / 3 }
+func (s Spec) requestTimeout() time.Duration { return s.Duration / 3 }
+func (s Spec) retryPeriod() time.Duration    { return s.Duration / 8 }
+
+// ErrLost says that the lease was taken, or not renewed in time.
 var ErrLost = errors.New("lost the lease")
 
-type elector struct {
-	Spec
-	identity string
-	records  records
-
-	seen    sighting
-	wrote   bool      // a write may have landed, even if it gave an error
-	renewed time.Time // when the last successful write was sent
-}
+var errNoAnswer = errors.New("a request has not returned")
 
 // Acquire blocks until identity holds the lease, and then keeps it for as long as
 // c lives. Losing it fails c.
@@ -50,94 +49,93 @@ func Acquire(ctx context.Context, c *catacomb.Catacomb, spec Spec, identity stri
 	if err != nil {
 		return err
 	}
-	e := &elector{Spec: spec, identity: identity, records: recordsIn(client, spec.Namespace)}
-	if err := c.Defer("release", e.release); err != nil {
+	return acquire(ctx, c, client, spec, identity)
+}
+
+func acquire(ctx context.Context, c *catacomb.Catacomb, client coordinationv1.LeasesGetter, spec Spec, identity string) error {
+	l := &lock{spec: spec, changed: make(chan struct{}, 1), Interface: &resourcelock.LeaseLock{
+		Client:     client,
+		LeaseMeta:  metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.Name},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+	}}
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock:          l,
+		LeaseDuration: spec.Duration,
+		RenewDeadline: spec.renewDeadline(),
+		RetryPeriod:   spec.retryPeriod(),
+		// It would also release after a failed renewal, with the work still running.
+		ReleaseOnCancel: false,
+		// The lock knows sooner than these do, and knows why.
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
+	})
+	if err != nil {
 		return err
 	}
-	wait := retry.Wait{Backoff: retry.Backoff{Max: e.period()}, AttemptTimeout: e.Duration / 3}
-	if err := retry.Until(ctx, "lease "+e.Namespace+"/"+e.Name, wait, e.tryAcquire); err != nil {
+	if err := c.Defer("release", l.release); err != nil {
+		return err
+	}
+	err = c.Keep("elector", func(ctx context.Context) error {
+		// It would log each failed attempt. The wait and the guard report them instead.
+		elector.Run(logr.NewContext(ctx, logr.Discard()))
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		return ErrLost
+	})
+	if err != nil {
+		return err
+	}
+
+	err = retry.Until(ctx, "lease "+l.Describe(), retry.Wait{Wake: l.changed}, func(context.Context) (bool, string, error) {
+		v := l.view.Get()
+		return v.leads(identity, time.Now()), v.String(), nil
+	})
+	if err != nil {
 		return err
 	}
 	catacomb.Logger(ctx).Info("leading", "identity", identity)
-	return c.Keep("renew", func(ctx context.Context) error { return e.keep(ctx, c) })
+	return c.Keep("guard", l.guard)
 }
 
-func (e *elector) period() time.Duration { return e.Duration / 8 }
-
-func (e *elector) tryAcquire(ctx context.Context) (ok bool, why string, err error) {
-	record, err := e.records.get(ctx, e.Name)
-	if err != nil {
-		return false, "", err
-	}
-	now := time.Now()
-	e.seen = e.seen.update(record, now)
-	if !e.seen.freeFor(e.identity, now) {
-		return false, "held by " + e.seen.holder, nil
-	}
-	return true, "", e.claim(ctx, record)
-}
-
-func (e *elector) claim(ctx context.Context, record *coordinationv1.Lease) error {
-	now := time.Now()
-	e.wrote = true
-	err := e.records.put(ctx, claimed(record, e.identity, e.Duration, now))
-	if err == nil {
-		e.renewed = now
-	}
-	return err
-}
-
-func (e *elector) keep(ctx context.Context, c *catacomb.Catacomb) error {
-	for {
+// guard returns as soon as the lease is lost. The elector cannot be left to say so:
+// it works on to its deadline after seeing another holder, and past it if a
+// request ignores its context, as one does while a credential plugin hangs.
+func (l *lock) guard(ctx context.Context) error {
+	for failing := false; ; {
+		v := l.view.Get()
+		switch {
+		case v.holder != l.Identity():
+			return fmt.Errorf("%w: its holder is now %q", ErrLost, v.holder)
+		case !v.leads(l.Identity(), time.Now()):
+			return fmt.Errorf("%w: not renewed for %v: %w", ErrLost, l.spec.renewDeadline(), cmp.Or(v.err(), errNoAnswer))
+		case v.err() != nil && !failing:
+			catacomb.Logger(ctx).Warn("the lease was not renewed", "error", v.err())
+		}
+		failing = v.err() != nil
+		catacomb.SetStatus(ctx, v.String())
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(e.period()):
-		}
-		// A credential plugin that hangs ignores every deadline, and the work must
-		// stop all the same.
-		overdue := time.AfterFunc(time.Until(e.renewed.Add(e.Duration*3/4)), func() {
-			c.Fail(fmt.Errorf("%w: a renewal has not returned", ErrLost))
-		})
-		err := e.renewInTime(ctx)
-		overdue.Stop()
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			return fmt.Errorf("%w: %w", ErrLost, err)
+		case <-l.changed:
+		case <-time.After(time.Until(v.leadUntil)):
 		}
 	}
-}
-
-func (e *elector) renewInTime(ctx context.Context) error {
-	ctx, cancel := context.WithDeadline(ctx, e.renewed.Add(e.Duration*2/3))
-	defer cancel()
-	policy := retry.Policy{Backoff: retry.Backoff{Max: e.period()}, AttemptTimeout: e.Duration / 3}
-	return retry.Do(ctx, "renew", policy, func(ctx context.Context) error {
-		record, err := e.records.get(ctx, e.Name)
-		if err != nil {
-			return err
-		}
-		if holder := holderOf(record); holder != e.identity {
-			return retry.Permanent(fmt.Errorf("its holder is now %q", holder))
-		}
-		return e.claim(ctx, record)
-	})
 }
 
 // release spares a standby the wait. It may fail: the lease then runs out.
-func (e *elector) release(ctx context.Context) error {
-	if !e.wrote {
+func (l *lock) release(ctx context.Context) error {
+	if !l.wrote {
 		return nil
 	}
 	// A renewal that was cancelled may still land, and conflict with the first try.
-	err := retry.Do(ctx, "release", retry.Policy{Attempts: 3, Timeout: e.Duration / 3}, func(ctx context.Context) error {
-		record, err := e.records.get(ctx, e.Name)
-		if err != nil || holderOf(record) != e.identity {
-			return err
+	policy := retry.Policy{Attempts: 3, Timeout: min(l.spec.requestTimeout(), 5*time.Second)}
+	err := retry.Do(ctx, "release", policy, func(ctx context.Context) error {
+		record, _, err := l.Get(ctx)
+		if err != nil || record.HolderIdentity != l.Identity() {
+			return unlessNotFound(err)
 		}
-		record.Spec.HolderIdentity = nil
-		return e.records.put(ctx, record)
+		record.HolderIdentity = ""
+		return l.Interface.Update(ctx, *record)
 	})
 	if err != nil {
 		catacomb.Logger(ctx).Warn("the lease is left to run out", "error", err)
