@@ -41,7 +41,7 @@ clusters:
 		"v1/configmaps":                          {"a", "b", "c"},
 		"v1/configmaps?name=b":                   {"b"},
 		"v1/configmaps?namespace=" + namespace:   {"a", "b", "c"},
-		"v1/configmaps?namespace=default":        nil,
+		"v1/configmaps?name=nobody":              nil,
 		"v1/configmaps?labelSelector=tier%3Dweb": {"c"},
 		"v1/configmaps?labelSelector=!tier":      {"a", "b"},
 		"v1/namespaces?name=" + namespace:        {namespace},
@@ -55,6 +55,7 @@ clusters:
 	s.expect(t, "/clusters/nowhere", http.StatusNotFound, "is not cached")
 	s.expect(t, "/clusters/nowhere/v1/pods", http.StatusNotFound, "is not cached")
 	s.expect(t, "/clusters/admin/v1/secrets", http.StatusNotFound, "v1/secrets is not cached")
+	s.expect(t, "/clusters/admin/v1/configmaps?namespace=default", http.StatusNotFound, "is not cached", namespace)
 	s.expect(t, "/clusters/admin/configmaps", http.StatusBadRequest, "as in v1/pods")
 	s.expect(t, "/clusters/admin/v1/configmaps?ns=default", http.StatusBadRequest, "give namespace")
 	s.expect(t, "/clusters/admin/v1/configmaps?name=a&name=b", http.StatusBadRequest, "once each")
@@ -178,6 +179,7 @@ func TestTheProgramSaysWhyItCannotStart(t *testing.T) {
 	} {
 		p := startProgram(catacombtest.Context(t), t, nil, args...)
 		assert.ErrorContains(t, catacombtest.Died(t, p), want)
+		assert.NotContains(t, p.Log(), "clustercache: clustercache:")
 	}
 }
 

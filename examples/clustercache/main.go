@@ -16,6 +16,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -42,7 +43,8 @@ func main() {
 
 	klog.SetSlogLogger(slog.Default())
 	if err := run(*listen, opts); err != nil {
-		fmt.Fprintln(os.Stderr, "clustercache:", err)
+		// A worker's error begins with its path, which may begin with this name.
+		fmt.Fprintln(os.Stderr, "clustercache:", strings.TrimPrefix(err.Error(), "clustercache: "))
 		os.Exit(1)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
@@ -29,7 +30,7 @@ import (
 )
 
 var (
-	// ErrNotCached says that a cluster or a resource is not in the config.
+	// ErrNotCached says that a cluster, a resource or a namespace is not in the config.
 	ErrNotCached = errors.New("not cached")
 
 	// ErrSecrets refuses a spec.
@@ -68,11 +69,32 @@ func New(ctx context.Context, backoff retry.Backoff) (*Cache, error) {
 			return struct{}{}, cl.start(ctx, c, backoff)
 		},
 	})}
-	err := catacomb.Invoke(ctx, catacomb.Plan{Name: "cache", Site: &c.Catacomb, Init: []catacomb.Worker{c.runs}})
+	err := catacomb.Invoke(ctx, catacomb.Plan{Name: "cache", Site: &c.Catacomb, Init: []catacomb.Worker{c.runs}, Work: c.noticeSilence})
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// noticeSilence tells the watchers of data that has gone stale by time alone, when
+// the worker that would have told them is the one that hangs.
+func (c *Cache) noticeSilence(ctx context.Context) error {
+	var was []string
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
+		}
+		var reasons []string
+		for _, status := range c.Status() {
+			reasons = append(reasons, status.Reason)
+		}
+		if !slices.Equal(reasons, was) {
+			c.changed.Set(struct{}{})
+		}
+		was = reasons
+	}
 }
 
 // Apply makes the cache hold exactly these clusters. One whose spec has changed is
@@ -122,6 +144,10 @@ func (c *Cache) read(cluster string, r kube.Resource, filter Filter) (Snapshot, 
 	s := cl.stores[r]
 	if s == nil {
 		return Snapshot{}, fmt.Errorf("%s is %w from cluster %q", r, ErrNotCached, cluster)
+	}
+	// An empty list would say that the namespace has no such objects.
+	if only := cl.spec.Namespace; only != "" && filter.Namespace != "" && filter.Namespace != only {
+		return Snapshot{}, fmt.Errorf("namespace %q is %w from cluster %q, only %q", filter.Namespace, ErrNotCached, cluster, only)
 	}
 	return s.snapshot(filter), nil
 }

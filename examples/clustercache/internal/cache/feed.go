@@ -22,6 +22,9 @@ import (
 
 var errWatchEnded = errors.New("the watch ended and cannot be resumed")
 
+// shortWatch is longer than any sleep of the reflector's between two watches.
+const shortWatch = 2 * time.Second
+
 // A feed is one life of a reflector: a list, and then watches for as long as each
 // can take up where the last left off. It stands on both sides of the reflector,
 // as its source and its store, to learn when the data is fresh.
@@ -31,6 +34,10 @@ type feed struct {
 
 	listed, watching atomic.Bool
 	synced           chan struct{} // has a value once both are true
+
+	// The last watch: when it was opened, and from which resource version.
+	opened time.Time
+	from   string
 }
 
 // startFeed returns when the store is fresh. Both of its waits are named, so a
@@ -92,10 +99,19 @@ func (f *feed) run(ctx context.Context) error {
 
 func (f *feed) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	f.watching.Store(false) // any watch before this was a streaming list that failed
+	if options.ResourceVersion == "0" {
+		// That lets the server answer from a cache of any age, even older than ours.
+		options.ResourceVersion = ""
+	}
 	return f.api.List(ctx, options)
 }
 
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	// The reflector would reopen for ever a watch that ends with a 429 in its stream,
+	// or that client-go made up for a broken connection.
+	if f.listed.Load() && options.ResourceVersion == f.from && time.Since(f.opened) < shortWatch {
+		return nil, errWatchEnded
+	}
 	f.cluster.update(func() { f.state.reopening = time.Now() })
 	w, err := f.api.Watch(ctx, options)
 	if err != nil {
@@ -103,6 +119,7 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 		// ever, in silence, and the data would pass for fresh.
 		return nil, errors.New("failed to watch: " + err.Error())
 	}
+	f.opened, f.from = time.Now(), options.ResourceVersion
 	f.reached(&f.watching)
 	return w, nil
 }
