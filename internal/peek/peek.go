@@ -100,12 +100,27 @@ func findID() int {
 		}
 		return offsets
 	}
+	// A small id may equal another field, such as the status, but not on every
+	// goroutine.
+	found := [][]int{candidates()}
 	other := make(chan []int)
-	go func() { other <- candidates() }()
-	if offsets := <-other; len(offsets) == 1 && slices.Contains(candidates(), offsets[0]) {
-		return offsets[0]
+	for range 3 {
+		go func() { other <- candidates() }()
+		found = append(found, <-other)
 	}
-	return 0
+	return onlyCommon(found)
+}
+
+// onlyCommon returns the one number that is in every list, or else zero.
+func onlyCommon(lists [][]int) int {
+	common := slices.Clone(lists[0])
+	for _, list := range lists[1:] {
+		common = slices.DeleteFunc(common, func(n int) bool { return !slices.Contains(list, n) })
+	}
+	if len(common) != 1 {
+		return 0
+	}
+	return common[0]
 }
 
 // walkAgrees recurses to give itself frames that no inlining can disturb.

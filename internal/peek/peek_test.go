@@ -18,6 +18,12 @@ func TestShortcutsAreUsedWhereTheyExist(t *testing.T) {
 	assert.Equal(t, hasReadID, fastID)
 }
 
+func TestFieldThatEqualsAnIDByChanceIsRuledOut(t *testing.T) {
+	assert.Equal(t, 152, onlyCommon([][]int{{152, 176}, {144, 152}, {152}}))
+	assert.Zero(t, onlyCommon([][]int{{144, 152}, {144, 152}}))
+	assert.Zero(t, onlyCommon([][]int{{152}, {}}))
+}
+
 func TestGoroutinesHaveTheRuntimesIDsAndTheirOwnSlots(t *testing.T) {
 	const n = 20
 	var slots [n]uint64
