@@ -52,7 +52,7 @@ func (g *goroutine) checkRing(reader *sync.RWMutex) (acquired bool) {
 			return false
 		}
 		traces := peek.Dump()
-		if !readersAsleep(ring, traces) {
+		if !readersAsleep(ring, traces) || !acquirersAsleep(ring, traces) {
 			for i := 0; i < 100<<min(unsure, 8) && intact(ring); i++ {
 				runtime.Gosched()
 			}
@@ -270,7 +270,20 @@ func readersAsleep(ring []member, traces map[int64]peek.Trace) bool {
 		}
 	}
 	for _, trace := range traces {
-		if relied && trace.WakingReaders() {
+		if relied && trace.Calls("sync.(*RWMutex).Unlock") { // it may be waking them
+			return false
+		}
+	}
+	return true
+}
+
+// acquirersAsleep reports whether those that the ring has waiting for a semaphore
+// are asleep there, or about to be. One whose context has ended stays queued
+// until it next runs.
+func acquirersAsleep(ring []member, traces map[int64]peek.Trace) bool {
+	for _, m := range ring[1:] {
+		trace := traces[m.id]
+		if m.Wants.Size != 0 && !trace.InSelect() && !trace.Calls(module+"lockorder.(*goroutine).beginAcquire") {
 			return false
 		}
 	}

@@ -33,7 +33,7 @@ type goroutine struct {
 	group   *link.Group
 	wait    *wait // reused
 
-	_ [8]byte // fills the cache line
+	wroteOff uint64 // the id of the lock on which it last wrote off a read hold
 }
 
 // goroutines finds a record by its key, with no lock.
@@ -114,7 +114,7 @@ func inherit(g *goroutine, slot uint64, id int64) *goroutine {
 	case g.holding():
 		g.bequeath()
 	default:
-		g.id, g.group = id, nil
+		g.id, g.group, g.wroteOff = id, nil, 0
 		if g.wait != nil {
 			g.wait.request = nil // its timer is of the old goroutine's bubble
 		}

@@ -48,23 +48,29 @@ func (n *node) strayHoldings() []holding {
 }
 
 // endOthersRead accounts for an RUnlock by a goroutine with no live hold on n.
-// Unless there is a stray for it, nobody can tell whose hold has ended. Then
-// all of them are put in doubt, since a hold that outlived its lock would raise
-// false alarms.
+// Unless a hold was disowned, or g's own is in doubt, nobody can tell whose has
+// ended. Then all of them are put in doubt, since a hold that outlived its lock
+// would raise false alarms.
 //
 //go:norace
 func (g *goroutine) endOthersRead(n *node) {
 	if h := g.find(n); h != nil && h.mode == read {
 		h.writeOff() // it may have ended long ago, and this be another's
 	}
+	explained := g.wroteOff == n.id
+	if explained {
+		g.wroteOff = 0
+	}
 	a := n.annexed()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if s := a.strays.first; s != nil {
 		s.hold.node, a.strays.first = nil, s.next
-		return
+		explained = s.hold.disowned()
+	} else if a.strays.balance--; a.strays.balance < 0 {
+		explained = false
 	}
-	if a.strays.balance--; a.strays.balance < 0 {
+	if !explained {
 		n.doubts.Add(1)
 	}
 }
@@ -76,6 +82,7 @@ func (h *hold) writeOff() {
 	n := h.node
 	h.node = nil
 	if n != nil && h.mode == read {
+		h.owner.wroteOff = n.id
 		a := n.annexed()
 		a.mu.Lock()
 		a.strays.balance++
@@ -105,7 +112,6 @@ func (t *tracker) disown(class classTag, kind lockKind) {
 	n := t.introduce(class, kind, &at)
 	switch h := g.find(n); {
 	case h != nil:
-		// An owner with no key is in no table, and never waits.
 		loose := &hold{owner: &goroutine{id: g.id}}
 		loose.fill(n, h.mode, &h.at)
 		h.node = nil
@@ -120,13 +126,19 @@ func (t *tracker) disown(class classTag, kind lockKind) {
 	g.leave()
 }
 
+// disowned reports whether h belongs to a stand-in for its goroutine, which has
+// no key, is in no table and never waits.
+//
+//go:norace
+func (h *hold) disowned() bool { return h.owner.key == 0 }
+
 // handedTo reports whether a goroutine other than g has disowned a hold on n
 // that is at least as strong as mode. Nobody knows whom it went to.
 //
 //go:norace
 func (t *tracker) handedTo(g *goroutine, n *node, mode lockgraph.Mode) bool {
 	if h := t.writer; h != nil {
-		return h.owner.key == 0 && h.owner.id != g.id
+		return h.disowned() && h.owner.id != g.id
 	}
 	if mode == read {
 		for _, h := range n.strayHoldings() {

@@ -185,3 +185,52 @@ func TestHeldNamesEveryLockAndWhereItWasTaken(t *testing.T) {
 		assert.Contains(t, v.Error(), want)
 	}
 }
+
+// An RUnlock by a goroutine that never locked could be anybody's, so it must not
+// be put down to some other reader that the checker has lost sight of.
+func TestReaderHandoffIsNotMistakenForAnotherReaders(t *testing.T) {
+	handOver := func(rw *lockorder.RWMutex) {
+		rw.RLock()
+		elsewhere(rw.RUnlock)
+		lockorder.AssertNoneHeld("test")
+	}
+	t.Run("that took another lock meanwhile", func(t *testing.T) {
+		got := lockordertest.Record(t)
+		var rw lockorder.RWMutex
+		var other lockorder.Mutex
+		step := make(chan struct{})
+		reader := start(func() {
+			under(rw.RLocker(), func() {
+				step <- struct{}{}
+				<-step
+				nest(&other)
+				step <- struct{}{}
+				<-step
+			})
+		})
+		<-step
+		handOver(&rw)
+		step <- struct{}{}
+		<-step
+		handOver(&rw)
+		handOver(&rw)
+		rw.RLock()
+		step <- struct{}{}
+		reader.wait()
+		require.Empty(t, got())
+
+		nest(rw.RLocker())
+		requireOnly(t, got(), lockorder.Reentry) // the other's own RUnlock left this hold counted
+		rw.RUnlock()
+	})
+	t.Run("that has exited", func(t *testing.T) {
+		lockordertest.Check(t)
+		var rw lockorder.RWMutex
+		elsewhere(rw.RLock)
+		for range 10 { // one of these takes over its slot
+			elsewhere(func() { lockorder.AssertNoneHeld("test") })
+		}
+		handOver(&rw)
+		rw.RUnlock()
+	})
+}

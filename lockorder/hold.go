@@ -152,7 +152,7 @@ type holding struct {
 
 //go:norace
 func (h *hold) copy(n *node) holding {
-	return holding{n, h.owner.id, h.at, h.mode, h.owner.key == 0}
+	return holding{n, h.owner.id, h.at, h.mode, h.disowned()}
 }
 
 // holdings returns what g is known to hold.

@@ -4,6 +4,7 @@ package lockorder_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -121,4 +122,31 @@ func TestSemaphoreMisusePanics(t *testing.T) {
 	assert.Panics(t, func() { lockorder.NewSemaphore("pool", 1).Release(1) })
 	assert.PanicsWithValue(t, "lockorder: a Semaphore must be made by NewSemaphore",
 		func() { new(lockorder.Semaphore).TryAcquire(1) })
+}
+
+func TestCancelledAcquireIsPartOfNoDeadlock(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // the waiter is woken, but has yet to run
+	got := lockordertest.Record(t)
+	for range 10 {
+		one := slots{lockorder.NewSemaphore("pool", 1), 1}
+		var m lockorder.Mutex
+		ctx, cancel := context.WithCancel(t.Context())
+		one.Lock()
+		waiter := start(func() {
+			under(&m, func() { assert.ErrorIs(t, one.Acquire(ctx, 1), context.Canceled) })
+		}).blocked(inAcquire)
+		cancel()
+		nest(&m)
+		one.Unlock()
+		waiter.wait()
+	}
+	assert.Empty(t, ofKind(got(), lockorder.Deadlock))
+}
+
+func TestRingOfSemaphoresIsADeadlock(t *testing.T) {
+	lockordertest.Record(t)
+	panicOn(t, lockorder.Deadlock)
+	for range 10 {
+		require.Equal(t, 1, ring(slots{lockorder.NewSemaphore("a", 1), 1}, slots{lockorder.NewSemaphore("b", 1), 1}))
+	}
 }

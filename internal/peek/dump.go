@@ -28,20 +28,22 @@ func Dump() map[int64]Trace {
 }
 
 // Running reports whether the goroutine was running or ready to run.
-func (t Trace) Running() bool {
-	_, state, _ := strings.Cut(string(t), " [")
-	return strings.HasPrefix(state, "run") || strings.HasPrefix(state, "preempted")
-}
+func (t Trace) Running() bool { return t.inState("run") || t.inState("preempted") }
 
 // InRLock reports whether the goroutine was asleep in sync.RWMutex.RLock.
-func (t Trace) InRLock() bool {
-	header, _, _ := strings.Cut(string(t), "\n")
-	return strings.Contains(header, "[sync.RWMutex.RLock")
+func (t Trace) InRLock() bool { return t.inState("sync.RWMutex.RLock") }
+
+// InSelect reports whether the goroutine was asleep in a select statement.
+func (t Trace) InSelect() bool { return t.inState("select") }
+
+func (t Trace) inState(prefix string) bool {
+	_, state, _ := strings.Cut(string(t), " [")
+	return strings.HasPrefix(state, prefix)
 }
 
-// WakingReaders reports whether the goroutine was in sync.RWMutex.Unlock.
-func (t Trace) WakingReaders() bool {
-	return strings.Contains(string(t), "\nsync.(*RWMutex).Unlock(")
+// Calls reports whether the named function was on the goroutine's stack.
+func (t Trace) Calls(function string) bool {
+	return strings.Contains(string(t), "\n"+function+"(")
 }
 
 func traceID(trace string) (int64, bool) {
