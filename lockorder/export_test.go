@@ -5,7 +5,7 @@ package lockorder
 // Flood reports n violations, far faster than they could be committed.
 func Flood(n int) {
 	for range n {
-		deliver(Violation{Kind: Held}, false)
+		current().deliver(Violation{Kind: Held}, false)
 	}
 }
 

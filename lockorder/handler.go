@@ -33,6 +33,9 @@ func SetHandler(h func(Violation)) (restore func()) {
 // Violations returns the first 10,000 violations, oldest first, whatever the
 // handler. If the first [Deadlock] comes after those, it takes the last place.
 // Violations never waits for a checked lock or for a handler.
+//
+// It is a history: a Deadlock stays in it even if a handler has broken the ring
+// by panicking.
 func Violations() []Violation { return current().list() }
 
 // A journal keeps the violations of the process, or of a test.
@@ -82,8 +85,7 @@ func (j *journal) list() []Violation {
 	return all
 }
 
-func deliver(v Violation, hangs bool) {
-	s := current()
+func (s *scope) deliver(v Violation, hangs bool) {
 	s.add(v)
 	if s.observe != nil {
 		s.observe(v, hangs)

@@ -29,6 +29,7 @@ func SetLongWait(d time.Duration) (restore func()) {
 func (r *request) startClock() {
 	peek.Mute()
 	r.limit = cmp.Or(time.Duration(longWait.Load()), defaultLongWait)
+	r.test = scopes.test.Load()
 	peek.Unmute()
 	switch {
 	case r.limit < 0:
@@ -72,9 +73,11 @@ func (r *request) isOver() bool {
 func (r *request) expire() {
 	peek.Mute()
 	ring := r.ring.Load()
+	leftBehind := r.test != nil && r.test.closed.Load() // and no fault of the next test
 	peek.Unmute()
 	f := newFinding(LongWait, r.node.vertex())
-	if ring != nil && intact(*ring) || f.dealtWith() {
+	f.test = r.test
+	if leftBehind || ring != nil && intact(*ring) || f.dealtWith() {
 		return
 	}
 	wait := overdue{

@@ -129,3 +129,25 @@ func TestInversionAndDeadlockAcrossABubble(t *testing.T) {
 		assert.Equal(t, 1, ring(&a, &b))
 	})
 }
+
+func TestWaitLeftBehindByOneTestDoesNotFailTheNext(t *testing.T) {
+	var left, other lockorder.Mutex
+	left.Lock()
+	other.Lock()
+	const limit = 50 * time.Millisecond
+	defer lockorder.SetLongWait(limit)()
+	end := isolate()
+	straggler := start(func() { nest(&left) }).blocked(inLock)
+	end()
+
+	// A wait that began later has passed the limit, so the straggler's has too.
+	got := lockordertest.Record(t)
+	lockorder.SetLongWait(limit + limit/2)
+	witness := start(func() { guilty(&other) })
+	until(func() bool { return len(got()) > 0 })
+	left.Unlock()
+	other.Unlock()
+	straggler.wait()
+	witness.wait()
+	assert.Contains(t, only(t, got(), lockorder.LongWait).Error(), ".guilty()")
+}

@@ -3,6 +3,7 @@
 package lockorder
 
 import (
+	"cmp"
 	"hash/maphash"
 	"runtime"
 	"slices"
@@ -15,7 +16,8 @@ import (
 type finding struct {
 	on    *label // of its youngest vertex, with which the memory of it dies
 	key   uint64
-	hangs bool // the goroutine will block for good if the handler returns
+	hangs bool   // the goroutine will block for good if the handler returns
+	test  *scope // to which it belongs; if nil, the current one
 }
 
 // A mark says that a finding is being reported, or has been.
@@ -121,7 +123,7 @@ func (g *goroutine) report(f finding, what describer) (done bool) {
 		return done
 	}
 	defer g.conclude(f, m, &done)
-	deliver(what.describe(), f.hangs)
+	cmp.Or(f.test, current()).deliver(what.describe(), f.hangs)
 	return true
 }
 

@@ -22,6 +22,7 @@ type scope struct {
 	// The rest is for a test's scope.
 	observe func(violation error, hangs bool)
 	era     lockgraph.Era
+	closed  atomic.Bool
 	exited  *exit // guarded by journal.mu
 
 	// noHandler is the nil handler that the scope starts with. Unlike
@@ -70,6 +71,7 @@ func (s *scope) Violations() []error {
 
 func (s *scope) Close() {
 	s.reportAbandoned()
+	s.closed.Store(true)
 	scopes.mu.Lock()
 	defer scopes.mu.Unlock()
 	graph.Reset()

@@ -35,6 +35,7 @@ type request struct {
 	tracker   *tracker // cleared after the wait, since it points into the user's object
 
 	limit   time.Duration // if positive, somebody is timing the wait
+	test    *scope        // in which it began, if any
 	timer   *time.Timer
 	bubbled bool
 	over    atomic.Bool
@@ -78,7 +79,7 @@ func (g *goroutine) endWait() {
 	w := g.wait
 	w.dequeue()
 	if r := w.request; r.stopClock() {
-		r.node, r.tracker = nil, nil
+		r.node, r.tracker, r.test = nil, nil, nil
 	} else {
 		w.request = nil // its watcher may still be reading it
 	}

@@ -28,9 +28,10 @@ type search struct {
 }
 
 // shortestCycle returns the shortest cycle through e that can deadlock, or nil.
+// now is the witness of e if it is being seen at this moment.
 //
 //go:norace
-func (g *Graph) shortestCycle(e *Edge) Cycle {
+func (g *Graph) shortestCycle(e *Edge, now *Witness) Cycle {
 	if !e.linked || e.From.rank != e.To.rank {
 		return nil
 	}
@@ -41,7 +42,7 @@ func (g *Graph) shortestCycle(e *Edge) Cycle {
 	for limit := s.left[e.To]; s.deeper && s.budget > 0; limit++ {
 		s.deeper = false
 		if s.extend(limit) {
-			return s.cycle()
+			return s.cycle(now)
 		}
 	}
 	return nil
@@ -140,14 +141,41 @@ func (s *search) gated(e *Edge) bool {
 	return false
 }
 
+// cycle copies the path. Each step gets the latest witness that no gate kept
+// apart from the other steps, since that is the code to mend.
+//
 //go:norace
-func (s *search) cycle() Cycle {
+func (s *search) cycle(now *Witness) Cycle {
 	c := make(Cycle, len(s.path))
 	for i, e := range s.path {
 		c[i] = Step{e.Order, e.witness, e}
-		c[i].AskedAt = peek.ClonePCs(e.witness.AskedAt)
+	}
+	if now != nil && !c.guarded(0, now) {
+		c[0].Witness = *now
+	}
+	for i := len(c) - 1; i >= 0; i-- {
+		for w := &c[i].Witness; w != nil; w = w.earlier {
+			if !c.guarded(i, w) {
+				c[i].Witness = *w
+				break
+			}
+		}
+		c[i].AskedAt, c[i].earlier = peek.ClonePCs(c[i].AskedAt), nil
 	}
 	return c
+}
+
+// guarded reports whether a gate kept w, as the witness of c[i], apart from that
+// of another step.
+//
+//go:norace
+func (c Cycle) guarded(i int, w *Witness) bool {
+	for j := range c {
+		if j != i && apart(c[i].Edge, c[j].Edge, w.Under, c[j].Under) {
+			return true
+		}
+	}
+	return false
 }
 
 // Shortcuts returns the vertices of the shorter rings that cut a corner of c:

@@ -54,6 +54,10 @@ type Witness struct {
 	HeldAt    [4]uintptr
 	AskedAt   []uintptr
 	Under     *Gates // all that the goroutine held
+
+	// earlier is the witness that this one replaced by lacking one of its gates.
+	// It may itself lack a gate that this one has.
+	earlier *Witness
 }
 
 // An Edge is an Order that has been seen, with what is known about it.
@@ -136,8 +140,12 @@ func (g *Gates) find(id uint64) (Gate, bool) {
 // exclusive reports whether a gate keeps a and b from running at one time.
 //
 //go:norace
-func exclusive(a, b *Edge) bool {
-	ga, gb := a.gates.Load(), b.gates.Load()
+func exclusive(a, b *Edge) bool { return apart(a, b, a.gates.Load(), b.gates.Load()) }
+
+// apart is exclusive for a under the gates ga and b under gb.
+//
+//go:norace
+func apart(a, b *Edge, ga, gb *Gates) bool {
 	if ga == nil || gb == nil {
 		return false
 	}

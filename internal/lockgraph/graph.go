@@ -112,13 +112,15 @@ func (g *Graph) Learn(seen []Sighting) []Cycle {
 				before, after = old, intersect(old, s.Under)
 			}
 			if after != old {
+				earlier := e.witness
 				e.observe(after, &s.Witness)
+				e.witness.earlier = &earlier
 			}
 		}
 		if _, ok := e.Settled(era); ok {
 			continue
 		}
-		if c := g.shortestCycle(e); c != nil {
+		if c := g.shortestCycle(e, &s.Witness); c != nil {
 			cycles = append(cycles, c)
 		} else {
 			e.Settle(era)
@@ -239,7 +241,7 @@ func (g *Graph) AddWriter(v *Vertex) []Cycle {
 		if e.Asked != Read {
 			continue
 		}
-		if c := g.shortestCycle(e); c != nil {
+		if c := g.shortestCycle(e, nil); c != nil {
 			cycles = append(cycles, c)
 		}
 	}
