@@ -17,7 +17,8 @@ import (
 // It is ordered like a lock, but acquiring it twice is no [Reentry] and waiting
 // for it is no [LongWait]. Once a goroutine releases weight that it did not
 // acquire, the semaphore is taken for a signal between goroutines, and is no
-// longer checked.
+// longer checked. A ring of waits through it is a [Deadlock] even if a context
+// would end one of them later.
 type Semaphore struct {
 	real      *semaphore.Weighted
 	node      *node

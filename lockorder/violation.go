@@ -15,6 +15,8 @@ const (
 
 	// Reentry is a goroutine asking for a lock that it holds, in either mode.
 	// Even a second RLock deadlocks if a writer arrives after the first.
+	// A goroutine that then waits for itself is a LongWait, not a Deadlock,
+	// since another may be about to unlock.
 	Reentry
 
 	// Deadlock is a ring of goroutines that are waiting for each other now,

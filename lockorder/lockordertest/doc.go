@@ -11,6 +11,9 @@
 // [lockorder.Violations] returns only what was reported since. Then the earlier
 // handler and violations come back, and the test's are gone.
 //
-// The checker is global to the process, so neither suits parallel tests. With
-// the build tag lockorder_off, Check passes and Record collects nothing.
+// The checker is global to the process, so do not call either from tests that
+// run in parallel with others. One call in their parent covers parallel subtests,
+// and it is the parent that fails.
+//
+// With the build tag lockorder_off, Check passes and Record collects nothing.
 package lockordertest

@@ -20,9 +20,11 @@ var grace = 10 * time.Second
 // for each lock that is still held by a goroutine that has exited.
 //
 // A goroutine that is about to hang, in a Deadlock or a Reentry, is ended as by
-// t.FailNow, so its deferred calls run. If that leaves the test stuck, as an
-// unlock that was not deferred does, Check panics with the report: ten seconds
-// later, or in a synctest bubble at the next LongWait.
+// t.FailNow, so its deferred calls run. That goes for any goroutine, not only the
+// test's own; if it is that of a parallel subtest, package testing prints the
+// report and ends the run. If the test is left stuck, as it is by an unlock that
+// was not deferred, Check panics with the report: ten seconds later, or in a
+// synctest bubble at the next LongWait.
 func Check(t testing.TB) {
 	t.Helper()
 	if lockhook.Open == nil {

@@ -210,3 +210,17 @@ func TestHandlerRestoredDuringTheTestStaysGone(t *testing.T) {
 	fake.finish()
 	invert()
 }
+
+func TestOneCallCoversParallelSubtests(t *testing.T) {
+	var got func() []lockorder.Violation
+	t.Run("parent", func(t *testing.T) {
+		got = lockordertest.Record(t)
+		for _, m := range []*lockorder.Mutex{&a, &b} {
+			t.Run("child", func(t *testing.T) {
+				t.Parallel()
+				m.AssertHeld()
+			})
+		}
+	})
+	assert.Len(t, got(), 2)
+}
