@@ -34,7 +34,7 @@ func (r *request) startClock() {
 	switch {
 	case r.limit < 0:
 	case r.bubbled:
-		go r.poll()
+		r.poll()
 	case r.timer == nil:
 		r.timer = time.AfterFunc(r.limit, r.expire)
 	default:
@@ -53,13 +53,6 @@ func (r *request) stopClock() bool {
 	r.over.Store(true)
 	peek.Unmute()
 	return false
-}
-
-//go:norace
-func (r *request) poll() {
-	if peek.Outlast(r.limit, r.isOver) {
-		r.expire()
-	}
 }
 
 //go:norace

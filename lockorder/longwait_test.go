@@ -6,12 +6,14 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/sexton/sexton/internal/peek"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -150,4 +152,56 @@ func TestWaitLeftBehindByOneTestDoesNotFailTheNext(t *testing.T) {
 	straggler.wait()
 	witness.wait()
 	assert.Contains(t, only(t, got(), lockorder.LongWait).Error(), ".guilty()")
+}
+
+// A poller for each wait would take a thread each, and starve the test.
+func TestWaitsInABubbleShareOnePoller(t *testing.T) {
+	if runtime.GOOS == "js" {
+		t.Skip("no real clock in a bubble")
+	}
+	lockordertest.Check(t)
+	synctest.Test(t, func(*testing.T) {
+		var m lockorder.Mutex
+		var waiters []*task
+		m.Lock()
+		for range 5 {
+			waiters = append(waiters, start(func() { nest(&m) }).blocked(inLock))
+		}
+		pollers := 0
+		for _, trace := range peek.Dump() {
+			if strings.Contains(string(trace), "created by github.com/sexton/sexton/lockorder.(*request).poll") {
+				pollers++
+			}
+		}
+		m.Unlock()
+		for _, k := range waiters {
+			k.wait()
+		}
+		assert.Equal(t, 1, pollers)
+	})
+}
+
+func TestWaitInOneBubbleDoesNotStopAnothersClock(t *testing.T) {
+	lockordertest.Check(t)
+	var first, second lockorder.Mutex
+	first.Lock()
+	second.Lock()
+	bubble := func(m sync.Locker) *task {
+		var id atomic.Int64
+		k := start(func() {
+			synctest.Test(t, func(*testing.T) {
+				id.Store(peek.ID())
+				nest(m)
+				time.Sleep(time.Hour)
+			})
+		})
+		until(func() bool { return id.Load() != 0 })
+		(&task{id: id.Load()}).blocked(inLock)
+		return k
+	}
+	early, late := bubble(&first), bubble(&second)
+	first.Unlock()
+	assert.Nil(t, early.wait())
+	second.Unlock()
+	assert.Nil(t, late.wait())
 }

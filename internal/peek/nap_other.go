@@ -7,5 +7,5 @@ import (
 	"time"
 )
 
-// nap lets others run. Package syscall has no sleep to offer here.
-func nap(time.Duration) { runtime.Gosched() }
+// Nap lets others run. Package syscall has no sleep to offer here.
+func Nap(time.Duration) { runtime.Gosched() }

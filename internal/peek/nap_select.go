@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// nap lets others run for about d of real time, even in a bubble.
-func nap(d time.Duration) {
+// Nap lets others run for about d of real time, even in a bubble.
+func Nap(d time.Duration) {
 	runtime.Gosched()
 	if d < 50*time.Microsecond {
 		return

@@ -115,8 +115,21 @@ func TestRealTimePassesInABubble(t *testing.T) {
 	began := time.Now()
 	synctest.Test(t, func(t *testing.T) {
 		assert.True(t, InBubble())
-		assert.False(t, Outlast(time.Hour, func() bool { return true }))
-		assert.True(t, Outlast(2*time.Millisecond, func() bool { return false }))
+		for start := RealNow(); RealNow()-start < 2*time.Millisecond; {
+			Nap(time.Millisecond)
+		}
 	})
 	assert.Greater(t, time.Since(began), time.Millisecond)
+}
+
+func TestEachBubbleHasItsOwnNumber(t *testing.T) {
+	var numbers [2]int64
+	for i := range numbers {
+		synctest.Test(t, func(t *testing.T) {
+			numbers[i] = Bubble()
+			go func() { assert.Equal(t, numbers[i], Bubble()) }()
+			synctest.Wait()
+		})
+	}
+	assert.NotEqual(t, numbers[0], numbers[1])
 }

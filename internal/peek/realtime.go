@@ -1,6 +1,9 @@
 package peek
 
 import (
+	"runtime"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -12,22 +15,22 @@ func InBubble() bool {
 	return now == now.Round(0) //nolint:staticcheck // Equal ignores the difference sought
 }
 
-// Outlast reports whether d of real time passes before over returns true. It
-// polls, because the timers of a bubble stand still while any goroutine in it
-// waits for a mutex. Where there is no clock to poll, it returns false.
-func Outlast(d time.Duration, over func() bool) bool {
-	start := realNow()
-	for start != 0 && !over() {
-		passed := realNow() - start
-		if passed >= d {
-			return true
-		}
-		nap(min(passed/4, 10*time.Millisecond))
+// Bubble returns a number that no goroutine outside the caller's bubble has.
+// The goroutines of a bubble share it, so long as the runtime's traces name
+// their bubble.
+func Bubble() int64 {
+	var buf [160]byte
+	_, rest, _ := strings.Cut(string(buf[:runtime.Stack(buf[:], false)]), ", synctest bubble ")
+	digits := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
+	if id, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		return id
 	}
-	return false
+	return -ID()
 }
 
-func realNow() time.Duration {
+// RealNow returns the real time since 1970, even in a bubble, or zero where that
+// cannot be had.
+func RealNow() time.Duration {
 	var tv syscall.Timeval
 	_ = syscall.Gettimeofday(&tv) // leaves tv zero on js/wasm
 	return time.Duration(tv.Sec)*time.Second + time.Duration(tv.Usec)*time.Microsecond
