@@ -135,7 +135,7 @@ func TestDefaultLogIsOncePerSetOfCallSites(t *testing.T) {
 
 	until(func() bool {
 		for _, trace := range peek.Dump() {
-			if strings.Contains(string(trace), "lockorder.deliver") {
+			if strings.Contains(string(trace), "created by github.com/sexton/sexton/lockorder.") {
 				return false
 			}
 		}
