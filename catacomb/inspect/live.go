@@ -19,7 +19,8 @@ import (
 //   - root is dead;
 //   - a worker has been dying for longer than stuck;
 //   - root's own Report method has been blocked for longer than stuck;
-//   - package lockorder has found a [lockorder.Deadlock].
+//   - package lockorder has found a [lockorder.Deadlock], even one that a
+//     panicking handler has since broken.
 //
 // Otherwise it answers 200: a worker that is backing off, has failed for good
 // or is on standby does not fail the probe. If stuck is not positive there is
