@@ -76,7 +76,8 @@ func TestLargeFleetSharesListsThoughItsOwnersArriveSlowly(t *testing.T) {
 		p := r.start()
 		const owners = 150
 		for i := range owners {
-			_ = p.stillReleasing(strconv.Itoa(i), 10*time.Millisecond)
+			// Off the beat of the window, or the scheduler would decide who is in which crowd.
+			_ = p.stillReleasing(strconv.Itoa(i), 10*time.Millisecond+7*time.Microsecond)
 		}
 		pass(2 * settle)
 		assert.Empty(r, p.owners())
