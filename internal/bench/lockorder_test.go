@@ -1,3 +1,4 @@
+//nolint:staticcheck // an empty critical section is what is measured
 package bench
 
 import (
