@@ -68,7 +68,7 @@ func TestCorePackagesImportOnlyWhatIsBelowThem(t *testing.T) {
 		for _, dep := range deps[pkg] {
 			host, _, _ := strings.Cut(dep, "/")
 			allowed := !strings.Contains(host, ".") && dep != "testing" ||
-				strings.HasPrefix(dep, "./internal/") || slices.Contains(below, dep) ||
+				strings.HasPrefix(dep, "./internal/") || strings.HasPrefix(dep, pkg+"/internal/") || slices.Contains(below, dep) ||
 				slices.ContainsFunc(outside, func(prefix string) bool { return strings.HasPrefix(dep, prefix) })
 			assert.True(t, allowed, "%s compiles in %s", pkg, dep)
 		}
