@@ -73,6 +73,11 @@ func spend(err error) error {
 // sleep waits for d, or until ctx ends, or for wake. It returns wake, or nil if
 // that has been closed.
 func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) <-chan struct{} {
+	if d <= 0 {
+		// Goroutines of one synctest bubble that select on timers already due, at
+		// the same moment, can crash Go 1.26's race detector.
+		return wake
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {

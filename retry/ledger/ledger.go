@@ -195,6 +195,10 @@ func (l *Ledger) backoff(failures int, err error) time.Duration {
 
 // sleep pauses for d, or until woken. It reports false if ctx has ended.
 func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	if d <= 0 {
+		// A timer that is due already can crash the race detector in a synctest bubble.
+		return ctx.Err() == nil
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {

@@ -129,6 +129,9 @@ func (w *world) checkGone(o *ownerState) {
 }
 
 func nap(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
