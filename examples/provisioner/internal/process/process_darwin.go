@@ -8,7 +8,7 @@ import (
 
 // Lookup returns the process with that pid, or errNoProcess.
 func Lookup(pid int) (Info, error) {
-	rows, err := unix.SysctlKinfoProcSlice("kern.proc.PID", pid)
+	rows, err := unix.SysctlKinfoProcSlice("kern.proc.pid", pid)
 	if err != nil {
 		return Info{}, err
 	}
