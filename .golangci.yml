@@ -7,6 +7,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - forbidigo
     - intrange
     - misspell
     - nolintlint
@@ -14,12 +15,19 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^time\.(After|NewTimer|NewTicker|Tick)$
+          msg: use internal/pause, whose doc says why
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - linters: [forbidigo]
+        path: _test\.go$|^examples/|^internal/pause/
 
 issues:
   max-issues-per-linter: 0

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // Stop kills w and waits for it. If ctx ends first, it returns a [*StuckError]
@@ -65,7 +66,7 @@ func Await(ctx context.Context, w Worker, grace time.Duration) error {
 		})
 	}
 	var dying <-chan struct{}
-	var overdue <-chan time.Time
+	var deadline time.Time
 	if v.site != nil {
 		dying = v.site.Dying()
 	}
@@ -76,15 +77,15 @@ func Await(ctx context.Context, w Worker, grace time.Duration) error {
 				kill() // w shares the context, and saw it end first
 			}
 			v.collect(err)
-		case <-overdue:
+		case <-pause.Until(deadline):
 			return v.giveUp(ctx.Err())
 		case <-done:
 			kill()
 		case <-dying:
 			dying = nil
 		}
-		if overdue == nil && grace > 0 {
-			overdue = time.After(grace)
+		if deadline.IsZero() && grace > 0 {
+			deadline = time.Now().Add(grace)
 		}
 	}
 	return v.err
@@ -102,7 +103,7 @@ func outwait(w core.Worker, limit time.Duration) (ended bool, err error) {
 	select {
 	case err := <-v.results:
 		return true, err
-	case <-time.After(limit):
+	case <-pause.After(limit):
 		return false, v.stuck(nil)
 	}
 }
@@ -229,19 +230,18 @@ const lastChance = 100 * time.Millisecond
 // giveUp returns the StuckError, unless the worker stopped as it was being made.
 func (v *vigil) giveUp(cause error) error {
 	stuck := v.stuck(cause)
-	var patience time.Duration
+	deadline := time.Now()
 	if v.site != nil && v.site.isDead() {
-		patience = lastChance
+		deadline = deadline.Add(lastChance)
 	}
-	for expired := time.After(patience); v.calls > 0; {
+	for v.calls > 0 {
 		select {
 		case err := <-v.results:
 			v.collect(err)
-		case <-expired:
+		case <-pause.Until(deadline):
 			if len(v.results) == 0 {
 				return stuck
 			}
-			expired = time.After(0)
 		}
 	}
 	return v.err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // reportPatience is how long a report waits for other people's Reporters.
@@ -150,21 +151,10 @@ func (m *member) ask(reporter Reporter, deadline time.Time) *question {
 }
 
 func (s *survey) collect() {
-	if len(s.asked) == 0 {
-		return
-	}
-	timer := time.NewTimer(time.Until(s.deadline))
-	defer timer.Stop()
 	for len(s.asked) > 0 { // an outline may ask more
 		slot := s.asked[0]
 		s.asked = s.asked[1:]
-		if !s.expired {
-			select {
-			case <-slot.done:
-			case <-timer.C:
-				s.expired = true
-			}
-		}
+		s.expired = s.expired || pause.Sleep(time.Until(s.deadline), slot.done)
 		s.finish(slot)
 	}
 }
@@ -172,14 +162,12 @@ func (s *survey) collect() {
 // finish fills a slot with its answer, or with an outline if there is none.
 func (s *survey) finish(slot slot) {
 	why := "its Report method has not returned"
-	select {
-	case <-slot.done:
+	if pause.Closed(slot.done) {
 		if slot.err == nil {
 			slot.fill()
 			return
 		}
 		why = fmt.Sprintf("its Report method failed: %v", slot.err)
-	default:
 	}
 	s.outline(slot.m, slot.into)
 	if slot.into.Details == nil {

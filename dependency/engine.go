@@ -8,6 +8,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -130,13 +131,10 @@ func (e *Engine) Uninstall(ctx context.Context, key Input) error {
 		return r.stopError()
 	case <-ctx.Done():
 	}
-	stuck := r.stuck(ctx.Err())
-	select {
-	case <-done:
-		return r.stopError()
-	default:
+	if stuck := r.stuck(ctx.Err()); !pause.Closed(done) {
 		return stuck
 	}
+	return r.stopError()
 }
 
 // Restart stops a manifold, after its dependents, and starts it again with its

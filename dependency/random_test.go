@@ -16,6 +16,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -99,10 +100,7 @@ func (m *model) manifold(name key, d declaration) dependency.AnyManifold {
 				delete(m.live, name)
 				return nil
 			}))
-			select {
-			case <-time.After(starting):
-			case <-ctx.Done():
-			}
+			pause.Sleep(starting, ctx.Done())
 			if fail {
 				panic(errBoom)
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/pace"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // handle is embedded by Engine and Set, under a name that is not exported.
@@ -116,21 +117,23 @@ func (s *supervisor) invoke(ctx context.Context, name string, self catacomb.Work
 func (s *supervisor) lock() error {
 	dying := s.c.Dying() // this notices a context that has just ended
 	s.mu.Lock()
-	if s.scope == nil {
+	err := s.refusal(pause.Closed(dying))
+	if err != nil {
 		s.mu.Unlock()
-		return s.notStarted(dying)
 	}
-	select {
-	case <-dying:
-		defer s.mu.Unlock()
-		return s.errDying()
-	default:
-		return nil
-	}
+	return err
 }
 
-// errDying is called with mu held.
-func (s *supervisor) errDying() error {
+// refusal returns why s takes no calls, or nil. It is called with mu held.
+func (s *supervisor) refusal(dying bool) error {
+	switch {
+	case s.scope == nil && dying:
+		return catacomb.ErrDying
+	case s.scope == nil:
+		return catacomb.ErrNotInvoked
+	case !dying:
+		return nil
+	}
 	err := s.errorf("%w", catacomb.ErrDying)
 	if s.fatal == nil {
 		return err
@@ -141,15 +144,6 @@ func (s *supervisor) errDying() error {
 // dying reports whether the supervisor's own shutdown has begun. To be doomed is
 // not enough: in an outer engine's shutdown it serves on until its turn comes.
 func (s *supervisor) dying() bool { return s.scope.Doomed() && s.scope.Err() != nil }
-
-func (s *supervisor) notStarted(dying <-chan struct{}) error {
-	select {
-	case <-dying:
-		return catacomb.ErrDying
-	default:
-		return catacomb.ErrNotInvoked
-	}
-}
 
 // errorf starts an error with the supervisor's path.
 func (s *supervisor) errorf(format string, args ...any) error {

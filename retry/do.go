@@ -8,6 +8,7 @@ import (
 
 	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // A Policy says how [Do] and [Value] retry. The zero value retries every error
@@ -94,7 +95,7 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 		if p.OnRetry != nil {
 			p.OnRetry(progress)
 		}
-		sleep(l.ctx, progress.Next, nil)
+		pause.Sleep(progress.Next, l.ctx.Done())
 	}
 }
 

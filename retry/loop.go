@@ -6,6 +6,7 @@ import (
 
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // A loop is what Do and Until share: the record of the attempts so far.
@@ -39,7 +40,7 @@ func (l *loop) ended() error {
 		}
 	}
 	if deadline, ok := l.ctx.Deadline(); ok && time.Until(deadline) <= 0 && l.ctx.Done() != nil {
-		sleep(l.ctx, lateTimer, nil)
+		pause.Sleep(lateTimer, l.ctx.Done())
 	}
 	err := l.ctx.Err()
 	if err != nil && l.parent.Err() == nil && context.Cause(l.ctx) == ErrStalled { //nolint:errorlint // Until set it
@@ -68,25 +69,4 @@ func spend(err error) error {
 		return marker.Spend(marker.Permanent, err)
 	}
 	return err
-}
-
-// sleep waits for d, or until ctx ends, or for wake. It returns wake, or nil if
-// that has been closed.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) <-chan struct{} {
-	if d <= 0 {
-		// Goroutines of one synctest bubble that select on timers already due, at
-		// the same moment, can crash Go 1.26's race detector.
-		return wake
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	case _, open := <-wake:
-		if !open {
-			return nil
-		}
-	}
-	return wake
 }

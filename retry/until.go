@@ -8,6 +8,7 @@ import (
 
 	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // A Wait says how [Until] waits. The zero value waits until the context ends.
@@ -123,11 +124,15 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		if w.OnProgress != nil {
 			w.OnProgress(progress)
 		}
-		if floor > 0 {
-			sleep(l.ctx, floor, nil)
-			delay -= floor
+		pause.Sleep(floor, l.ctx.Done())
+		select {
+		case <-pause.After(delay - max(floor, 0)):
+		case <-l.ctx.Done():
+		case _, open := <-w.Wake:
+			if !open {
+				w.Wake = nil
+			}
 		}
-		w.Wake = sleep(l.ctx, delay, w.Wake)
 		if cause := l.ended(); cause != nil {
 			return l.giveUp(cause)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher"
 	"github.com/sexton/sexton/watcher/watchertest"
@@ -188,7 +189,7 @@ func TestASourceThatFailsAllDayLogsAFewDozenLines(t *testing.T) {
 			runs := 0
 			o.watch(config{Reconnect: doubling, Source: func(ctx context.Context, _ *sink) error {
 				select {
-				case <-time.After(tc.lasts):
+				case <-pause.After(tc.lasts):
 					runs++
 					return fmt.Errorf("request %d failed", runs%tc.kinds)
 				case <-ctx.Done():

@@ -14,6 +14,7 @@ import (
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/marker"
 	"github.com/sexton/sexton/internal/pace"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // Trouble that lasts is logged again at intervals that grow between these.
@@ -131,16 +132,11 @@ func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error)
 	r.lastError, r.nextStart = reason, now.Add(delay)
 	r.mu.Unlock()
 
-	timer := time.NewTimer(delay)
-	defer timer.Stop()
 	if lived >= maxReminder {
 		r.pacer.Reset() // no sooner, or a source that flaps would fill the log
 	}
 	r.warn("watch failed, and will reconnect", reason, "failures", failures, "delay", delay.Round(time.Millisecond))
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
+	pause.Sleep(delay-time.Since(now), ctx.Done())
 }
 
 func (r *runner[T]) isSteady(lived time.Duration) bool {

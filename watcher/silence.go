@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // grace is how long a silent source has to notice that it has been cancelled.
@@ -22,11 +23,11 @@ func (silenced) Is(target error) bool { return target == ErrSilent }
 // watchdog cancels the run if it falls silent, and sees that it returns.
 func (s *Sink[T]) watchdog() {
 	for left := s.r.cfg.MaxSilence; left > 0; left = s.checkSilence() {
-		if !sleep(left, s.ctx.Done()) {
+		if !pause.Sleep(left, s.ctx.Done()) {
 			return
 		}
 	}
-	if !sleep(grace, s.returned) || s.r.stopping() {
+	if !pause.Sleep(grace, s.returned) || s.r.stopping() {
 		return
 	}
 	err := fmt.Errorf("%w, and has not returned since its context was cancelled", s.r.silence())
@@ -85,23 +86,11 @@ func (r *runner[T]) nag(err error, returned <-chan struct{}) {
 	for {
 		r.warn("watch cannot reconnect", err.Error())
 		select {
-		case <-time.After(time.Until(r.pacer.Next())):
+		case <-pause.Until(r.pacer.Next()):
 		case <-returned:
 			return
 		case <-r.scope.Done():
 			return
 		}
-	}
-}
-
-// sleep waits for d, and returns false if stop is closed first.
-func sleep(d time.Duration, stop <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return !isClosed(stop)
-	case <-stop:
-		return false
 	}
 }

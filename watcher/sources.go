@@ -9,6 +9,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -27,8 +28,7 @@ func Poll[T any](every time.Duration, read func(context.Context) (T, error), equ
 		return misused[T]("Poll's read function is nil")
 	}
 	return func(ctx context.Context, out *Sink[T]) error {
-		ticker := time.NewTicker(every)
-		defer ticker.Stop()
+		tick := time.Now()
 		var last T
 		for first := true; ctx.Err() == nil; first = false {
 			value, err := read(ctx)
@@ -43,10 +43,9 @@ func Poll[T any](every time.Duration, read func(context.Context) (T, error), equ
 					return err
 				}
 			}
-			select {
-			case <-ticker.C:
-			case <-ctx.Done():
-			}
+			// As with a time.Ticker, the ticks that were missed count as one.
+			tick = tick.Add(max(every, time.Since(tick).Truncate(every)))
+			pause.Sleep(time.Until(tick), ctx.Done())
 		}
 		return ctx.Err()
 	}

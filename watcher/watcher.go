@@ -10,6 +10,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 var (
@@ -92,7 +93,7 @@ func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
 		case <-ctx.Done():
 		}
 	}
-	if !isClosed(w.c.Dying()) {
+	if !pause.Closed(w.c.Dying()) {
 		return none, ctx.Err()
 	}
 
@@ -117,10 +118,10 @@ func (w *Watcher[T]) ending(ctx context.Context) error {
 		select {
 		case <-dead:
 		case <-ctx.Done():
-			sleep(grace, dead) // a worker that the source left behind may be stuck
+			pause.Sleep(grace, dead) // a worker that the source left behind may be stuck
 		}
 	}
-	if isClosed(dead) {
+	if pause.Closed(dead) {
 		return cmp.Or(w.Wait(), catacomb.ErrDying)
 	}
 	if failure := w.early.Load(); failure != nil {
@@ -178,14 +179,5 @@ func setDetail(r *catacomb.Report, key string, value any) {
 func setEventAge(r *catacomb.Report, last time.Time) {
 	if !last.IsZero() {
 		setDetail(r, detailEventAge, time.Since(last).Round(time.Millisecond).String())
-	}
-}
-
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
 	}
 }

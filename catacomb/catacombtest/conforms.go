@@ -12,6 +12,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/patience"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 const (
@@ -116,7 +117,7 @@ func within(ctx context.Context, limit time.Duration, what string, f func() erro
 	select {
 	case err := <-result:
 		return err
-	case <-time.After(limit):
+	case <-pause.After(limit):
 		return fmt.Errorf("%s has not returned after %v:\n%s", what, limit, findLeaks(ctx, nil))
 	}
 }

@@ -90,7 +90,7 @@ const lingering = 600 * time.Millisecond
 // findLeaks describes the goroutines started under ctx that do not go away.
 func findLeaks(ctx context.Context, ignore []string) string {
 	id, _ := pprof.Label(ctx, testLabel)
-	for pause := 100 * time.Microsecond; ; pause *= 2 {
+	for delay := 100 * time.Microsecond; ; delay *= 2 {
 		allLabelled := core.Launches(ctx).Load() == 0
 		var b strings.Builder
 		for _, g := range stacks.Take().With(testLabel, id) {
@@ -101,9 +101,9 @@ func findLeaks(ctx context.Context, ignore []string) string {
 				fmt.Fprintf(&b, "\nworker %q:\n%v", path, g)
 			}
 		}
-		if b.Len() == 0 && allLabelled || pause > lingering {
+		if b.Len() == 0 && allLabelled || delay > lingering {
 			return b.String()
 		}
-		time.Sleep(pause)
+		time.Sleep(delay)
 	}
 }

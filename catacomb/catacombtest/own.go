@@ -12,6 +12,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/patience"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // Own makes the test the owner of w, which starts it if it is inert, and stops
@@ -32,7 +33,7 @@ func Own(t testing.TB, w catacomb.Worker) {
 	t.Cleanup(func() {
 		t.Helper()
 		switch err := stop(owner); {
-		case errors.As(err, new(*catacomb.StuckError)) && !isDead(owner):
+		case errors.As(err, new(*catacomb.StuckError)) && !pause.Closed(owner.Dead()):
 			t.Errorf("the worker did not stop: %v", err)
 		case err != nil && !o.collected(err):
 			t.Errorf("the worker failed: %v", err)
@@ -61,15 +62,6 @@ func stop(w catacomb.Worker) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience.Limit())
 	defer cancel()
 	return catacomb.Stop(ctx, w)
-}
-
-func isDead(c *catacomb.Catacomb) bool {
-	select {
-	case <-c.Dead():
-		return true
-	default:
-		return false
-	}
 }
 
 // tests holds what the helpers know of each running test.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // detailPatience is how long a report waits for its details to be encoded.
@@ -38,12 +39,7 @@ func (t *tamer) tame(r catacomb.Report) catacomb.Report {
 			w.encode()
 		}
 	}()
-	timer := time.NewTimer(detailPatience)
-	defer timer.Stop()
-	select {
-	case <-done:
-	case <-timer.C:
-	}
+	pause.Sleep(detailPatience, done)
 	return r
 }
 

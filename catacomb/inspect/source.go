@@ -14,6 +14,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // rootPatience is how long a request waits for the root's Report. It outlasts
@@ -75,21 +76,13 @@ func (s *source) ask() answer {
 	c := s.out
 	s.mu.Unlock()
 
-	timer := time.NewTimer(time.Until(c.began.Add(rootPatience)))
-	defer timer.Stop()
-	select {
-	case <-c.done:
-	case <-timer.C:
-	}
-	select {
-	case <-c.done:
-		if c.err != nil {
-			return s.fallBack(c, c.err)
-		}
-		return answer{report: c.report, at: c.ended, asked: c.began}
-	default:
+	switch {
+	case pause.Sleep(time.Until(c.began.Add(rootPatience)), c.done):
 		return s.fallBack(c, errHung)
+	case c.err != nil:
+		return s.fallBack(c, c.err)
 	}
+	return answer{report: c.report, at: c.ended, asked: c.began}
 }
 
 func (s *source) run(c *call) {
@@ -134,10 +127,8 @@ func (s *source) fallBack(c *call, err error) answer {
 		name := cmp.Or(s.name, strings.TrimPrefix(fmt.Sprintf("%T", s.root), "*"))
 		a.report, a.blank = catacomb.Report{Name: name, State: stateUnknown}, true
 	}
-	select {
-	case <-s.dead:
+	if pause.Closed(s.dead) {
 		a.report.State = stateDead
-	default:
 	}
 	return a
 }

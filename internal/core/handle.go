@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"runtime"
 	"sync/atomic"
+
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // These are catacomb's errors of the same names.
@@ -110,10 +112,8 @@ func (in *Inert) Wait(site Site) error {
 	if err != ErrNotInvoked { //nolint:errorlint // a wrapped one is the failure of something that ran
 		return err
 	}
-	select {
-	case <-site.Dying():
+	if pause.Closed(site.Dying()) {
 		return nil // stopping what never started is no misuse
-	default:
 	}
 	if err := in.Check(); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -106,13 +107,8 @@ func (d dice) task(odds int) func(context.Context) error {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
+	if !pause.Sleep(d, ctx.Done()) {
 		return ctx.Err()
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -217,11 +218,8 @@ func (c creation) recordNow(ctx context.Context, o outcome) (*record, error) {
 	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-detached.Done():
-		case <-time.After(recordGrace):
-			cancel()
-		}
+		pause.Sleep(recordGrace, detached.Done())
+		cancel()
 	})()
 	rec, err := c.record(detached, o)
 	if err != nil && !isRecordError(err) {
@@ -239,7 +237,7 @@ func (c creation) recordLater(o outcome) {
 				return
 			}
 			c.warn(ctx, "cannot record the end of a create", "owner", c.want.Owner, "resource", describe(c.want), "error", err)
-			if !sleep(ctx, c.backoff(failures, err), nil) {
+			if !pause.Sleep(c.backoff(failures, err), ctx.Done()) {
 				return
 			}
 		}

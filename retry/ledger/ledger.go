@@ -193,22 +193,6 @@ func (l *Ledger) backoff(failures int, err error) time.Duration {
 	return max(l.cfg.Backoff.Delay(failures), marker.Floor(err))
 }
 
-// sleep pauses for d, or until woken. It reports false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	if d <= 0 {
-		// A timer that is due already can crash the race detector in a synctest bubble.
-		return ctx.Err() == nil
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	case <-wake:
-	}
-	return ctx.Err() == nil
-}
-
 // poke wakes the reader of a channel that has a buffer of one.
 func poke(wake chan<- struct{}) {
 	select {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -165,15 +166,16 @@ func (l *Ledger) drive(ctx context.Context, r *release) {
 			}
 		case h.err != nil:
 			failures++
-			l.pause(ctx, r, h, l.backoff(failures, h.err))
+			l.rest(ctx, r, h, l.backoff(failures, h.err))
 		default:
 			failures = 0
-			l.pause(ctx, r, h, h.pause(now()))
+			l.rest(ctx, r, h, h.delay(now()))
 		}
 	}
 }
 
-func (l *Ledger) pause(ctx context.Context, r *release, h *hold, d time.Duration) {
+// rest shows what holds r up, and waits for d or for news.
+func (l *Ledger) rest(ctx context.Context, r *release, h *hold, d time.Duration) {
 	l.mu.Lock()
 	if h.why != r.why || h.err != nil {
 		poke(l.changed)
@@ -181,7 +183,11 @@ func (l *Ledger) pause(ctx context.Context, r *release, h *hold, d time.Duration
 	r.passes++
 	r.why, r.failure, r.doing = h.why, h.err, ""
 	l.mu.Unlock()
-	sleep(ctx, d, r.wake)
+	select {
+	case <-pause.After(d):
+	case <-r.wake:
+	case <-ctx.Done():
+	}
 }
 
 // retire ends r with err, unless news has come in since its last pass began.

@@ -74,7 +74,7 @@ type hold struct {
 	until time.Time     // or at this time, if it is set and comes sooner
 }
 
-func (h *hold) pause(at time.Time) time.Duration {
+func (h *hold) delay(at time.Time) time.Duration {
 	if h.until.IsZero() {
 		return h.after
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/pace"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 const (
@@ -192,26 +193,26 @@ func newPacer() *pace.Pacer { return &pace.Pacer{First: 30 * time.Second, Max: 5
 func (l *Ledger) logProgress(ctx context.Context) {
 	defer l.logReleased(ctx)
 	pacer := newPacer()
-	var reminder <-chan time.Time
+	var reminder time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-reminder:
+		case <-pause.Until(reminder):
 		case <-l.changed:
-			sleep(ctx, 200*time.Millisecond, nil) // a new release has no reason yet
+			pause.Sleep(200*time.Millisecond, ctx.Done()) // a new release has no reason yet
 		}
 		if p := l.progress(); ctx.Err() != nil {
 			return
 		} else if p.releasing == 0 {
 			l.logReleased(ctx)
 			pacer.Reset()
-			reminder = nil
+			reminder = time.Time{}
 		} else {
 			logWait(ctx, pacer, p)
-			reminder = time.After(time.Until(pacer.Next()))
+			reminder = pacer.Next()
 		}
-		sleep(ctx, 800*time.Millisecond, nil)
+		pause.Sleep(800*time.Millisecond, ctx.Done())
 	}
 }
 

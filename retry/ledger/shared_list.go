@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/sexton/sexton/internal/pause"
 )
 
 const (
@@ -76,7 +78,7 @@ func (s *sharedLister) list(ctx context.Context, owner string, listKinds func(co
 // only so fast, so it waits on while c grows quickly enough to get there.
 func (s *sharedLister) gather(ctx context.Context, c *crowd) bool {
 	for before := 1; ; {
-		sleep(ctx, s.window, nil)
+		pause.Sleep(s.window, ctx.Done())
 		s.mu.Lock()
 		size, needed := c.size, max(minCrowd, s.lastSize/resourcesPerCall)
 		hopeless := size < needed && (size-before)*maxWindows < needed

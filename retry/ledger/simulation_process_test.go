@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 )
@@ -128,16 +129,7 @@ func (w *world) checkGone(o *ownerState) {
 	}
 }
 
-func nap(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return ctx.Err() == nil
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
+func nap(ctx context.Context, d time.Duration) bool { return pause.Sleep(d, ctx.Done()) }
 
 // The rest are the calls that a process makes to the provider and the store. Each
 // can be its last, and each is checked against the model.

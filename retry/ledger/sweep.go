@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // Owners returns, in order, the owners that may have resources: those that are
@@ -128,18 +130,18 @@ func (l *Ledger) sweepLoop(ctx context.Context) {
 		l.sweepErr = err
 		l.mu.Unlock()
 
-		pause := l.cfg.SweepEvery
+		delay := l.cfg.SweepEvery
 		if err != nil {
 			failures++
-			pause = min(pause, l.backoff(failures, err))
+			delay = min(delay, l.backoff(failures, err))
 			l.warn(ctx, "sweep failed", "error", err)
 		} else {
 			if !list && s.tombstones > 0 {
-				pause = 0 // or a process that never lives for SweepEvery would never sweep
+				delay = 0 // or a process that never lives for SweepEvery would never sweep
 			}
 			list, failures = true, 0
 		}
-		if !sleep(ctx, pause, nil) {
+		if !pause.Sleep(delay, ctx.Done()) {
 			return
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/patience"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/watcher"
 )
 
@@ -41,7 +42,7 @@ func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 	select {
 	case event, sent = <-w.Changes():
 	case <-parts.Site.Dying():
-	case <-time.After(d):
+	case <-pause.After(d):
 	}
 	if !sent {
 		select { // the one above may have had a choice
@@ -53,10 +54,8 @@ func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 		t.Fatalf("watcher %q is not quiet: it sent %+v", parts.Inert.Name(), event)
 		return
 	}
-	select {
-	case <-parts.Site.Dying():
+	if pause.Closed(parts.Site.Dying()) {
 		_, err := w.Next(context.Background())
 		t.Fatalf("watcher %q has stopped: %v", parts.Inert.Name(), err)
-	default:
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry/ledger"
 )
 
@@ -258,12 +259,8 @@ func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
 	return f, func(ctx context.Context) error {
 		if hang {
 			<-ctx.Done()
-		} else if latency > 0 {
-			select {
-			case <-ctx.Done():
-			case <-time.After(latency):
-			}
 		}
+		pause.Sleep(latency, ctx.Done())
 		if ctx.Err() == nil && fail {
 			return errUnavailable
 		}

@@ -1,0 +1,56 @@
+package pause_test
+
+import (
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"go.uber.org/goleak"
+
+	"github.com/sexton/sexton/internal/pause"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// With time.After, this crashes the race detector within a few runs.
+func TestManyGoroutinesCanFindTheirTimeIsUpAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		var wg sync.WaitGroup
+		for range 8 {
+			wg.Go(func() {
+				for range 5000 {
+					<-pause.After(0)
+					<-pause.Until(start)
+				}
+			})
+		}
+		wg.Wait()
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestUntilWaitsForADeadlineIfThereIsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		select {
+		case <-pause.Until(time.Time{}):
+		case <-pause.Until(start.Add(time.Hour)):
+		}
+		assert.Equal(t, time.Hour, time.Since(start))
+	})
+}
+
+func TestSleepEndsWithItsTimeOrItsChannel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, stop := time.Now(), make(chan struct{})
+		time.AfterFunc(90*time.Second, func() { close(stop) })
+		assert.True(t, pause.Sleep(-time.Second, stop))
+		assert.True(t, pause.Sleep(time.Minute, stop))
+		assert.False(t, pause.Sleep(time.Minute, stop))
+		assert.False(t, pause.Sleep(0, stop))
+		assert.Equal(t, 90*time.Second, time.Since(start))
+	})
+}
