@@ -2,7 +2,6 @@ package catacomb
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"runtime/pprof"
@@ -24,8 +23,6 @@ func (e *PanicError) Unwrap() error {
 	return err
 }
 
-var errGoexit = errors.New("runtime.Goexit was called")
-
 // WithCrashOnPanic returns a context under which a worker's panic ends the
 // program, if on is set, instead of becoming a [PanicError].
 func WithCrashOnPanic(ctx context.Context, on bool) context.Context {
@@ -43,7 +40,7 @@ func guard(ctx context.Context, f func(context.Context) error, settle func(error
 	returned := false
 	defer func() {
 		if !returned {
-			recovered(ctx, recover(), settle, done)
+			recovered(ctx, core.Caught(ctx, recover()), settle, done)
 		}
 	}()
 	err := f(ctx)
@@ -53,12 +50,6 @@ func guard(ctx context.Context, f func(context.Context) error, settle func(error
 }
 
 func recovered(ctx context.Context, value any, settle func(error), done func()) {
-	if value == nil {
-		value = errGoexit
-	}
-	if core.CrashOnPanic(ctx) {
-		panic(value)
-	}
 	defer done()
 	err := &PanicError{Value: value, Stack: debug.Stack()}
 	settle(err) // first, so that a slow log cannot delay the shutdown

@@ -211,7 +211,7 @@ func (h *hunt) goroutines(ctx context.Context) []stacks.Group {
 func onlyWaiting(goroutines []stacks.Group) bool {
 	waiting := false
 	for _, g := range goroutines {
-		if g.Calls("/catacomb.(*member).run") {
+		if g.Calls(core.FuncRun) {
 			if !g.Calls("/catacomb.(*Catacomb).Wait") && !g.Calls("/catacomb.Stop") && !g.Calls("/catacomb.Await") {
 				return false
 			}

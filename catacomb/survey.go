@@ -170,10 +170,7 @@ func (s *survey) finish(slot slot) {
 		why = fmt.Sprintf("its Report method failed: %v", slot.err)
 	}
 	s.outline(slot.m, slot.into)
-	if slot.into.Details == nil {
-		slot.into.Details = make(map[string]any)
-	}
-	slot.into.Details[core.DetailNoAnswer] = why
+	core.SetDetail(&slot.into.Details, core.DetailNoAnswer, why)
 }
 
 // fill uses the answer, with the basics added if it left them out.

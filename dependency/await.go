@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sexton/sexton/internal/core"
 )
@@ -32,11 +31,8 @@ func (s *supervisor) await(ctx context.Context, what string, look probe, lacking
 		if again == nil {
 			return err
 		}
-		if scope := core.ScopeOf(ctx); scope != nil && !shown {
-			w := &core.Wait{Since: time.Now()}
-			w.Set(fmt.Sprintf("waiting for %s in %s", what, s.scope.Path()))
-			scope.BeginWait(w)
-			defer scope.EndWait(w)
+		if !shown {
+			defer core.ShowWait(ctx, fmt.Sprintf("waiting for %s in %s", what, s.scope.Path()))()
 		}
 		select {
 		case <-again:

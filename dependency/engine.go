@@ -80,7 +80,7 @@ func (e *Engine) Install(manifolds ...AnyManifold) error {
 	recipes := make([]*recipe, len(manifolds))
 	var err error
 	for i, m := range manifolds {
-		if isNil(m) {
+		if core.IsNil(m) {
 			err = fmt.Errorf("manifold %d of %d is nil", i+1, len(manifolds))
 		} else {
 			recipes[i], err = m.recipe(e.backoff)
@@ -156,7 +156,7 @@ func (n *node) isInstalled() bool { return n.recipe != nil }
 
 // lockNode takes the lock and returns the key's node, if that is as wanted.
 func (e *Engine) lockNode(key Input, wanted func(*node) bool) (*node, error) {
-	if isNil(key) {
+	if core.IsNil(key) {
 		return nil, errNilKey
 	}
 	t := key.describe()

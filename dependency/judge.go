@@ -14,8 +14,8 @@ import (
 
 // An error that keeps coming back is logged at intervals that grow between these.
 const (
-	firstSummary = time.Minute
-	maxSummary   = time.Hour
+	firstReminder = time.Minute
+	maxReminder   = time.Hour
 )
 
 // judge deals with the error of a dead run. The fields that say how the run began
@@ -88,7 +88,7 @@ func (r *run) finish(first error, later []error) {
 
 	// A request is no error in itself, though what came after it may be.
 	request := cause.isRequest()
-	switch shutdown := s.dying(); {
+	switch shutdown := core.Stopping(s.scope); {
 	case cause == fatal, shutdown && (r.asked || r.final) && !request:
 		s.fail(err)
 	case shutdown:
@@ -102,12 +102,12 @@ func (r *run) finish(first error, later []error) {
 		err = nil // it has been granted, and explains no delay
 	}
 	var due bool
-	var repeats int
+	var skipped int
 	if err != nil {
 		if !r.disowned {
 			n.lastErr, n.lastMsg = err, msg
 		}
-		due, repeats = n.pacer.Due(time.Now(), string(v.state)+msg)
+		due, skipped = n.pacer.Due(time.Now(), string(v.state)+msg)
 		n.troubled = n.troubled || due && !r.asked && r.readyAt.IsZero()
 	}
 	failures := n.tally.failures
@@ -116,7 +116,7 @@ func (r *run) finish(first error, later []error) {
 	s.unlock()
 
 	if due {
-		r.log(v, err, failures, repeats)
+		r.log(v, err, failures, skipped)
 	}
 }
 
@@ -167,7 +167,7 @@ func (s *supervisor) vacate(r *run) verdict {
 	return v
 }
 
-func (r *run) log(v verdict, err error, failures, repeats int) {
+func (r *run) log(v verdict, err error, failures, skipped int) {
 	level, msg, attrs := slog.LevelWarn, "failed", []any{"error", err}
 	switch {
 	case r.asked:
@@ -187,8 +187,8 @@ func (r *run) log(v verdict, err error, failures, repeats int) {
 	if failures > 1 {
 		attrs = append(attrs, "failures", failures)
 	}
-	if repeats > 0 {
-		attrs = append(attrs, "notLogged", repeats)
+	if skipped > 0 {
+		attrs = append(attrs, "notLogged", skipped)
 	}
 	core.Log(r.inv.Scope, level, msg, attrs...)
 }

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/backoff"
+	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -108,7 +108,7 @@ func needsOf(required, optional []Input) ([]need, error) {
 		optional bool
 	}{{"Inputs", required, false}, {"Optional", optional, true}} {
 		for i, input := range list.inputs {
-			if isNil(input) || input.describe().name == "" {
+			if core.IsNil(input) || input.describe().name == "" {
 				return nil, fmt.Errorf("the key at Manifold.%s[%d] is empty", list.field, i)
 			}
 			needs = append(needs, need{input.describe(), list.optional})
@@ -122,10 +122,4 @@ func needsOf(required, optional []Input) ([]need, error) {
 		}
 	}
 	return needs, nil
-}
-
-// isNil reports whether a Key or a Manifold is missing from its interface.
-func isNil[T any](x T) bool {
-	v := reflect.ValueOf(x)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/sexton/sexton/internal/core"
 )
 
 // Ready waits until the keys are all running at one moment; with no keys, until
@@ -16,7 +18,7 @@ func (e *Engine) Ready(ctx context.Context, keys ...Input) error {
 	if len(keys) == 0 {
 		return e.readyAll(ctx)
 	}
-	if slices.ContainsFunc(keys, isNil) {
+	if slices.ContainsFunc(keys, core.IsNil) {
 		return errNilKey
 	}
 	s := &e.s

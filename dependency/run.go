@@ -108,7 +108,7 @@ func (r *run) callStart(ctx context.Context, in Inputs) (any, error) {
 
 // failStart fails the run, unless Start was only giving way to a stop.
 func (r *run) failStart(ctx context.Context, err error) {
-	interrupted := r.s.dying()
+	interrupted := core.Stopping(r.s.scope)
 	r.s.mu.Lock()
 	interrupted = interrupted || r.asked
 	r.s.mu.Unlock()
@@ -163,7 +163,7 @@ func (r *run) kill() {
 // onDying is called as the run's catacomb starts dying, whoever began it.
 func (r *run) onDying() {
 	s, n := r.s, r.node
-	final := s.dying()
+	final := core.Stopping(s.scope)
 	s.mu.Lock()
 	defer s.unlock()
 	now := time.Now()
@@ -174,7 +174,7 @@ func (r *run) onDying() {
 	if r.recipe.steady(r.ending.ran) && !r.disowned {
 		n.tally.failures = 0
 	}
-	if r.ending.ran >= maxSummary {
+	if r.ending.ran >= maxReminder {
 		n.pacer.Reset() // no sooner, or a run that flaps would fill the log
 	}
 	if !r.asked {

@@ -116,7 +116,8 @@ func (s *Set[K, S, T]) Put(key K, spec S) error { return s.apply(map[K]S{key: sp
 // Sync makes the set hold exactly these keys: it puts each, and deletes the others.
 func (s *Set[K, S, T]) Sync(specs map[K]S) error { return s.apply(specs, true) }
 
-// Delete removes a key, and does not wait for its run to end.
+// Delete removes a key, and does not wait for its run to end. An absent key gives
+// [ErrNotInstalled].
 func (s *Set[K, S, T]) Delete(key K) error { return s.change(key, s.s.uninstall) }
 
 // Restart stops a member and starts it again, with its count of failures

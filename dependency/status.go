@@ -131,23 +131,17 @@ func (s *supervisor) report() catacomb.Report {
 // describe adds st to a report. What is unremarkable is left out.
 func (st Status) describe(r *catacomb.Report) {
 	r.State, r.Since = string(st.State), st.Since
-	detail := func(key string, value any) {
-		if r.Details == nil {
-			r.Details = make(map[string]any)
-		}
-		r.Details[key] = value
-	}
 	if st.Starts > 1 {
-		detail(core.DetailStarts, st.Starts)
+		core.SetDetail(&r.Details, core.DetailStarts, st.Starts)
 	}
 	if st.Failures > 0 {
-		detail(core.DetailFailures, st.Failures)
+		core.SetDetail(&r.Details, core.DetailFailures, st.Failures)
 	}
 	switch {
 	case st.State == BackingOff:
-		detail(core.DetailNextStart, st.NextStart)
+		core.SetDetail(&r.Details, core.DetailNextStart, st.NextStart)
 	case st.State == Waiting:
-		detail(core.DetailBlockedOn, st.BlockedOn)
+		core.SetDetail(&r.Details, core.DetailBlockedOn, st.BlockedOn)
 	case len(st.BlockedOn) > 0:
 		r.Status = "waiting for its dependents to stop: " + strings.Join(abridge(st.BlockedOn, 10), ", ")
 	}

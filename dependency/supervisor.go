@@ -141,10 +141,6 @@ func (s *supervisor) refusal(dying bool) error {
 	return &tracedError{fmt.Sprintf("%v, after a fatal error: %s", err, s.fatalMsg), catacomb.ErrDying, s.fatal}
 }
 
-// dying reports whether the supervisor's own shutdown has begun. To be doomed is
-// not enough: in an outer engine's shutdown it serves on until its turn comes.
-func (s *supervisor) dying() bool { return s.scope.Doomed() && s.scope.Err() != nil }
-
 // errorf starts an error with the supervisor's path.
 func (s *supervisor) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", s.scope.Path(), fmt.Errorf(format, args...))
@@ -208,7 +204,7 @@ func (s *supervisor) install(recipes ...*recipe) ([]*node, error) {
 		s.installed++
 		n.stopTimer()
 		n.unmet, n.starts, n.tally, n.lastErr, n.lastMsg = 0, 0, tally{}, nil, ""
-		n.pacer = pace.Pacer{First: firstSummary, Max: maxSummary}
+		n.pacer = pace.Pacer{First: firstReminder, Max: maxReminder}
 		for _, e := range n.inputs {
 			if !e.optional && e.from.state != Running {
 				n.unmet++

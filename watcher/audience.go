@@ -87,6 +87,6 @@ func (a *audience[T]) describe(l *listener[T], r *catacomb.Report) {
 	defer a.mu.Unlock()
 	setEventAge(r, l.lastEvent)
 	if l.index >= 0 && len(l.w.events) > 0 {
-		setDetail(r, detailUnread, len(l.w.events))
+		core.SetDetail(&r.Details, detailUnread, len(l.w.events))
 	}
 }

@@ -62,7 +62,7 @@ func (r *runner[T]) start(ctx context.Context) error {
 func (r *runner[T]) work(ctx context.Context) error {
 	r.scope = core.ScopeOf(ctx)
 	defer r.w.brief.Store(true)
-	for !r.stopping() {
+	for !core.Stopping(r.scope) {
 		lived, last, err := r.run(ctx)
 		switch {
 		case marker.Has(marker.Permanent, err):
@@ -79,17 +79,13 @@ func (r *runner[T]) work(ctx context.Context) error {
 	return nil
 }
 
-// stopping reports whether a shutdown has reached the watcher. To be doomed is not
-// enough: an engine's inputs serve on until their dependents have stopped.
-func (r *runner[T]) stopping() bool { return r.scope.Doomed() && r.scope.Err() != nil }
-
 // run calls the source once. It returns how long that was alive, whether the
 // watcher is stopping, and an error unless the end was part of a shutdown.
 func (r *runner[T]) run(ctx context.Context) (lived time.Duration, last bool, err error) {
 	began := time.Now()
 	out := r.open(ctx, began)
 	err = r.call(out)
-	lived, last = time.Since(began), r.stopping()
+	lived, last = time.Since(began), core.Stopping(r.scope)
 
 	reconnects := r.cfg.Reconnect != nil
 	switch {
@@ -156,14 +152,14 @@ func (r *runner[T]) describe(report *catacomb.Report) {
 	if r.lastError == "" {
 		return
 	}
-	setDetail(report, core.DetailStarts, r.starts)
+	core.SetDetail(&report.Details, core.DetailStarts, r.starts)
 	if r.started.IsZero() || !r.isSteady(time.Since(r.started)) {
-		setDetail(report, core.DetailFailures, r.failures)
+		core.SetDetail(&report.Details, core.DetailFailures, r.failures)
 	}
 	if r.nextStart.IsZero() || report.State != core.StateRunning {
-		setDetail(report, detailLastError, r.lastError)
+		core.SetDetail(&report.Details, detailLastError, r.lastError)
 		return
 	}
 	report.Status, report.Error = "waiting to reconnect", r.lastError
-	setDetail(report, core.DetailNextStart, r.nextStart)
+	core.SetDetail(&report.Details, core.DetailNextStart, r.nextStart)
 }

@@ -27,7 +27,7 @@ func (s *Sink[T]) watchdog() {
 			return
 		}
 	}
-	if !pause.Sleep(grace, s.returned) || s.r.stopping() {
+	if !pause.Sleep(grace, s.returned) || core.Stopping(s.r.scope) {
 		return
 	}
 	err := fmt.Errorf("%w, and has not returned since its context was cancelled", s.r.silence())
@@ -79,10 +79,7 @@ func (r *runner[T]) failEarly(err error) {
 
 // nag tells of a run that holds up the next, until it returns or the watcher dies.
 func (r *runner[T]) nag(err error, returned <-chan struct{}) {
-	wait := core.Wait{Since: time.Now()}
-	wait.Set("cannot reconnect: " + err.Error())
-	r.scope.BeginWait(&wait)
-	defer r.scope.EndWait(&wait)
+	defer core.ShowWait(r.scope, "cannot reconnect: "+err.Error())()
 	for {
 		r.warn("watch cannot reconnect", err.Error())
 		select {

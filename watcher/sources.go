@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
@@ -66,7 +65,7 @@ func FromStream[T any, C ~<-chan T, S interface {
 		if err != nil {
 			return err
 		}
-		if v := reflect.ValueOf(stream); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		if core.IsNil(stream) {
 			return errors.New("the stream that was opened is nil")
 		}
 		defer stream.Stop()

@@ -169,15 +169,8 @@ const (
 	detailUnread    = "unread"
 )
 
-func setDetail(r *catacomb.Report, key string, value any) {
-	if r.Details == nil {
-		r.Details = make(map[string]any)
-	}
-	r.Details[key] = value
-}
-
 func setEventAge(r *catacomb.Report, last time.Time) {
 	if !last.IsZero() {
-		setDetail(r, detailEventAge, time.Since(last).Round(time.Millisecond).String())
+		core.SetDetail(&r.Details, detailEventAge, time.Since(last).Round(time.Millisecond).String())
 	}
 }

@@ -32,7 +32,7 @@ import (
 // Errors and statuses can hold secrets. Serve it only behind the program's own
 // authentication.
 func Handler(root catacomb.Reporter) http.Handler {
-	if isNil(root) {
+	if core.IsNil(root) {
 		return noRoot("Handler")
 	}
 	return &handler{source{root: root, prepare: new(tamer).tame}}

@@ -28,7 +28,7 @@ import (
 //
 // The body gives the reasons. It names workers, but quotes no error or status.
 func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
-	if isNil(root) {
+	if core.IsNil(root) {
 		return noRoot("Live")
 	}
 	s := &source{root: root}

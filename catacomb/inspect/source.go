@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"runtime/debug"
 	"runtime/pprof"
 	"strings"
@@ -56,11 +55,6 @@ type answer struct {
 	asked  time.Time
 	err    error // why the report is an old one, or blank
 	blank  bool  // it is only a name and a state
-}
-
-func isNil(root catacomb.Reporter) bool {
-	v := reflect.ValueOf(root)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func (s *source) id() string { return fmt.Sprintf("%p", s) }

@@ -106,14 +106,14 @@ func (v *view) whereabouts(n *node) string {
 		groups = append(groups, v.census.workers[label]...)
 	}
 	// Other goroutines may have the label; the culprit is the one that we called.
-	caller := "/catacomb.(*member).run"
+	caller := core.FuncRun
 	switch {
 	case len(n.place.nodes) > 1 && slices.ContainsFunc(n.place.nodes, func(twin *node) bool { return twin.trouble != n.trouble }):
 		return "" // it cannot be told from its namesakes
 	case n.trouble == silent && n.owner == nil:
 		groups, caller = v.census.askers, "/inspect.(*source).run"
 	case n.trouble == silent:
-		caller = "/catacomb.(*member).ask"
+		caller = core.FuncAsk
 	case n.trouble != stuck && (n.trouble != waiting || n.State != stateStarting):
 		return ""
 	}

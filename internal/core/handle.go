@@ -56,9 +56,9 @@ func PartsOf(w Worker) (Parts, bool) {
 	return Parts{}, false
 }
 
-// IsNil reports whether w is nil, or a nil pointer.
-func IsNil(w Worker) bool {
-	v := reflect.ValueOf(w)
+// IsNil reports whether x is a nil interface, or is or holds a nil pointer.
+func IsNil[T any](x T) bool {
+	v := reflect.ValueOf(x)
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 )
 
@@ -61,6 +62,20 @@ func Log(ctx context.Context, level slog.Level, msg string, args ...any) {
 // LogPanic logs a panic that has been recovered.
 func LogPanic(ctx context.Context, err error, stack []byte) {
 	Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(stack))
+}
+
+var errGoexit = errors.New("runtime.Goexit was called")
+
+// Caught takes the result of recover in a function that did not return, and gives
+// the Value for its PanicError. It panics again if ctx asks for a crash.
+func Caught(ctx context.Context, value any) any {
+	if value == nil {
+		value = errGoexit
+	}
+	if CrashOnPanic(ctx) {
+		panic(value)
+	}
+	return value
 }
 
 // WithCrashOnPanic is catacomb.WithCrashOnPanic.

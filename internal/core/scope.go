@@ -20,6 +20,21 @@ const (
 	DetailNoAnswer     = "noAnswer"     // string: why the worker's own Report is missing
 )
 
+// SetDetail sets a key of a report's Details, which may be nil.
+func SetDetail[T any](details *map[string]any, key string, value T) {
+	if *details == nil {
+		*details = make(map[string]any)
+	}
+	(*details)[key] = value
+}
+
+// Parts of the names of catacomb's functions, by which a goroutine that it started
+// is told from others with the same label.
+const (
+	FuncRun = "/catacomb.(*member).run" // calls Work, a task, a cleanup, or a child's Kill or Wait
+	FuncAsk = "/catacomb.(*member).ask" // calls a child's Report
+)
+
 // The states of a catacomb, a task or a foreign worker, as in Report.State.
 const (
 	StateInert   = "inert"
@@ -67,6 +82,23 @@ type ScopeKey struct{}
 func ScopeOf(ctx context.Context) Scope {
 	s, _ := ctx.Value(ScopeKey{}).(Scope)
 	return s
+}
+
+// Stopping reports whether a shutdown has reached s itself. To be doomed is not
+// enough: an engine's inputs serve on until their dependents have stopped.
+func Stopping(s Scope) bool { return s.Doomed() && s.Err() != nil }
+
+// ShowWait makes text the status of ctx's worker or task, if it has one, until end
+// is called.
+func ShowWait(ctx context.Context, text string) (end func()) {
+	s := ScopeOf(ctx)
+	if s == nil {
+		return func() {}
+	}
+	w := &Wait{Since: time.Now()}
+	w.Set(text)
+	s.BeginWait(w)
+	return func() { s.EndWait(w) }
 }
 
 // A Wait is something that a worker is waiting for.

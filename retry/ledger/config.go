@@ -49,7 +49,7 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
-func (c Config) validate() error {
+func (c Config) check() error {
 	switch {
 	case c.ID == "":
 		return errors.New("Config.ID is empty")

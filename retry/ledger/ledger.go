@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"runtime/debug"
 	"runtime/pprof"
 	"sync"
@@ -67,7 +66,7 @@ func New(cfg Config) *Ledger {
 
 func (l *Ledger) start(ctx context.Context) (err error) {
 	defer func() { l.startErr = err }()
-	if err := l.cfg.validate(); err != nil {
+	if err := l.cfg.check(); err != nil {
 		return err
 	}
 	l.slots = semaphore.NewWeighted(int64(l.cfg.Concurrency))
@@ -173,16 +172,9 @@ func (l *Ledger) guard(ctx context.Context, f func(context.Context)) {
 		if returned {
 			return
 		}
-		value := recover()
-		if value == nil {
-			value = errors.New("runtime.Goexit was called")
-		}
-		if core.CrashOnPanic(ctx) {
-			panic(value)
-		}
-		err := &catacomb.PanicError{Value: value, Stack: debug.Stack()}
+		err := &catacomb.PanicError{Value: core.Caught(ctx, recover()), Stack: debug.Stack()}
 		l.c.Fail(err)
-		core.Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(err.Stack))
+		core.LogPanic(ctx, err, err.Stack)
 	}()
 	f(ctx)
 	returned = true

@@ -65,12 +65,7 @@ func (l *Ledger) release(ctx context.Context, owner string) error {
 		}
 	}
 	r := l.pursue(owner, func(r *release) { r.sighted = append(r.sighted, found...) })
-	if scope := core.ScopeOf(ctx); scope != nil {
-		w := &core.Wait{Since: time.Now()}
-		w.Set(fmt.Sprintf("waiting for ledger %q to release %q", l.cfg.ID, owner))
-		scope.BeginWait(w)
-		defer scope.EndWait(w)
-	}
+	defer core.ShowWait(ctx, fmt.Sprintf("waiting for ledger %q to release %q", l.cfg.ID, owner))()
 	select {
 	case <-r.done:
 		return r.err

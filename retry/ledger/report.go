@@ -250,7 +250,7 @@ func (l *Ledger) warn(ctx context.Context, msg string, args ...any) {
 	due, skipped := l.pacers[msg].Due(time.Now(), reason)
 	l.mu.Unlock()
 	if skipped > 0 {
-		args = append(args, "skipped", skipped)
+		args = append(args, "notLogged", skipped)
 	}
 	if due {
 		core.Log(ctx, slog.LevelWarn, msg, args...)
