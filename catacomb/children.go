@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"strings"
 	"sync"
 	"time"
 
@@ -40,40 +38,6 @@ func (c *Catacomb) Add(w Worker) error {
 	defer c.release()
 	_, err := c.adopt(w)
 	return err
-}
-
-// identify returns w as a member that has no owner yet, and its inert part.
-func identify(w Worker) (m *member, inert *core.Inert, err error) {
-	if core.IsNil(w) {
-		return nil, nil, errors.New("the worker is nil")
-	}
-	foreign := false
-	defer func() {
-		// The way to its catacomb may lead through a nil embedded pointer.
-		if recover() != nil || !foreign && m.site == nil {
-			m, inert, err = nil, nil, fmt.Errorf("%s was not made by its constructor", nameOf(w))
-		}
-	}()
-	m = &member{role: child, worker: w}
-	if embeds, ok := w.(interface{ catacomb() *Catacomb }); ok {
-		m.site = embeds.catacomb()
-		_, m.ours = w.(*Catacomb)
-	} else if parts, ok := core.PartsOf(w); ok {
-		m.site, _ = parts.Site.(*Catacomb)
-		m.ours, inert = core.Worker(w) == parts.Self, parts.Inert
-	} else {
-		foreign = true
-	}
-	return m, inert, nil
-}
-
-// nameOf names a worker that has no path. It calls none of its methods.
-func nameOf(w Worker) string {
-	if t, ok := w.(*tombWorker); ok {
-		return t.name
-	}
-	name, _, _ := strings.Cut(reflect.TypeOf(w).String(), "[")
-	return strings.TrimPrefix(name, "*")
 }
 
 // owns reports whether w is known to be c's child.
@@ -178,13 +142,6 @@ func claim(m *member) (*member, error) {
 	return m.site.parent.Swap(m), nil
 }
 
-func (c *Catacomb) pathOr(w Worker) string {
-	if c.invoked.Load() {
-		return c.scope.path
-	}
-	return nameOf(w)
-}
-
 func (c *Catacomb) startInert(site *Catacomb, inert *core.Inert) error {
 	err := inert.Start(&c.scope)
 	switch {
@@ -240,101 +197,4 @@ func (c *Catacomb) adoptForeign(m *member) (*member, error) {
 	}
 	m.reap()
 	return m, nil
-}
-
-// kill is called with mu held. It reports whether the caller must kill m.site
-// once mu is released. Any other Kill is user code, and gets a goroutine.
-func (c *Catacomb) kill(m *member) (ours bool) {
-	if m.ours {
-		return true
-	}
-	m.open++
-	m.launch(func(context.Context) error {
-		m.worker.Kill()
-		return nil
-	}, func(m *member, err error) {
-		if err != nil {
-			m.settleKill(err)
-		}
-	})
-	return false
-}
-
-// settleKill deals with a Kill that panicked, and may not have done its job.
-func (m *member) settleKill(err error) {
-	m.owner.mu.Lock()
-	m.owner.errs.addCause(m.scope.path, err)
-	m.owner.mu.Unlock()
-	if m.site != nil {
-		m.site.Kill()
-	}
-}
-
-// died starts collecting the end of a worker whose catacomb is dead. Others may
-// see that death, and fail because of it, before the worker's own Wait has
-// returned, so a failed child has the place of first cause kept for it.
-func (m *member) died(failed bool) {
-	if c := m.owner; failed && m.role == child {
-		c.mu.Lock()
-		if c.phase == alive && c.leader == nil {
-			c.leader = m
-		}
-		c.mu.Unlock()
-	}
-	m.reap()
-}
-
-// reap starts the goroutine that collects a worker's end. One that has a catacomb
-// needs it only once that is dead.
-func (m *member) reap() {
-	if m.role == child {
-		m.launch(func(context.Context) error { return m.worker.Wait() }, (*member).settle)
-		return
-	}
-	go func() {
-		defer m.leave()
-		if err := m.site.awaitDeath(); m.onDead != nil {
-			m.onDead(err)
-		}
-	}()
-}
-
-// bind is core.Scope's Bind.
-func (c *Catacomb) bind(w Worker) error {
-	m, err := c.adopt(w)
-	if err != nil {
-		return err
-	}
-	c.mu.Lock()
-	m.bound = true
-	ended := m.settled
-	c.mu.Unlock()
-	if m.site != nil {
-		m.site.mu.Lock()
-		m.site.boundTo = m
-		ended = m.site.phase != alive
-		m.site.mu.Unlock()
-	}
-	if ended {
-		c.follow(m)
-	}
-	return nil
-}
-
-// follow makes c die because the bound child m is dying. The child's error may
-// be a while coming, so the place of first cause is kept for it.
-func (c *Catacomb) follow(m *member) {
-	if c.doomed() {
-		c.Kill()
-		return
-	}
-	c.mu.Lock()
-	if c.phase == alive {
-		if m.settled {
-			c.errs.addCause(m.scope.path, ErrEnded)
-		} else {
-			c.leader = m
-		}
-	}
-	c.dieAndUnlock(nil)
 }

@@ -136,37 +136,6 @@ func (s *supervisor) noteFatal(err error, msg string) {
 	}
 }
 
-// vacate takes a finished run off its node, and moves the node on.
-func (s *supervisor) vacate(r *run) verdict {
-	n := r.node
-	n.run = nil
-	v := verdict{state: Waiting}
-	if !r.disowned {
-		v, n.tally = r.recipe.next(n.tally, r.ending)
-	}
-	switch {
-	case s.closing || n.recipe == nil:
-		v = verdict{state: Stopped}
-	case v.state == Stopped && n.recipe != r.recipe:
-		v = verdict{state: Waiting} // it cannot remove the spec that replaced it
-	case v.state == Stopped:
-		s.uninstall(n)
-	}
-	s.enter(n, v.state)
-	if v.state == BackingOff {
-		s.after(n, v.delay, func() func() {
-			s.enter(n, Waiting)
-			return nil
-		})
-		n.nextStart = n.since.Add(v.delay)
-	}
-	s.prune(n)
-	if s.runs--; s.runs == 0 && s.closing {
-		s.scope.Release()
-	}
-	return v
-}
-
 func (r *run) log(v verdict, err error, failures, skipped int) {
 	level, msg, attrs := slog.LevelWarn, "failed", []any{"error", err}
 	switch {

@@ -105,27 +105,10 @@ func (l lostDelete) sexton(ctx context.Context) (result, error) {
 func withLedger(ctx context.Context, kinds []ledger.Kind, work func(context.Context, *ledger.Ledger) error) error {
 	log, _ := newLog()
 	return catacomb.Run(catacomb.WithLogger(ctx, log), "provider", func(ctx context.Context, c *catacomb.Catacomb) error {
-		book := ledger.New(ledger.Config{ID: "incidents", Store: ledgertest.NewStore(), Kinds: kinds, Backoff: retry.Backoff{Max: time.Second}})
+		book := ledger.New(ledger.Config{ID: "incidents", Store: new(ledgertest.Store), Kinds: kinds, Backoff: retry.Backoff{Max: time.Second}})
 		if err := c.Add(book); err != nil {
 			return err
 		}
 		return work(ctx, book)
 	})
-}
-
-// orphans is the truth about the cloud, once everything should have gone.
-type orphans struct {
-	made int
-	left []ledger.Resource
-	said string // about a teardown that did not finish
-}
-
-func (o orphans) harmed() bool { return len(o.left) > 0 || o.said != "" }
-
-func (o orphans) String() string {
-	s := fmt.Sprintf("%d orphans left, of %d resources made", len(o.left), o.made)
-	if o.said != "" {
-		s += quote(o.said)
-	}
-	return s
 }

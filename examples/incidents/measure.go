@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sexton/sexton/retry/ledger"
 )
 
 // A logbook keeps the lines of a log, with the time of each.
@@ -83,4 +85,21 @@ func brief(d time.Duration) time.Duration {
 		unit *= 10
 	}
 	return d.Round(unit)
+}
+
+// orphans is the truth about the cloud, once everything should have gone.
+type orphans struct {
+	made int
+	left []ledger.Resource
+	said string // about a teardown that did not finish
+}
+
+func (o orphans) harmed() bool { return len(o.left) > 0 || o.said != "" }
+
+func (o orphans) String() string {
+	s := fmt.Sprintf("%d orphans left, of %d resources made", len(o.left), o.made)
+	if o.said != "" {
+		s += quote(o.said)
+	}
+	return s
 }

@@ -19,7 +19,7 @@ import (
 // A create seems to fail, but takes effect. The next process adopts the VM
 // instead of making a second one, and later releases it.
 func Example() {
-	store, cloud := ledgertest.NewStore(), ledgertest.NewProvider(1)
+	store, cloud := new(ledgertest.Store), ledgertest.NewProvider(1)
 	process := func(work func(context.Context, *ledger.Ledger) error) {
 		err := catacomb.Run(context.Background(), "provisioner", func(ctx context.Context, c *catacomb.Catacomb) error {
 			l := ledger.New(ledger.Config{ID: "prod", Store: store, Kinds: cloud.Kinds(10*time.Millisecond, time.Minute)})
@@ -87,7 +87,7 @@ func ExampleKind() {
 	}
 
 	err = catacomb.Run(context.Background(), "provisioner", func(ctx context.Context, c *catacomb.Catacomb) error {
-		l := ledger.New(ledger.Config{ID: "prod", Store: ledgertest.NewStore(), Kinds: []ledger.Kind{disks}})
+		l := ledger.New(ledger.Config{ID: "prod", Store: new(ledgertest.Store), Kinds: []ledger.Kind{disks}})
 		if err := c.Add(l); err != nil {
 			return err
 		}

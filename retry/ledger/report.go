@@ -2,9 +2,7 @@ package ledger
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,8 +11,6 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/pace"
-	"github.com/sexton/sexton/internal/pause"
 )
 
 const (
@@ -185,74 +181,3 @@ func (r *release) reason(at time.Time) string {
 }
 
 func (r *release) slow(at time.Time) bool { return r.doing != "" && at.Sub(r.doingFrom) >= slowCall }
-
-func newPacer() *pace.Pacer { return &pace.Pacer{First: 30 * time.Second, Max: 5 * time.Minute} }
-
-// logProgress logs the releases in one line for all of them: when their state
-// changes, at most once a second, and at growing intervals while it does not.
-func (l *Ledger) logProgress(ctx context.Context) {
-	defer l.logReleased(ctx)
-	pacer := newPacer()
-	var reminder time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-pause.Until(reminder):
-		case <-l.changed:
-			pause.Sleep(200*time.Millisecond, ctx.Done()) // a new release has no reason yet
-		}
-		if p := l.progress(); ctx.Err() != nil {
-			return
-		} else if p.releasing == 0 {
-			l.logReleased(ctx)
-			pacer.Reset()
-			reminder = time.Time{}
-		} else {
-			logWait(ctx, pacer, p)
-			reminder = pacer.Next()
-		}
-		pause.Sleep(800*time.Millisecond, ctx.Done())
-	}
-}
-
-func logWait(ctx context.Context, pacer *pace.Pacer, p progress) {
-	first := p.named[0]
-	if due, _ := pacer.Due(time.Now(), fmt.Sprint(p.releasing, first.owner, first.text())); !due {
-		return
-	}
-	level := slog.LevelInfo
-	args := []any{"owners", p.releasing, "owner", first.owner, "reason", first.why, "elapsed", time.Since(first.since).Round(time.Millisecond)}
-	if first.failure != nil {
-		level = slog.LevelWarn
-		args = append(args, "failing", p.failing, "error", first.failure)
-	}
-	core.Log(ctx, level, "releasing", args...)
-}
-
-func (l *Ledger) logReleased(ctx context.Context) {
-	l.mu.Lock()
-	n := l.released
-	l.released = 0
-	l.mu.Unlock()
-	if n > 0 {
-		core.Log(ctx, slog.LevelInfo, "released", "owners", n)
-	}
-}
-
-// warn logs a problem, at a bounded rate for each message.
-func (l *Ledger) warn(ctx context.Context, msg string, args ...any) {
-	reason := fmt.Sprint(args...)
-	l.mu.Lock()
-	if l.pacers[msg] == nil {
-		l.pacers[msg] = newPacer()
-	}
-	due, skipped := l.pacers[msg].Due(time.Now(), reason)
-	l.mu.Unlock()
-	if skipped > 0 {
-		args = append(args, "notLogged", skipped)
-	}
-	if due {
-		core.Log(ctx, slog.LevelWarn, msg, args...)
-	}
-}

@@ -64,7 +64,7 @@ type rig struct {
 // withRig runs test on synctest time.
 func withRig(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, store: ledgertest.NewStore(), cloud: ledgertest.NewProvider(1)}
+		r := &rig{T: t, store: new(ledgertest.Store), cloud: ledgertest.NewProvider(1)}
 		r.ctx = catacomb.WithLogger(t.Context(), slog.New(slog.NewTextHandler(r, nil)))
 		r.cfg = ledger.Config{ID: "test", Kinds: r.cloud.Kinds(settle, timeout), Backoff: retry.Backoff{Jitter: retry.NoJitter}}
 		for i, k := range r.cfg.Kinds {

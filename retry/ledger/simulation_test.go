@@ -100,7 +100,7 @@ func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 func newWorld(t *testing.T, seed int) *world {
 	r := rand.New(rand.NewPCG(uint64(seed), 1))
-	w := &world{t: t, began: time.Now(), rand: r, store: ledgertest.NewStore(), cloud: ledgertest.NewProvider(uint64(seed))}
+	w := &world{t: t, began: time.Now(), rand: r, store: new(ledgertest.Store), cloud: ledgertest.NewProvider(uint64(seed))}
 	w.ctx = catacomb.WithLogger(t.Context(), slog.New(slog.DiscardHandler))
 	w.calls, w.endCalls = context.WithCancel(w.ctx)
 	w.scenario = scenario{

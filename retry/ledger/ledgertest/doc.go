@@ -3,7 +3,7 @@
 // [Store] and [Provider] stand in for the disk and the cloud. Both outlive a
 // ledger, so a test restarts the process by making a second ledger on them:
 //
-//	store, cloud := ledgertest.NewStore(), ledgertest.NewProvider(1)
+//	store, cloud := new(ledgertest.Store), ledgertest.NewProvider(1)
 //	cloud.SetFaults(ledgertest.Faults{Lag: time.Minute, LateCreate: 0.3, LostDelete: 0.3})
 //	cfg := ledger.Config{ID: "test", Store: store, Kinds: cloud.Kinds(time.Minute, time.Minute)}
 //	// Run the reconcile loop on ledger.New(cfg), stop it midway, and run it again.

@@ -37,9 +37,9 @@ func (s carelessStore) Swap(ctx context.Context, key string, _ int64, value []by
 func TestConformance(t *testing.T) {
 	ledgertest.TestStore(t, func(*testing.T) ledger.Store {
 		if os.Getenv(brokenEnv) != "" {
-			return carelessStore{ledgertest.NewStore()}
+			return carelessStore{new(ledgertest.Store)}
 		}
-		return ledgertest.NewStore()
+		return new(ledgertest.Store)
 	})
 }
 

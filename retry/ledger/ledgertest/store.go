@@ -20,9 +20,6 @@ type Store struct {
 	entries map[string]ledger.Entry
 }
 
-// NewStore returns an empty store.
-func NewStore() *Store { return new(Store) }
-
 // Get implements [ledger.Store].
 func (s *Store) Get(ctx context.Context, key string) (ledger.Entry, error) {
 	if err := ctx.Err(); err != nil {

@@ -1,0 +1,62 @@
+package core
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Keys of Report.Details that mean the same on every worker, so that a reader
+// of reports can find what is wrong without knowing who wrote them.
+const (
+	DetailWaitingSince = "waitingSince" // time.Time: when the oldest named wait began
+	DetailStarts       = "starts"       // int: runs so far
+	DetailFailures     = "failures"     // int: failures in a row
+	DetailNextStart    = "nextStart"    // time.Time: when a backoff ends
+	DetailBlockedOn    = "blockedOn"    // []string: inputs that are not running
+	DetailNoAnswer     = "noAnswer"     // string: why the worker's own Report is missing
+)
+
+// Parts of the names of catacomb's functions, by which a goroutine that it started
+// is told from others with the same label.
+const (
+	FuncRun = "/catacomb.(*member).run" // calls Work, a task, a cleanup, or a child's Kill or Wait
+	FuncAsk = "/catacomb.(*member).ask" // calls a child's Report
+)
+
+// The states of a catacomb, a task or a foreign worker, as in Report.State.
+const (
+	StateInert   = "inert"
+	StateRunning = "running"
+	StateDying   = "dying"
+	StateDead    = "dead"
+)
+
+// SetDetail sets a key of a report's Details, which may be nil.
+func SetDetail[T any](details *map[string]any, key string, value T) {
+	if *details == nil {
+		*details = make(map[string]any)
+	}
+	(*details)[key] = value
+}
+
+// Label is the pprof label that holds a goroutine's worker path.
+const Label = "worker"
+
+// Printable returns s as one line that cannot drive a terminal: control
+// characters and invalid bytes appear as Go escapes.
+func Printable(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, n := utf8.DecodeRuneInString(s)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || n > 1) {
+			b.WriteString(s[:n])
+		} else {
+			quoted := strconv.Quote(s[:n])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[n:]
+	}
+	return b.String()
+}
