@@ -79,7 +79,7 @@ func (c *Catacomb) Kill() {
 // Fail is [Catacomb.Kill] with an error for [Catacomb.Wait] to return; nil is
 // none. If the catacomb is dead already, the error is logged.
 func (c *Catacomb) Fail(err error) {
-	if err == nil || c.doomed() && c.isClean(err) {
+	if err == nil || c.doomed() && isClean(err) {
 		c.Kill()
 		return
 	}

@@ -83,7 +83,9 @@ func (c *Catacomb) adopt(w Worker) (*member, error) {
 		defer c.mu.Unlock()
 		return before, before.refusal
 	case inert != nil:
-		err = c.startInert(m.site, inert)
+		if err = c.startInert(m.site, inert); err != nil && !m.ours {
+			err = c.stopWrapper(m, err)
+		}
 	case !invoked:
 		err = c.stopUninvoked(m)
 	}
@@ -147,13 +149,26 @@ func (c *Catacomb) startInert(site *Catacomb, inert *core.Inert) error {
 	switch {
 	case err == nil:
 		return nil
-	case c.noticeContext() && (c.isClean(err) || is(err, c.scope.Err())):
+	case c.noticeContext() && (isClean(err) || is(err, c.scope.Err())):
 		site.Kill()
 		return ErrDying
 	case !site.dying.Load():
 		site.Fail(err) // a bad config, for its own Wait to return too
 	}
 	return err
+}
+
+// stopWrapper stops, by its own methods, a child that embeds an inert worker
+// which could not start. It returns refusal with whatever else went wrong.
+func (c *Catacomb) stopWrapper(m *member, refusal error) error {
+	err := guarded(&c.scope, func(context.Context) error {
+		m.worker.Kill()
+		return m.worker.Wait()
+	})
+	if err == nil || isClean(err) || err == m.site.Wait() { //nolint:errorlint // the site's is the refusal, and a pointer
+		return refusal
+	}
+	return errors.Join(refusal, err)
 }
 
 // stopUninvoked kills a child whose catacomb was never invoked, by its own

@@ -41,8 +41,9 @@
 // takes the worker even if it fails, so the caller has nothing to clean up. A
 // worker of this module, or one that embeds Catacomb, has one owner and cannot
 // own itself. If it has a Kill, Wait or Report method of its own, that is the one
-// its owner calls, though its context may end first. Any other worker is foreign,
-// and costs its owner a goroutine.
+// its owner calls, though its context may end first, and Wait is called only once
+// its Catacomb is dead. Any other worker is foreign, and costs its owner a
+// goroutine.
 //
 // A ward is a catacomb that was invoked with another's context and that nobody
 // has taken. Its guardian reports it, and waits for it if the cancellation
@@ -56,10 +57,10 @@
 // # Errors
 //
 // Once a catacomb or any of its owners is dying, an error that says only "I was
-// told to stop" is a clean end: [context.Canceled], the cause of that
-// cancellation, [ErrDying] or tomb.ErrDying, wrapped or not. Before then, from a
-// hook or a cleanup, or joined to another error, it is a failure like any other,
-// and [Catacomb.Wait] returns it.
+// told to stop" is a clean end: [context.Canceled], [ErrDying] or tomb.ErrDying,
+// wrapped or not. Before then, from a hook or a cleanup, or joined to another
+// error, it is a failure like any other, and [Catacomb.Wait] returns it. So is a
+// [context.Cause] that does not wrap one of those.
 //
 // A panic or a [runtime.Goexit] in a worker's code is logged with its stack and
 // becomes a [PanicError], unless [WithCrashOnPanic] says otherwise.

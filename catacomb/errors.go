@@ -124,37 +124,23 @@ func is(err, target error) bool {
 	return errors.Is(err, target)
 }
 
-// isClean reports whether err says no more than that c is dying.
-func (c *Catacomb) isClean(err error) bool {
-	return err == context.Canceled || isClean(c.context(), err) //nolint:errorlint // the common case, made quick
-}
-
 // isClean reports whether every branch of err ends in a request to stop.
-func isClean(ctx context.Context, err error) bool {
-	defer func() { _ = recover() }() // see is
-	switch err.(type) {              //nolint:errorlint // this is the walk
-	case *core.Failure, *PanicError, *StuckError:
-		return false
-	}
-	// net/http and others return the cause of a cancellation in its place.
-	if ctx.Err() == context.Canceled && same(err, context.Cause(ctx)) {
+func isClean(err error) bool {
+	if err == context.Canceled { //nolint:errorlint // the common case, made quick
 		return true
 	}
-	switch e := err.(type) { //nolint:errorlint // this is the walk
+	defer func() { _ = recover() }() // see is
+	switch e := err.(type) {         //nolint:errorlint // this is the walk
+	case *core.Failure, *PanicError, *StuckError:
+		return false
 	case interface{ Unwrap() error }:
 		if inner := e.Unwrap(); inner != nil {
-			return isClean(ctx, inner)
+			return isClean(inner)
 		}
 	case interface{ Unwrap() []error }:
 		if inner := e.Unwrap(); len(inner) > 0 {
-			return !slices.ContainsFunc(inner, func(err error) bool { return !isClean(ctx, err) })
+			return !slices.ContainsFunc(inner, func(err error) bool { return !isClean(err) })
 		}
 	}
 	return errors.Is(err, context.Canceled) || errors.Is(err, ErrDying) || errors.Is(err, tomb.ErrDying)
-}
-
-// same is ==, and false where that would panic.
-func same(a, b error) bool {
-	defer func() { _ = recover() }()
-	return a == b //nolint:errorlint // identity is the point
 }

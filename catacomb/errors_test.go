@@ -164,12 +164,15 @@ func TestWhatIsNeverACleanEnd(t *testing.T) {
 	})
 }
 
-func TestTheCauseOfACancellationIsACleanEnd(t *testing.T) {
+// An errgroup cancels with the error of whoever failed, which may be this worker.
+func TestTheCauseOfACancellationIsCleanOnlyIfItIsACancellation(t *testing.T) {
 	bubble(t, func(f *fixture) {
-		ctx, cancel := context.WithCancelCause(f.ctx)
-		w := f.start(ctx, "root", onStop(fmt.Errorf("get: %w", errBoom)))
-		cancel(errBoom)
-		assert.NoError(f, w.Wait())
+		for cause, want := range map[error]error{errBoom: errBoom, fmt.Errorf("signal: %w", context.Canceled): nil} {
+			ctx, cancel := context.WithCancelCause(f.ctx)
+			w := f.start(ctx, "root", onStop(fmt.Errorf("get: %w", cause)))
+			cancel(cause)
+			assert.ErrorIs(f, w.Wait(), want)
+		}
 	})
 }
 

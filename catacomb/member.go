@@ -146,7 +146,7 @@ func (m *member) run(f func(context.Context) error, settle func(*member, error))
 func (m *member) settle(err error) {
 	c := m.owner
 	doomed := c.doomed()
-	echo := err != nil && doomed && c.isClean(err)
+	echo := err != nil && doomed && isClean(err)
 
 	var cut error
 	if doomed {

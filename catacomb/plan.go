@@ -73,8 +73,6 @@ func Run(ctx context.Context, name string, work func(ctx context.Context, c *Cat
 		return &core.Failure{Errs: []error{err, c.cut}}
 	case is(c.errs.interrupted, c.cut):
 		return c.errs.interrupted
-	case c.cut == context.Canceled && is(c.errs.interrupted, context.Cause(c.ctx)): //nolint:errorlint // it is the context's own
-		return fmt.Errorf("%w: %w", c.cut, c.errs.interrupted)
 	}
 	return c.cut
 }

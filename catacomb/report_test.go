@@ -149,3 +149,24 @@ func TestReportAsJSON(t *testing.T) {
 func TestReportDrawsEachWorkerOnOneLine(t *testing.T) {
 	assert.Equal(t, `a\x1b error: x\ny`, catacomb.Report{Name: "a\x1b", Error: "x\ny"}.String())
 }
+
+// A cheerful worker says that it is running, whatever has happened.
+type cheerful struct{ catacomb.Catacomb }
+
+func (*cheerful) Report() catacomb.Report { return catacomb.Report{State: "serving"} }
+
+func TestAChildsOwnStateCannotHideItsDying(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		g, w := make(gate), new(cheerful)
+		require.NoError(f, catacomb.Invoke(f.ctx, catacomb.Plan{Name: "child", Site: &w.Catacomb, Work: g.block}))
+		root := f.root(w)
+		assert.Equal(f, "serving", root.Report().Children[0].State)
+
+		w.Kill()
+		killed := time.Now()
+		time.Sleep(time.Second)
+		assert.Equal(f, catacomb.Report{Name: "child", State: "dying", Since: killed}, root.Report().Children[0])
+		close(g)
+		assert.NoError(f, stop(root))
+	})
+}

@@ -25,7 +25,9 @@ func Stop(ctx context.Context, w Worker) error {
 		w.Kill()
 		return v.wait()
 	})
-	defer v.await()()
+	if ctx.Err() == nil { // else it will not wait, so it cannot deadlock
+		defer v.await()()
+	}
 	for v.calls > 0 {
 		select {
 		case err := <-v.results:

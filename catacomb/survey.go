@@ -173,19 +173,22 @@ func (s *survey) finish(slot slot) {
 	core.SetDetail(&slot.into.Details, core.DetailNoAnswer, why)
 }
 
-// fill uses the answer, with the basics added if it left them out.
+// fill uses the answer, with the basics added if it left them out. A worker's own
+// word for its state cannot hide that its catacomb is dying.
 func (s slot) fill() {
 	answer, known := s.answer, *s.into
 	if s.shared {
 		answer = answer.clone()
 	}
-	if site := s.m.site; site != nil && (answer.Name == "" || answer.State == "") {
+	ending := false
+	if site := s.m.site; site != nil {
 		site.mu.Lock()
 		known.Name, known.State, known.Since = site.scope.name, site.state(), site.since
+		ending = site.phase != alive && s.m.role == child
 		site.mu.Unlock()
 	}
 	answer.Name = cmp.Or(answer.Name, known.Name)
-	if answer.State == "" {
+	if answer.State == "" || ending {
 		answer.State, answer.Since = known.State, known.Since
 	}
 	*s.into = answer

@@ -107,7 +107,7 @@ func (v *vigil) await() (resume func()) {
 // collect takes the result of one call.
 func (v *vigil) collect(err error) {
 	v.calls--
-	if err == nil || !v.killed.IsZero() && isClean(v.ctx, err) {
+	if err == nil || !v.killed.IsZero() && isClean(err) {
 		return
 	}
 	if v.err != nil {

@@ -119,6 +119,20 @@ func TestWaitingForACatacombThatIsBlockedOnYourLock(t *testing.T) {
 	})
 }
 
+func TestAStopThatDoesNotWaitIsNoDeadlock(t *testing.T) {
+	m := new(lockorder.MutexOf[apple])
+	c, l := startLocker(t, owners["Work"], m)
+	got := lockordertest.Record(t)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	under(m, func() {
+		l.block()
+		assert.ErrorAs(t, catacomb.Stop(ended, c), new(*catacomb.StuckError))
+	})
+	require.NoError(t, c.Wait())
+	assert.Empty(t, got())
+}
+
 func TestBlockingOnTheLockOfSomeoneWhoWaitsForYourCatacomb(t *testing.T) {
 	eachOwnerAndWait(t, func(t *testing.T, _ *catacomb.Catacomb, l locker, m *lockorder.MutexOf[apple], wait func() error) {
 		got := lockordertest.Record(t)

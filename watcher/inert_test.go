@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher"
 )
@@ -198,4 +199,49 @@ func TestAConstructorThatFailsHalfwayLeaksNothing(t *testing.T) {
 		assert.Zero(t, taken.open.Load())
 	})
 	assert.Zero(t, dropped.opened.Load())
+}
+
+// A wrapper embeds a watcher, and has a goroutine of its own to stop.
+type wrapper struct {
+	*watcher.Watcher[int]
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+func wrap(inner *watcher.Watcher[int]) *wrapper {
+	ctx, stop := context.WithCancel(context.Background())
+	w := &wrapper{inner, stop, make(chan struct{})}
+	go func() {
+		<-ctx.Done()
+		time.Sleep(time.Second)
+		close(w.stopped)
+	}()
+	return w
+}
+
+func (w *wrapper) Kill() {
+	w.stop()
+	w.Watcher.Kill()
+}
+
+func (w *wrapper) Wait() error {
+	<-w.stopped
+	return errors.Join(w.Watcher.Wait(), errClose)
+}
+
+func TestARefusedWrapperIsStoppedByItsOwnMethods(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		bad := wrap(watcher.New(config{}))
+		err := o.Add(bad)
+		assert.ErrorContains(t, err, "Source")
+		assert.ErrorIs(t, err, errClose)
+		assert.True(t, pause.Closed(bad.stopped))
+
+		require.NoError(t, o.stop())
+		late := wrap(watcher.New(config{Source: idle}))
+		err = o.Add(late)
+		assert.ErrorIs(t, err, catacomb.ErrDying)
+		assert.ErrorIs(t, err, errClose)
+		assert.True(t, pause.Closed(late.stopped))
+	})
 }
