@@ -134,6 +134,22 @@ func TestASlowSubscriberOverflowsAlone(t *testing.T) {
 	})
 }
 
+// A reader stops with its context, which ends before the subscriber is told.
+func TestAnOverflowDuringAShutdownIsNoFailure(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		for range 50 {
+			var h watcher.Hub[int]
+			var c catacomb.Catacomb
+			ctx, cancel := context.WithCancel(o.ctx)
+			require.NoError(t, catacomb.Invoke(ctx, catacomb.Plan{Site: &c, Init: []catacomb.Worker{h.Subscribe("events", 1)}}))
+			h.Publish(1)
+			cancel()
+			h.Publish(2)
+			require.NoError(t, c.Wait())
+		}
+	})
+}
+
 func TestSubscribersAgreeOnTheOrder(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
 		var h watcher.Hub[int]

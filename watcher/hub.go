@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/sexton/sexton/internal/core"
 )
 
 // A Hub gives every event to every subscriber, in one order. The zero value is
@@ -22,7 +24,11 @@ type Hub[T any] struct {
 // under a lock.
 func (h *Hub[T]) Publish(event T) {
 	for _, l := range h.offer(event) {
-		l.w.c.Fail(fmt.Errorf("%w: it holds %d events", ErrOverflow, cap(l.w.events)))
+		if core.Stopping(l.invocation.Scope) {
+			l.w.c.Kill() // its reader has been told to stop reading
+		} else {
+			l.w.c.Fail(fmt.Errorf("%w: it holds %d events", ErrOverflow, cap(l.w.events)))
+		}
 		l.release()
 	}
 }

@@ -110,6 +110,37 @@ func TestReconnectDoesNotHideAFailureToStop(t *testing.T) {
 	})
 }
 
+func TestAFailureToStopIsNotTakenForAnOutageThatIsOver(t *testing.T) {
+	for name, recovers := range map[string]func(*sink){
+		"an event":    func(out *sink) { _ = out.Send(1) },
+		"a heartbeat": (*sink).Heartbeat,
+		"a long run":  func(*sink) { time.Sleep(time.Minute) },
+	} {
+		bubble(t, func(t *testing.T, o *owner) {
+			runs, recovered := 0, make(chan struct{})
+			o.watch(config{Reconnect: doubling, Merge: sum, Source: func(ctx context.Context, out *sink) error {
+				if runs++; runs > 1 {
+					recovers(out)
+					close(recovered)
+					<-ctx.Done()
+				}
+				return errClose
+			}})
+			<-recovered
+			assert.ErrorIs(t, o.stop(), errClose, name)
+		})
+	}
+}
+
+func TestAMergeThatPanicsLeavesThePendingEvent(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		w := o.watch(config{Source: sends(nil, 7, 0), Merge: func(pending, next int) int { return pending + 49/next }})
+		assert.ErrorAs(t, o.Wait(), new(*catacomb.PanicError))
+		events, _ := drain(w)
+		assert.Equal(t, []int{7}, events)
+	})
+}
+
 func TestAnOldRunsSinkIsDead(t *testing.T) {
 	for _, merge := range []func(int, int) int{nil, sum} {
 		bubble(t, func(t *testing.T, o *owner) {

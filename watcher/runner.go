@@ -37,6 +37,7 @@ type runner[T any] struct {
 	failures  int    // in a row
 	lastError string // Work writes it, so may read it without mu
 	lastEvent time.Time
+	heard     bool      // the latest run has given a sign of life
 	started   time.Time // of the run in progress, if there is one
 	nextStart time.Time // while backing off
 }
@@ -69,14 +70,23 @@ func (r *runner[T]) work(ctx context.Context) error {
 			return marker.Spend(marker.Permanent, err)
 		case r.cfg.Reconnect == nil:
 			return err
-		case last && fmt.Sprint(err) == r.lastError && !errors.As(err, new(*catacomb.PanicError)):
-			return nil // the outage goes on, which is no failure to stop
+		case last && r.isSameOutage(lived, err):
+			return nil // which is no failure to stop
 		case last:
 			return err
 		}
 		r.backOff(ctx, lived, err)
 	}
 	return nil
+}
+
+// isSameOutage reports whether the last run failed as the one before it did,
+// without having worked in between.
+func (r *runner[T]) isSameOutage(lived time.Duration, err error) bool {
+	r.mu.Lock()
+	worked := r.heard || r.isSteady(lived)
+	r.mu.Unlock()
+	return !worked && fmt.Sprint(err) == r.lastError && !errors.As(err, new(*catacomb.PanicError))
 }
 
 // run calls the source once. It returns how long that was alive, whether the

@@ -36,7 +36,7 @@ func (r *runner[T]) open(ctx context.Context, now time.Time) *Sink[T] {
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	r.mu.Lock()
 	r.starts++
-	r.started, r.nextStart = now, time.Time{}
+	r.started, r.nextStart, r.heard = now, time.Time{}, false
 	r.mu.Unlock()
 	if r.cfg.MaxSilence > 0 {
 		s.busy.Go(s.watchdog)
@@ -106,11 +106,18 @@ func (s *Sink[T]) merge(event T) bool {
 		return false // Next may have said that there is no more
 	}
 	var pending T
+	held := false
 	select {
-	case pending = <-w.events:
+	case pending, held = <-w.events:
 	default:
 	}
-	w.events <- s.r.cfg.Merge(pending, event)
+	defer func() { // also if Merge panics
+		if held {
+			w.events <- pending
+		}
+	}()
+	pending = s.r.cfg.Merge(pending, event)
+	held = true
 	return true
 }
 
@@ -131,7 +138,7 @@ func (s *Sink[T]) leave(sent bool) {
 	defer s.r.mu.Unlock()
 	s.sending--
 	if s.alive = time.Now(); sent {
-		s.r.lastEvent = s.alive
+		s.r.lastEvent, s.r.heard = s.alive, true
 	}
 }
 
@@ -156,6 +163,6 @@ func (s *Sink[T]) Heartbeat() {
 	s.r.mu.Lock()
 	defer s.r.mu.Unlock()
 	if s.ctx.Err() == nil {
-		s.alive = time.Now()
+		s.alive, s.r.heard = time.Now(), true
 	}
 }

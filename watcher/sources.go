@@ -124,6 +124,9 @@ func FromWorker[T any, C ~<-chan T, W interface {
 			default:
 			}
 		}
+		if err != nil && len(unsent) > 0 {
+			defer core.ShowWait(ctx, fmt.Sprint("waiting for the reader to take the last events, before failing: ", err))()
+		}
 		for _, event := range unsent {
 			if out.Send(event) != nil {
 				break

@@ -228,6 +228,18 @@ func TestFromWorkerGivesEveryEventAndThenTheWorkersEnd(t *testing.T) {
 }
 
 // The run cannot tell this error from an answer to its own Kill.
+func TestFromWorkerShowsAFailureThatWaitsBehindUnreadEvents(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		j := newJujuWatcher(errReset)
+		w := o.watch(config{Source: j.source()})
+		j.events <- 1
+		pass(0)
+		j.Kill()
+		pass(0)
+		assert.Regexp(t, "^waiting for the reader .*connection reset$", w.Report().Status)
+	})
+}
+
 func TestFromWorkerKeepsACancellationThatFollowsTheClose(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
 		j := newJujuWatcher(fmt.Errorf("reading the feed: %w", context.Canceled))

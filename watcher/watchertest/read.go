@@ -55,7 +55,9 @@ func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 		return
 	}
 	if pause.Closed(parts.Site.Dying()) {
-		_, err := w.Next(context.Background())
+		ctx, cancel := context.WithTimeout(context.Background(), patience.Limit())
+		defer cancel()
+		_, err := w.Next(ctx)
 		t.Fatalf("watcher %q has stopped: %v", parts.Inert.Name(), err)
 	}
 }
