@@ -69,8 +69,7 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 		if cause := l.ended(); cause != nil {
 			return l.giveUp(cause)
 		}
-		l.attempts++
-		err := attempt(l.ctx, p.AttemptTimeout, op)
+		err := l.attempt(p.AttemptTimeout, op)
 		if err == nil {
 			succeeded = true
 			return nil
@@ -79,7 +78,7 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 		if cause := l.ended(); cause != nil {
 			return l.interrupt(cause, err, reason)
 		}
-		l.reason, l.last = reason, err
+		l.record(reason, err)
 		switch {
 		case IsPermanent(err), p.Retryable != nil && !p.Retryable(err):
 			return l.refuse()
@@ -100,12 +99,6 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 }
 
 func errNilOp(what string) error { return fmt.Errorf("%s: the function to call is nil", what) }
-
-func attempt(ctx context.Context, timeout time.Duration, op func(context.Context) error) error {
-	ctx, cancel := withTimeout(ctx, timeout)
-	defer cancel()
-	return op(ctx)
-}
 
 // Value is [Do] for an operation that has a result. With an error it returns the
 // zero value.

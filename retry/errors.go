@@ -44,6 +44,7 @@ type Error struct {
 
 	// Reason and Last are what the last attempt said, and its error if it had one.
 	// An attempt that says only that the loop was ended does not replace them.
+	// After one that hit AttemptTimeout, Reason also has what was said before.
 	Reason string
 	Last   error
 

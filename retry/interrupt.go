@@ -29,13 +29,16 @@ func (l *loop) interrupt(cause, err error, reason string) error {
 		}
 		return l.giveUp(spend(err))
 	case stops && errors.As(err, &inner) && isReal(l.ctx, inner.Reason):
-		l.reason, l.last = inner.What+": "+inner.Reason, spend(err)
+		l.reason, l.last = inner.What+": "+inner.Reason, inner.Last
 	case !stops && isReal(l.ctx, reason) && !timedOut(cause, err):
 		if l.reason, l.last = reason, err; IsPermanent(err) {
 			return l.refuse() // more time would not have helped
 		}
 	case l.attempts == 1 && reason != "" && reason != l.ctx.Err().Error():
-		l.reason, l.last = reason, spend(err) // all there is: it may say what was cut short
+		l.reason = reason        // all there is: it may say what was cut short
+		if cause != ErrStalled { //nolint:errorlint // that cancellation is the loop's own, and not the caller's
+			l.last = spend(err)
+		}
 	}
 	return l.giveUp(cause)
 }
@@ -61,10 +64,8 @@ func weigh(ctx context.Context, err error) (stops, others bool) {
 	switch e := err.(type) { //nolint:errorlint // this is the walk
 	case nil:
 		return false, false
-	case *catacomb.PanicError, *catacomb.StuckError:
+	case *catacomb.PanicError, *catacomb.StuckError, *core.Failure:
 		return true, true
-	case *core.Failure:
-		branches, others = e.Errs, true
 	case interface{ Unwrap() error }:
 		branches = []error{e.Unwrap()}
 	case interface{ Unwrap() []error }:

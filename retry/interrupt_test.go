@@ -51,6 +51,19 @@ func TestTimeoutKeepsTheLastRealReason(t *testing.T) {
 	}
 }
 
+func TestAnAttemptThatTimesOutKeepsTheReasonBeforeIt(t *testing.T) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+		steps := func() op { return script(returns(errQuota), returns(errRefused), hangs(asIs)) }
+		for _, err := range []error{
+			retry.Do(ctx, "volume", retry.Policy{Attempts: 5, AttemptTimeout: time.Second}, steps()),
+			retry.Until(ctx, "volume", retry.Wait{Timeout: time.Minute, AttemptTimeout: time.Second}, succeeds(steps())),
+		} {
+			assert.Equal(t, "context deadline exceeded; before that: connection refused", gaveUp(t, err).Reason)
+			assert.Equal(t, context.DeadlineExceeded, gaveUp(t, err).Last)
+		}
+	})
+}
+
 func TestARealReasonThatComesLateIsTheLast(t *testing.T) {
 	eachLoop(t, func(t *testing.T, ctx context.Context, loop loopFunc) {
 		e := gaveUp(t, loop(ctx, time.Minute, script(returns(errRefused), hangs(func(error) error { return errQuota }))))
@@ -124,6 +137,10 @@ func TestKillingNeverHidesAFailure(t *testing.T) {
 			"joined to ErrDying": hangs(func(error) error { return errors.Join(catacomb.ErrDying, errQuota) }),
 			"a panic":            hangs(func(error) error { return &catacomb.PanicError{Value: errQuota} }),
 			"a stuck worker":     hangs(func(err error) error { return &catacomb.StuckError{Cause: err} }),
+			"a failed worker": func(ctx context.Context) error {
+				<-ctx.Done()
+				return catacomb.Run(context.WithoutCancel(ctx), "step", func(context.Context, *catacomb.Catacomb) error { return errQuota })
+			},
 			"a failed cleanup": func(ctx context.Context) error {
 				return catacomb.Run(ctx, "step", func(ctx context.Context, c *catacomb.Catacomb) error {
 					return errors.Join(c.Defer("undo", returns(errQuota)), hangs(asIs)(ctx))

@@ -18,6 +18,33 @@ type loop struct {
 	attempts int
 	reason   string
 	last     error
+	overran  bool   // the last attempt failed, having used all its time
+	earlier  string // the last reason of one that did not
+}
+
+// attempt calls op once.
+func (l *loop) attempt(timeout time.Duration, op func(context.Context) error) error {
+	l.attempts++
+	if timeout == 0 {
+		return op(l.ctx)
+	}
+	deadline := time.Now().Add(timeout)
+	ctx, cancel := context.WithDeadline(l.ctx, deadline)
+	defer cancel()
+	err := op(ctx)
+	l.overran = err != nil && time.Until(deadline) <= 0
+	return err
+}
+
+// record takes the outcome of an attempt. One that ran out of time has little to
+// say, so it does not erase what was known before.
+func (l *loop) record(reason string, err error) {
+	l.reason, l.last = reason, err
+	if !l.overran {
+		l.earlier = reason
+	} else if l.earlier != "" {
+		l.reason += "; before that: " + l.earlier
+	}
 }
 
 // withTimeout is context.WithTimeout, where 0 is none.

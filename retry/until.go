@@ -78,13 +78,13 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 
 	var trueSince time.Time // zero unless the last probe was true
 	for probes := 1; ; probes++ {
-		l.attempts++
 		var ok bool
 		var why string
-		if !trueSince.IsZero() {
+		holding := !trueSince.IsZero()
+		if holding {
 			stall.beginProbe()
 		}
-		err := attempt(l.ctx, w.AttemptTimeout, func(ctx context.Context) (err error) {
+		err := l.attempt(w.AttemptTimeout, func(ctx context.Context) (err error) {
 			ok, why, err = cond(ctx)
 			return err
 		})
@@ -103,10 +103,13 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 			why = fmt.Sprintf("true, and must stay so for %v", w.Hold)
 		}
 		if cause := l.ended(); cause != nil {
+			if holding && cause == ErrStalled { //nolint:errorlint // as ended returns it
+				l.reason = "it was true, and then a probe did not return"
+			}
 			return l.interrupt(cause, err, why)
 		}
 
-		if l.reason, l.last = cmp.Or(why, "no reason given"), err; IsPermanent(err) {
+		if l.record(cmp.Or(why, "no reason given"), err); IsPermanent(err) {
 			return l.refuse()
 		}
 

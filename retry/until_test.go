@@ -55,7 +55,7 @@ func TestHoldAndStall(t *testing.T) {
 		"Stall cancels a later probe":       {probes: "aaH", stall: 10 * s, took: 10 * s, stalledOn: "a"},
 		"Hold may be longer than Stall":     {probes: "aT", hold: 60 * s, stall: 10 * s, took: 61 * s},
 		"Stall goes on after a broken Hold": {probes: "aaTTTa", hold: 60 * s, stall: 10 * s, took: 13 * s, stalledOn: "a"},
-		"Stall cancels a probe in Hold":     {probes: "TTH", hold: 60 * s, stall: 10 * s, took: 12 * s, stalledOn: "true, and must stay so for 1m0s"},
+		"Stall cancels a probe in Hold":     {probes: "TTH", hold: 60 * s, stall: 10 * s, took: 12 * s, stalledOn: "it was true, and then a probe did not return"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
@@ -82,6 +82,22 @@ func TestProgressIsNotAStallWhenDelaysOutgrowIt(t *testing.T) {
 			return percent >= 100, fmt.Sprintf("%d%% done", percent), nil
 		})
 		assert.NoError(t, err)
+	})
+}
+
+func TestAStallIsNotACancellation(t *testing.T) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+		for reason, probe := range map[string]op{
+			"GET /pods: context canceled": hangs(func(err error) error { return fmt.Errorf("GET /pods: %w", err) }),
+			"disk: detaching": func(ctx context.Context) error {
+				return retry.Until(ctx, "disk", retry.Wait{}, never("detaching"))
+			},
+		} {
+			err := retry.Until(ctx, "pod", retry.Wait{Stall: time.Minute}, succeeds(probe))
+			assert.Equal(t, reason, gaveUp(t, err).Reason)
+			assert.ErrorIs(t, err, retry.ErrStalled)
+			assert.NotErrorIs(t, err, context.Canceled)
+		}
 	})
 }
 

@@ -77,7 +77,8 @@ func Floor(err error) time.Duration {
 	return 0
 }
 
-// find returns the outermost mark of the kind, past the first skip.
+// find returns the outermost mark of the kind, past the first skip. Of joined
+// ones it returns that with the longest delay.
 func find(kind Kind, err error, skip int) *Mark {
 	defer func() { _ = recover() }() // Unwrap of a nil pointer
 	for err != nil {
@@ -105,12 +106,13 @@ func find(kind Kind, err error, skip int) *Mark {
 		case interface{ Unwrap() error }:
 			err = e.Unwrap()
 		case interface{ Unwrap() []error }:
+			var longest *Mark
 			for _, branch := range e.Unwrap() {
-				if m := find(kind, branch, skip); m != nil {
-					return m
+				if m := find(kind, branch, skip); m != nil && (longest == nil || m.Delay > longest.Delay) {
+					longest = m
 				}
 			}
-			return nil
+			return longest
 		default:
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -47,4 +48,9 @@ func TestSpendingKeepsTheError(t *testing.T) {
 	assert.ErrorIs(t, err, fs.ErrExist)
 	assert.EqualError(t, err, fs.ErrExist.Error())
 	assert.NoError(t, marker.SpendAll(nil))
+}
+
+func TestJoinedFloorsAreAllKept(t *testing.T) {
+	after := func(d time.Duration) error { return &marker.Mark{Kind: marker.After, Delay: d, Err: fs.ErrClosed} }
+	assert.Equal(t, time.Hour, marker.Floor(errors.Join(after(time.Second), fs.ErrExist, after(time.Hour), after(time.Minute))))
 }
