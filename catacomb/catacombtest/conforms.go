@@ -19,13 +19,18 @@ const (
 	promptly = time.Second // the longest that a Kill may take
 	restarts = 100
 	waiters  = 8
+
+	// One worker in every few lives for a while, and the rest are killed at once.
+	few   = 25
+	while = 50 * time.Millisecond
 )
 
 // Conforms checks that the workers made by start behave as a [catacomb.Worker]
 // must: Kill returns promptly and can be repeated, a killed worker stops without
 // an error, concurrent Waits agree, and a hundred restarts leave no goroutine.
 //
-// Each worker is stopped before the next is made. An inert one is registered.
+// Each worker is stopped before the next is made: most at once, and a few after
+// running for 50 ms. An inert one is registered.
 // Conforms starts no subtests, so it can run in a [testing/synctest] bubble.
 func Conforms(t *testing.T, start func(context.Context) (catacomb.Worker, error)) {
 	t.Helper()
@@ -36,7 +41,11 @@ func conforms(t testing.TB, start func(context.Context) (catacomb.Worker, error)
 	t.Helper()
 	ctx := pprof.WithLabels(checkedContext(t), pprof.Labels(core.Label, t.Name()))
 	for i := range restarts {
-		if err := cycle(ctx, start); err != nil {
+		var life time.Duration
+		if i%few == few-1 {
+			life = while
+		}
+		if err := cycle(ctx, start, life); err != nil {
 			t.Fatalf("worker %d of %d: %v", i+1, restarts, err)
 		}
 	}
@@ -46,7 +55,7 @@ func conforms(t testing.TB, start func(context.Context) (catacomb.Worker, error)
 }
 
 // cycle takes one worker through its life.
-func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, error)) error {
+func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, error), life time.Duration) error {
 	var w catacomb.Worker
 	err := within(ctx, patience.Limit(), "start", func() (err error) {
 		w, err = start(ctx)
@@ -75,6 +84,7 @@ func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, er
 	for i := range waiters {
 		waits.Go(func() { results[i] = within(ctx, patience.Limit(), "Wait", w.Wait) })
 	}
+	time.Sleep(life)
 	err = within(ctx, promptly, "Kill", kill)
 	if err == nil {
 		err = within(ctx, promptly, "a second Kill", kill)

@@ -2,6 +2,7 @@ package catacombtest_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -55,6 +56,15 @@ func TestConformsNamesEachFault(t *testing.T) {
 				}
 				return nil
 			}}, nil
+		},
+		"restarts left goroutines running": func(w funcs, g gate) (catacomb.Worker, error) {
+			life, kill := context.WithTimeout(context.Background(), 10*time.Millisecond)
+			go func() {
+				if <-life.Done(); errors.Is(life.Err(), context.DeadlineExceeded) {
+					<-g // only in a worker that gets to run
+				}
+			}()
+			return funcs{func() { kill(); w.Kill() }, w.Wait}, nil
 		},
 		"100 restarts left goroutines running": func(w funcs, g gate) (catacomb.Worker, error) {
 			go func() { <-g }()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -29,8 +30,12 @@ var serial atomic.Int64
 // and its stack. Other tests' goroutines do not count, so the check works under
 // t.Parallel.
 //
-// A goroutine is let off if a function on its stack has a name that contains one
-// of ignore, or if its worker's path is one of them or is under one.
+// The check covers workers and all that they start. It does not cover a go
+// statement in the test itself, which [Main] does.
+//
+// A goroutine is let off if its worker's path is one of ignore or is under one, or
+// if one of them names a function on its stack, as "readLoop" or
+// "http.(*persistConn).readLoop" does.
 func Context(t testing.TB, ignore ...string) context.Context {
 	t.Helper()
 	ctx := checkedContext(t)
@@ -94,11 +99,8 @@ func findLeaks(ctx context.Context, ignore []string) string {
 		allLabelled := core.Launches(ctx).Load() == 0
 		var b strings.Builder
 		for _, g := range stacks.Take().With(testLabel, id) {
-			path := g.Labels[core.Label]
-			if !slices.ContainsFunc(ignore, func(s string) bool {
-				return g.Calls(s) || strings.HasPrefix(path+"/", s+"/")
-			}) {
-				fmt.Fprintf(&b, "\nworker %q:\n%v", path, g)
+			if !slices.ContainsFunc(ignore, func(pattern string) bool { return matches(g, pattern) }) {
+				fmt.Fprintf(&b, "\nworker %q:\n%v", g.Labels[core.Label], g)
 			}
 		}
 		if b.Len() == 0 && allLabelled || delay > lingering {
@@ -106,4 +108,24 @@ func findLeaks(ctx context.Context, ignore []string) string {
 		}
 		time.Sleep(delay)
 	}
+}
+
+// matches reports whether a pattern of Context's lets g off. A bare word must be the
+// whole name of a function or its receiver, or ignoring the worker "cache" would
+// let off all of package cache.
+func matches(g stacks.Group, pattern string) bool {
+	switch {
+	case pattern == "":
+		return false
+	case strings.HasPrefix(g.Labels[core.Label]+"/", pattern+"/"):
+		return true
+	case strings.ContainsAny(pattern, "./"):
+		return g.Calls(pattern)
+	}
+	return slices.ContainsFunc(g.Frames, func(f stacks.Frame) bool {
+		pkg, name, _ := strings.Cut(path.Base(f.Func), ".")
+		return pkg != "catacomb" && slices.Contains(strings.FieldsFunc(name, func(r rune) bool {
+			return strings.ContainsRune(".(*)[]-", r)
+		}), pattern)
+	})
 }

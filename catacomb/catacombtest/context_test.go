@@ -54,6 +54,7 @@ func TestALeakIsFoundInRealTimeToo(t *testing.T) {
 func TestABareGoroutineIsBlamedOnItsWorkerUnlessIgnored(t *testing.T) {
 	for ignore, leaks := range map[string]bool{
 		"other": true, "root/ca": true, "gate.block": false, "root/cache": false, "root": false,
+		"block": false, "lock": true, "catacombtest_test": true, "": true,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := make(gate)
@@ -73,6 +74,14 @@ func TestABareGoroutineIsBlamedOnItsWorkerUnlessIgnored(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestIgnoringANameDoesNotMatchTheLibrarysOwnFunctions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		assert.Contains(t, failuresOf(t, func(t testing.TB) {
+			start(t, catacombtest.Context(t, "run"), "cache", idle) //lostworker:ignore it is the leak
+		}), `worker "cache"`)
+	})
 }
 
 func TestAGoroutineOnItsWayOutIsNoLeak(t *testing.T) {
