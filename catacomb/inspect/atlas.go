@@ -59,6 +59,18 @@ func (a *atlas) find(path string) []*node {
 	return nil
 }
 
+// findLabelled is find for the path in a worker's log and on its goroutines, which
+// also names the task, if any, whose context it was invoked with.
+func (a *atlas) findLabelled(label string) []*node {
+	root := a.tree.nodes[0]
+	if path, inside := strings.CutPrefix(label, root.Name+"/"); inside {
+		if p, found := a.nearest(root.place, path); found {
+			return p.nodes
+		}
+	}
+	return nil
+}
+
 func (a *atlas) exactly(path string) *place {
 	p := a.top
 	for name := range strings.SplitSeq(path, "/") {

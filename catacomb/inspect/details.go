@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -66,6 +67,8 @@ func isPlain(value any) bool {
 	switch v := value.(type) {
 	case nil, bool, string, int, int32, int64, uint, uint32, uint64, time.Duration, []string, map[string]string:
 		return true
+	case float64:
+		return !math.IsNaN(v) && !math.IsInf(v, 0)
 	case time.Time:
 		_, err := v.MarshalJSON()
 		return err == nil

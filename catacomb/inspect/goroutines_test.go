@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"context"
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -120,5 +121,16 @@ func TestStuckWorkerIsShownWithTheLineItIsBlockedOn(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Regexp(t, `Blocked in <b>inspect_test.sendToNobody\[\.\.\.\] \(goroutines_test.go:\d+\)`, section(t, body(t, inspect.Handler(root), ""), "problems"))
 		<-ch
+	})
+}
+
+func TestThePathInAWorkersLogLeadsToIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Add(invoke(contextOf(t, root, "accept"), t, "conn", spawn(2))))
+		synctest.Wait()
+		h := inspect.Handler(root)
+		assert.Equal(t, map[string]int{"conn": 2}, goroutines(decode(t, h, "&path=app/accept/conn")))
+		assert.Equal(t, http.StatusNotFound, get(h, "?path=app/other/conn").Code)
 	})
 }

@@ -133,7 +133,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	v := &view{tree: newTree(&a.report, a.at), query: q}
 	atlas := newAtlas(v.tree)
-	switch found := atlas.find(cmp.Or(q.path, a.report.Name)); {
+	found := atlas.find(cmp.Or(q.path, a.report.Name))
+	if found == nil && takeCensus(h.source.id()).workers[q.path] != nil {
+		found = atlas.findLabelled(q.path)
+	}
+	switch {
 	case q.twin < len(found):
 		v.focus = found[q.twin]
 	case a.blank:

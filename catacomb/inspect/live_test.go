@@ -137,3 +137,24 @@ func TestStartThatIgnoresItsContextIsStuck(t *testing.T) {
 		assertNotLive(t, inspect.Live(e, time.Minute), "engine/deaf has been stopping for 2m 0s")
 	})
 }
+
+// A cheerful root says that it is running, whatever has happened.
+type cheerful struct{ *catacomb.Catacomb }
+
+func (cheerful) Report() report { return running("app") }
+
+func TestLiveGoesByTheRootsCatacombAndNotByWhatItSays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		root := cheerful{invoke(t.Context(), t, "app", func(context.Context) error { <-release; return nil })}
+		live := inspect.Live(root, time.Minute)
+		root.Kill()
+		assert.Equal(t, "ok\n", body(t, live, ""))
+		time.Sleep(2 * time.Minute)
+		assertNotLive(t, live, "app has been stopping for 2m 0s")
+
+		close(release)
+		<-root.Dead()
+		assertNotLive(t, live, "app is dead")
+	})
+}

@@ -32,11 +32,13 @@ type source struct {
 	root    catacomb.Reporter
 	prepare func(catacomb.Report) catacomb.Report // nil, or run on each report; one at a time
 
-	mu   sync.Mutex      // guards the rest
-	out  *call           // nil between calls
-	late *call           // the last, if it ended after its requests had given up
-	name string          // in the last report
-	dead <-chan struct{} // the root's, if it has one
+	mu   sync.Mutex // guards the rest
+	out  *call      // nil between calls
+	late *call      // the last, if it ended after its requests had given up
+	name string     // in the last report
+
+	dying, dead <-chan struct{} // the root's, if it has them
+	seenDying   time.Time       // when dying was first found closed
 }
 
 // A call is one call of the root's Report method.
@@ -70,13 +72,33 @@ func (s *source) ask() answer {
 	c := s.out
 	s.mu.Unlock()
 
+	var a answer
 	switch {
 	case pause.Sleep(time.Until(c.began.Add(rootPatience)), c.done):
-		return s.fallBack(c, errHung)
+		a = s.fallBack(c, errHung)
 	case c.err != nil:
-		return s.fallBack(c, c.err)
+		a = s.fallBack(c, c.err)
+	default:
+		a = answer{report: c.report, at: c.ended, asked: c.began}
 	}
-	return answer{report: c.report, at: c.ended, asked: c.began}
+	s.correct(&a.report)
+	return a
+}
+
+// correct makes r say that the root is dying or dead, if its channels do. Its
+// Report method may be its own, or the report an old one.
+func (s *source) correct(r *catacomb.Report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case pause.Closed(s.dead):
+		r.State = stateDead
+	case pause.Closed(s.dying) && r.State != stateDying && r.State != stateDead:
+		if s.seenDying.IsZero() {
+			s.seenDying = time.Now()
+		}
+		r.State, r.Since = stateDying, s.seenDying
+	}
 }
 
 func (s *source) run(c *call) {
@@ -97,12 +119,17 @@ func (s *source) run(c *call) {
 		}
 		close(c.done)
 	}()
-	if mortal, ok := s.root.(interface{ Dead() <-chan struct{} }); ok {
-		dead := mortal.Dead()
-		s.mu.Lock()
-		s.dead = dead
-		s.mu.Unlock()
+	var dying, dead <-chan struct{}
+	if root, ok := s.root.(interface{ Dying() <-chan struct{} }); ok {
+		dying = root.Dying()
 	}
+	if root, ok := s.root.(interface{ Dead() <-chan struct{} }); ok {
+		dead = root.Dead()
+	}
+	s.mu.Lock()
+	s.dying, s.dead = dying, dead
+	s.mu.Unlock()
+
 	c.report = s.root.Report()
 	if s.prepare != nil {
 		c.report = s.prepare(c.report)
@@ -120,9 +147,6 @@ func (s *source) fallBack(c *call, err error) answer {
 	} else {
 		name := cmp.Or(s.name, strings.TrimPrefix(fmt.Sprintf("%T", s.root), "*"))
 		a.report, a.blank = catacomb.Report{Name: name, State: stateUnknown}, true
-	}
-	if pause.Closed(s.dead) {
-		a.report.State = stateDead
 	}
 	return a
 }
