@@ -167,7 +167,9 @@ func (g *goroutine) reportInversion(c lockgraph.Cycle, writer *holding) bool {
 //go:norace
 func (g *goroutine) reportReentry(first holding, mode lockgraph.Mode, at *peek.Site) {
 	f := newFinding(Reentry, first.node.vertex()).at(*at)
-	f.hangs = first.mode == write || mode == write
+	if f.hangs = first.mode == write || mode == write; f.hangs {
+		f = f.and("hangs") // a second RLock from this line must not have spent the report
+	}
 	g.report(f, reentry{first, mode})
 }
 

@@ -72,3 +72,15 @@ func TestReadersOnDifferentGoroutinesAreNoReentry(t *testing.T) {
 	var rw lockorder.RWMutex
 	under(rw.RLocker(), func() { elsewhere(func() { nest(rw.RLocker()) }) })
 }
+
+func TestAHarmlessReentryDoesNotHideOneThatHangs(t *testing.T) {
+	got := lockordertest.Record(t)
+	var rw lockorder.RWMutex
+	reader := func() { nest(rw.RLocker()) }
+	under(rw.RLocker(), reader)
+	panicOn(t, lockorder.Reentry)
+	rw.Lock()
+	defer rw.Unlock()
+	assert.Panics(t, reader)
+	assert.Equal(t, []lockorder.Kind{lockorder.Reentry, lockorder.Reentry}, kinds(got()))
+}
