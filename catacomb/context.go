@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/link"
 )
 
 // WithLogger returns a context under which workers log to l.
@@ -74,6 +75,7 @@ func (s *scope) Value(key any) any {
 func (s *scope) String() string { return fmt.Sprintf("catacomb.Context(%s)", s.path) }
 
 func (s *scope) Path() string             { return s.path }
+func (s *scope) Group() *link.Group       { return &s.c.group }
 func (s *scope) Doomed() bool             { return s.c.doomed() }
 func (s *scope) Release()                 { s.c.releaseInvocation() }
 func (s *scope) Bind(w core.Worker) error { return s.c.bind(w) }
@@ -82,6 +84,16 @@ func (s *scope) Killed() bool {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()
 	return s.c.cut != nil
+}
+
+func (s *scope) Failure() error {
+	s.c.mu.Lock()
+	errs, known := s.c.errs, s.c.leader == nil
+	s.c.mu.Unlock()
+	if !known {
+		return nil
+	}
+	return errs.result()
 }
 
 func (s *scope) Status() string {

@@ -366,3 +366,59 @@ func TestKeyThatIsInstalledAgainHasNoPast(t *testing.T) {
 		assert.Equal(r, dependency.Status{State: dependency.Running, Since: time.Now(), Starts: 1}, r.status("a"))
 	})
 }
+
+func TestAFailureIsToldWhileItsRunIsSlowToEnd(t *testing.T) {
+	for name, manifolds := range map[string]func(r *rig) []manifold{
+		"a slow dependent": func(r *rig) []manifold {
+			return []manifold{r.traced("a", nil), r.traced("b", keys("a"), lingers(time.Minute))}
+		},
+		"slow itself": func(r *rig) []manifold { return []manifold{r.traced("a", nil, lingers(time.Minute))} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				for _, m := range manifolds(r) {
+					r.install(m)
+				}
+				r.run("a").Fail(errBoom)
+				pass(10 * time.Second)
+				assert.Equal(r, dependency.Stopping, r.state("a"))
+				assert.EqualError(r, r.status("a").LastError, "e/a: boom")
+				assert.Len(r, r.log.Find("failed, and is slow to stop"), 1)
+
+				pass(50 * time.Second)
+				assert.Equal(r, dependency.BackingOff, r.state("a"))
+				assert.Equal(r, 1, r.status("a").Failures)
+			})
+		})
+	}
+}
+
+func TestAFatalErrorDoesNotWaitForASlowDependent(t *testing.T) {
+	for _, filtering := range []time.Duration{0, 2 * time.Minute} {
+		withRig(t, func(r *rig) {
+			calls := 0
+			a := r.traced("a", nil, cleansUp(io.ErrClosedPipe))
+			a.Filter = func(err error) error {
+				calls++
+				time.Sleep(filtering)
+				return dependency.Fatal(err)
+			}
+			r.install(a, r.traced("b", keys("a"), lingers(time.Minute)), r.traced("other", nil))
+			r.run("a").Fail(errBoom)
+			pass(10 * time.Second)
+			assert.Equal(r, filtering == 0, isDying(r.run("other")))
+			assert.EqualError(r, r.Wait(), "e/a: boom; also e/a/cleanup: io: read/write on closed pipe")
+			assert.Equal(r, 1, calls)
+		})
+	}
+}
+
+func TestAFilterThatMakesARequestKeepsTheReason(t *testing.T) {
+	withRig(t, func(r *rig) {
+		a := r.traced("a", nil, fails(errBoom))
+		a.Filter = func(error) error { return dependency.ErrMissing }
+		r.install(a)
+		assert.Equal(r, dependency.Resting, r.state("a"))
+		assert.EqualError(r, r.status("a").LastError, "e/a: boom: something it needs is missing")
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
@@ -32,8 +33,19 @@ func (r *run) judge(err error) {
 	if first == nil && !r.asked && !r.final {
 		first = r.blame(catacomb.ErrEnded)
 	}
+	if r.early != nil {
+		<-r.early.done
+		r.finish(r.early.first, slices.Concat(r.early.later, later))
+		return
+	}
+	r.filter(first, func(first error, displaced []error) { r.finish(first, slices.Concat(displaced, later)) })
+}
+
+// filter gives then the first cause as the manifold's Filter maps it. If that
+// panics, the panic comes first and the cause is among the later errors.
+func (r *run) filter(first error, then func(first error, later []error)) {
 	if first == nil || r.recipe.filter == nil {
-		r.finish(first, later)
+		then(first, nil)
 		return
 	}
 
@@ -43,18 +55,21 @@ func (r *run) judge(err error) {
 	c := new(catacomb.Catacomb)
 	inv := &core.Invocation{Context: r.s.base, OnDead: func(panicked error) {
 		if panicked != nil {
-			mapped, later = panicked, append([]error{first}, later...)
+			then(panicked, []error{first})
+		} else {
+			then(mapped, nil)
 		}
-		r.finish(mapped, later)
 	}}
 	r.s.mustInvoke(inv, r.node.name, c, func(ctx context.Context) error {
 		catacomb.SetStatus(ctx, "in Filter")
 		switch mapped = r.recipe.filter(first); {
 		case mapped == nil, errors.Is(mapped, first):
-		case r.asked && classify(mapped).isRequest():
+		case !classify(mapped).isRequest():
+			mapped = r.blame(mapped)
+		case r.asked:
 			mapped = first // it is too late to ask, and the error would be lost for it
 		default:
-			mapped = r.blame(mapped)
+			mapped = fmt.Errorf("%v: %w", first, mapped) //nolint:errorlint // only its words: its marks were replaced
 		}
 		return nil
 	})
@@ -89,10 +104,10 @@ func (r *run) finish(first error, later []error) {
 	// A request is no error in itself, though what came after it may be.
 	request := cause.isRequest()
 	switch shutdown := core.Stopping(s.scope); {
-	case cause == fatal, shutdown && (r.asked || r.final) && !request:
+	case cause == fatal && r.early == nil, shutdown && (r.asked || r.final) && !request:
 		s.fail(err)
 	case shutdown:
-		s.fail(marker.SpendAll(join(nil, later))) // it failed in the ordinary way, before the shutdown
+		s.fail(marker.SpendAll(join(nil, later))) // its first cause came before the shutdown
 	}
 
 	s.mu.Lock()

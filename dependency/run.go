@@ -37,6 +37,8 @@ type run struct {
 	final    bool // it began dying during the supervisor's shutdown
 	disowned bool // its node was uninstalled, so the node's record is not its own
 	ending   ending
+	slow     *time.Timer // calls judgeEarly; nil once it is dead
+	early    *earlyCause
 
 	done   signal // fired as it leaves its node
 	result error  // set before done is fired
@@ -180,6 +182,9 @@ func (r *run) onDying() {
 	if !r.asked {
 		r.rush()
 	}
+	if !r.asked && !final {
+		r.slow = time.AfterFunc(slowEnd, r.judgeEarly)
+	}
 	if s.retire(n) {
 		s.disturbDependents(n)
 	}
@@ -208,7 +213,10 @@ func (r *run) onDead(err error) {
 		e.from.users.remove(e)
 		e.from.proceed()
 	}
-	r.uses, r.value = nil, nil
+	if r.slow != nil {
+		r.slow.Stop()
+	}
+	r.uses, r.value, r.slow = nil, nil, nil
 	s.unlock()
 	r.judge(err)
 }

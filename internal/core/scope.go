@@ -3,6 +3,8 @@ package core
 import (
 	"context"
 	"time"
+
+	"github.com/sexton/sexton/internal/link"
 )
 
 // A Scope is the context of a catacomb, or of one of its tasks.
@@ -19,6 +21,12 @@ type Scope interface {
 	// Killed reports whether the catacomb began dying because it was told to,
 	// and not because something in it failed or ended.
 	Killed() bool
+
+	// Failure returns what has gone wrong so far, once the first cause is known.
+	Failure() error
+
+	// Group is for a goroutine that the catacomb waits for, but did not start.
+	Group() *link.Group
 
 	// Status returns what a report would give as the status.
 	Status() string
