@@ -5,6 +5,7 @@ package lockorder_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,8 @@ import (
 	"github.com/sexton/sexton/internal/peek"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
+	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
 type work = func(context.Context) error
@@ -53,6 +56,25 @@ var owners = map[string]func(t *testing.T, f work) *catacomb.Catacomb{
 	},
 	"foreign child": func(t *testing.T, f work) *catacomb.Catacomb {
 		return invoke(t, "top", nil, &foreign{func() error { return f(context.Background()) }})
+	},
+	"a ledger's Delete": func(t *testing.T, f work) *catacomb.Catacomb {
+		called := make(chan struct{})
+		l := ledger.New(ledger.Config{ID: "test", Store: new(ledgertest.Store), Kinds: []ledger.Kind{{
+			Name: "vm", Settle: time.Millisecond,
+			List: func(context.Context, string) ([]ledger.Resource, error) { return nil, nil },
+			Delete: func(ctx context.Context, _ ledger.Resource) error {
+				close(called)
+				return f(ctx)
+			},
+		}}})
+		c := invoke(t, "top", nil, l)
+		_, err := l.Create(t.Context(), "owner", "vm", "web", func(context.Context, ledger.Resource) (string, error) { return "id", nil })
+		require.NoError(t, err)
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		require.ErrorIs(t, l.Release(ended, "owner"), context.Canceled)
+		<-called
+		return c
 	},
 	"another catacomb that Work waits for": func(t *testing.T, f work) *catacomb.Catacomb {
 		other := invoke(t, "other", f)

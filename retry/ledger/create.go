@@ -91,6 +91,9 @@ func (c creation) claim(ctx context.Context) (claim, error) {
 		if err := ctx.Err(); err != nil {
 			return claim{}, err
 		}
+		if c.condemned(c.want.Owner) {
+			return claim{}, ErrReleased
+		}
 		rec, err := f.load(ctx)
 		if err != nil {
 			return claim{}, err
@@ -124,7 +127,11 @@ func (c creation) claim(ctx context.Context) (claim, error) {
 			got.id = step.adopt.ID
 			rec.findOrAdd(c.want).ID = text(got.id)
 		}
-		err = f.save(ctx, rec)
+		// A write that is cut short is uncertain, and the next ledger would
+		// wait out an attempt that was never made.
+		writing, done := withGrace(ctx)
+		err = f.save(writing, rec)
+		done()
 		if errors.Is(err, ErrConflict) {
 			continue
 		}
@@ -178,11 +185,12 @@ func (c creation) attempt(ctx context.Context, a attempt, create func(context.Co
 	o := outcome{nonce: a.Nonce}
 	defer func() {
 		o.at = now()
+		condemned := c.condemned(c.want.Owner)
 		rec, recordErr := c.recordNow(ctx, o)
 		switch {
 		case recordErr != nil:
 			err = errors.Join(err, recordErr)
-		case rec.released():
+		case rec.released() || condemned:
 			err = errors.Join(ErrReleased, err)
 		case err == nil:
 			id = rec.recordedID(c.want.Token)
@@ -199,7 +207,9 @@ func (c creation) attempt(ctx context.Context, a attempt, create func(context.Co
 	case err != nil:
 		o.notCreated = isNotCreated(err)
 		// The mark says nothing about a create function that made this call.
-		err = marker.Spend(marker.NotCreated, err)
+		for marker.Has(marker.NotCreated, err) {
+			err = marker.Spend(marker.NotCreated, err)
+		}
 	case id == "":
 		err = errors.New("the create function returned neither an ID nor an error")
 	default:
@@ -208,19 +218,26 @@ func (c creation) attempt(ctx context.Context, a attempt, create func(context.Co
 	return id, err
 }
 
-// recordGrace is how long recording an outcome may hold up a caller whose
-// context has ended.
-const recordGrace = 2 * time.Second
+// writeGrace is how long a write may hold up a caller whose context has ended.
+const writeGrace = 2 * time.Second
+
+// withGrace returns a context that ends writeGrace after ctx does.
+func withGrace(ctx context.Context) (_ context.Context, done func()) {
+	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		pause.Sleep(writeGrace, detached.Done())
+		cancel()
+	})
+	return detached, func() {
+		stop()
+		cancel()
+	}
+}
 
 // recordNow records o, or else leaves that to the background.
 func (c creation) recordNow(ctx context.Context, o outcome) (*record, error) {
-	// A cancelled caller must not lose the ID.
-	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		pause.Sleep(recordGrace, detached.Done())
-		cancel()
-	})()
+	detached, done := withGrace(ctx) // a cancelled caller must not lose the ID
+	defer done()
 	rec, err := c.record(detached, o)
 	if err != nil && !isRecordError(err) {
 		c.recordLater(o)

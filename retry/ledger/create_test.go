@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/marker"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
@@ -424,4 +427,33 @@ func TestOvertakenCreateRecordsItsID(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAShutdownDuringTheIntentsWriteLeavesNoAttemptOpen(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Kinds[0].Idempotent = false
+		p := r.start()
+		r.hookSwap(func(ctx context.Context, swap func() error) error {
+			err := swap()
+			p.root.Kill()
+			pass(time.Millisecond)
+			return cmp.Or(err, ctx.Err())
+		})
+		_, err := p.try("m1", subnet, r.neverCalled)
+		require.ErrorIs(r, err, catacomb.ErrDying)
+		require.NoError(r, p.root.Wait())
+
+		r.hookSwap(nil)
+		began := time.Now()
+		r.start().create("m1", subnet)
+		assert.Zero(r, time.Since(began))
+	})
+}
+
+func TestCreateSpendsEveryNotCreatedMark(t *testing.T) {
+	withRig(t, func(r *rig) {
+		_, err := r.start().try("m1", subnet, fails(ledger.NotCreated(ledger.NotCreated(errDown))))
+		assert.ErrorIs(r, err, errDown)
+		assert.False(r, marker.Has(marker.NotCreated, err))
+	})
 }

@@ -99,6 +99,9 @@ type scanned struct {
 
 // scan calls visit for each of the ledger's records. Visit must not block.
 func (l *Ledger) scan(ctx context.Context, visit func(scanned)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(storeTimeout, func() { cancel(errSilentStore) })

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/link"
 	"github.com/sexton/sexton/internal/marker"
 	"github.com/sexton/sexton/internal/pace"
 )
@@ -28,7 +30,7 @@ type Ledger struct {
 	cfg   Config
 
 	// These are set when a catacomb takes the ledger.
-	ctx      context.Context // ends when it starts dying
+	ctx      core.Scope // ends when it starts dying
 	startErr error
 	slots    *semaphore.Weighted // for Delete calls
 	lister   *sharedLister
@@ -120,11 +122,8 @@ func (l *Ledger) call(ctx context.Context, body func(context.Context) error) err
 	if l.startErr != nil {
 		return fmt.Errorf("the ledger did not start: %w", l.startErr)
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	if l.ctx.Err() != nil {
-		return errStopped
+		return cmp.Or(ctx.Err(), errStopped)
 	}
 	both, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -159,6 +158,10 @@ func (l *Ledger) spawnLocked(f func(context.Context)) bool {
 	l.background.Add(1)
 	go func() {
 		defer l.background.Done()
+		if link.Locks != nil {
+			link.Locks.Join(l.ctx.Group())
+			defer link.Locks.Leave()
+		}
 		l.guard(l.ctx, f)
 	}()
 	return true

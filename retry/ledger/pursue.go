@@ -54,6 +54,15 @@ func (l *Ledger) pursuing(owner string) bool {
 	return l.releases[owner] != nil
 }
 
+// condemned reports whether owner has been released here, by a call that ran out
+// of time before it could write the tombstone.
+func (l *Ledger) condemned(owner string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r := l.releases[owner]
+	return r != nil && r.unwritten
+}
+
 func (l *Ledger) drive(ctx context.Context, r *release) {
 	for failures := 0; ctx.Err() == nil; {
 		h := l.pass(ctx, r)

@@ -19,11 +19,12 @@ import (
 // the report and the log. If the store refuses the first write, Release returns
 // that error, and must be called again.
 //
-// If ctx ends first, Release returns an error that wraps ctx's and says what it was
-// waiting for. Deletion goes on regardless, even after a restart, and calling
-// Release again does not start the wait again. So a reconcile loop can call it
-// with a short context each time around, until it returns nil. After that, each
-// call lists once more, and deletes whatever has turned up.
+// If ctx ends first, or has ended already, Release returns an error that wraps
+// ctx's and says what it was waiting for. Deletion goes on regardless, also after a
+// restart once the release is on record, and calling Release again does not start
+// the wait again. So a reconcile loop can call it with a short context each time
+// around, until it returns nil. After that, each call lists once more and deletes
+// whatever has turned up, though it leaves that to the sweep if the listing fails.
 func (l *Ledger) Release(ctx context.Context, owner string) error {
 	err := l.call(ctx, func(ctx context.Context) error {
 		if owner == "" {

@@ -440,3 +440,29 @@ func TestReleaseThatAStopCutsShortSaysWhatItWasDoing(t *testing.T) {
 		assert.NotContains(r, p.Report().Status, "a turn")
 	})
 }
+
+// A reconcile loop may give many releases one deadline.
+func TestReleaseWithAnEndedContextStillDeletes(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		p.create("m1", subnet)
+		_ = p.stillReleasing("m1", 0)
+		pass(2 * settle)
+		r.wantNoResources()
+		assert.Empty(r, p.owners())
+	})
+}
+
+func TestCreateIsRefusedWhileTheTombstoneWaitsToBeWritten(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		p.create("m1", subnet)
+		r.hookSwap(func(ctx context.Context, _ func() error) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		_ = p.stillReleasing("m1", time.Second)
+		_, err := p.try("m1", subnet, r.neverCalled)
+		assert.ErrorIs(r, err, ledger.ErrReleased)
+	})
+}

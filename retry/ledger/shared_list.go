@@ -22,6 +22,10 @@ const (
 
 	// maxAlone is how many releases may list for themselves at once.
 	maxAlone = 64
+
+	// After a shared listing fails, none is tried for this many times as long as
+	// it took, so that one which hangs does not hold up every pass.
+	shunFactor = 10
 )
 
 // A sharedLister lets releases that look at about the same time share one
@@ -31,9 +35,10 @@ type sharedLister struct {
 	turn   chan struct{} // held during a shared listing
 	alone  chan struct{} // held during one owner's listing
 
-	mu        sync.Mutex
-	gathering *crowd // guarded by mu
-	lastSize  int    // guarded by mu: resources in the last shared listing
+	mu        sync.Mutex // guards the rest
+	gathering *crowd
+	lastSize  int // resources in the last shared listing
+	shunUntil time.Time
 }
 
 type crowd struct {
@@ -102,17 +107,21 @@ func (s *sharedLister) lead(ctx context.Context, c *crowd, listKinds func(contex
 	defer func() { <-s.turn }()
 	s.mu.Lock()
 	s.gathering = nil
+	began, shunUntil := time.Now(), s.shunUntil
 	s.mu.Unlock()
+	if began.Before(shunUntil) {
+		return
+	}
 
 	answers, size := listKinds(ctx, ""), 0
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, a := range answers {
-		if a.err != nil {
-			return // everything may be too much for a provider that can list one owner
+		if a.err != nil { // everything may be too much for a provider that can list one owner
+			s.shunUntil = time.Now().Add(shunFactor * time.Since(began))
+			return
 		}
 		size += a.size
 	}
-	c.answers = answers
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.lastSize = size
+	c.answers, s.lastSize = answers, size
 }

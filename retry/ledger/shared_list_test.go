@@ -35,6 +35,24 @@ func TestCrowdGetsByWhenListingEverythingFails(t *testing.T) {
 	})
 }
 
+func TestCrowdDoesNotWaitAgainForAListingThatHung(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.cfg.Kinds = r.cfg.Kinds[:1]
+		r.hookList(func(ctx context.Context, _, owner string, _ listFunc) ([]ledger.Resource, error) {
+			if owner == "" {
+				<-ctx.Done()
+			}
+			return nil, ctx.Err()
+		})
+		p := r.start()
+		var wg sync.WaitGroup
+		for i := range 20 {
+			wg.Go(func() { assert.NoError(r, p.releaseWithin(strconv.Itoa(i), timeout+2*settle)) })
+		}
+		wg.Wait()
+	})
+}
+
 func TestSharedListStartsAfterEachOwnersTombstone(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.cfg.Kinds = r.cfg.Kinds[2:]
