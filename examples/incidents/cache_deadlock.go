@@ -145,6 +145,7 @@ func (r deadlockResult) String() string {
 		return fmt.Sprintf("%d goroutines frozen, and not named in the %v that they were watched", r.frozen, r.watched)
 	}
 	headline, _, _ := strings.Cut(r.inversion, "\n")
-	return fmt.Sprintf("%d goroutines frozen; inversion named after %v, before the paths met; deadlock %v after they did",
-		r.frozen, brief(r.inversionAfter), brief(r.deadlockAfter)) + quote(headline)
+	return fmt.Sprintf("inversion named after %v, before the paths met; deadlock named %v after they did",
+		brief(r.inversionAfter), brief(r.deadlockAfter)) + quote(headline) +
+		indent(fmt.Sprintf("%d goroutines frozen, with a handler that panics; the default one only logs", r.frozen))
 }

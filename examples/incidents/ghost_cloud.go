@@ -28,7 +28,7 @@ func newGhostCloud(ghostFor time.Duration) *ghostCloud {
 	c.kinds = c.provider.Kinds(cloudLag, time.Minute)
 	c.staleUntil.Store(new(time.Time))
 
-	honest, nics := c.kinds[1], &c.kinds[1]
+	honest, nics := c.kinds[nicKind], &c.kinds[nicKind]
 	stale := func() bool { return time.Now().Before(*c.staleUntil.Load()) }
 	nics.List = func(ctx context.Context, owner string) ([]ledger.Resource, error) {
 		if stale() {

@@ -54,7 +54,7 @@ func (g ghostNIC) written(ctx context.Context) (result, error) {
 		if err == nil {
 			break
 		}
-		if err := remove(ctx, cloud.kinds[1]); err != nil { // roll the NIC back
+		if err := remove(ctx, cloud.kinds[nicKind]); err != nil { // roll the NIC back
 			return nil, err
 		}
 	}
@@ -71,7 +71,7 @@ func (g ghostNIC) written(ctx context.Context) (result, error) {
 
 func (g ghostNIC) sexton(ctx context.Context) (result, error) {
 	cloud := newGhostCloud(g.ghostFor)
-	var unfinished error
+	var meanwhile, unfinished error
 	err := withLedger(ctx, cloud.kinds, func(ctx context.Context, book *ledger.Ledger) error {
 		err := retry.Do(ctx, "create machine", retry.Policy{Attempts: 3}, func(ctx context.Context) error {
 			for _, kind := range cloud.kinds {
@@ -86,10 +86,16 @@ func (g ghostNIC) sexton(ctx context.Context) (result, error) {
 		}
 		time.Sleep(cloudLag)
 
-		ctx, cancel := context.WithTimeout(ctx, g.patience)
-		defer cancel()
-		unfinished = book.Release(ctx, "m")
+		release := func(patience time.Duration) error {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			return book.Release(ctx, "m")
+		}
+		meanwhile = release(g.ghostFor / 2) // it says what it is waiting for, and goes on
+		unfinished = release(g.patience - g.ghostFor/2)
 		return nil
 	})
-	return cloud.orphans(unfinished), err
+	result := cloud.orphans(unfinished)
+	result.meanwhile = meanwhile
+	return result, err
 }

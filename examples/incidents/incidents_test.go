@@ -105,7 +105,9 @@ func TestGhostNIC(t *testing.T) {
 		assert.Equal(t, ledgertest.NIC, written.left[1].Kind)
 		assert.Contains(t, written.said, "in use by "+written.left[1].ID)
 
-		assert.Equal(t, orphans{made: 3}, measured[orphans](t, ghost.sexton, false))
+		sexton := measured[orphans](t, ghost.sexton, false)
+		assert.Equal(t, orphans{made: 3, meanwhile: sexton.meanwhile}, sexton)
+		assert.ErrorContains(t, sexton.meanwhile, "in use by nic-")
 	})
 }
 

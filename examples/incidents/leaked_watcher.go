@@ -17,7 +17,8 @@ import (
 // a watcher behind. So did each constructor that failed halfway.
 //
 // Both sides make both mistakes. On Sexton a watcher does nothing until it has an
-// owner, so there is nothing to leak, and reading it says what was forgotten.
+// owner, so there is nothing to leak, and reading it says what was forgotten. So
+// there the task fails each time with that, before it can try its credentials.
 type leakedWatcher struct{ restarts int }
 
 var errCredentials = errors.New("cloud credentials are not valid")

@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
@@ -22,8 +22,23 @@ import (
 // ledger takes nothing for gone until the cloud has kept saying so.
 type lostDelete struct{ resources int }
 
-// After the restart, one call in 125 fails.
-var busyCloud = ledgertest.Faults{Fail: 0.008}
+// afterRestart makes the cloud busy. One call in 250 fails, and one resource in 250
+// is missing from the first answer that should have had it.
+func afterRestart(cloud *ledgertest.Provider, vms *ledger.Kind, names []string) {
+	cloud.SetFaults(ledgertest.Faults{Fail: 0.004})
+	var unseen sync.Map
+	for i := 0; i < len(names); i += 250 {
+		unseen.Store(names[i], true)
+	}
+	list := vms.List
+	vms.List = func(ctx context.Context, owner string) ([]ledger.Resource, error) {
+		found, err := list(ctx, owner)
+		return slices.DeleteFunc(found, func(r ledger.Resource) bool {
+			_, missing := unseen.LoadAndDelete(r.Owner)
+			return missing
+		}), err
+	}
+}
 
 // setUp returns an empty cloud, its kind for VMs, and the names to be made.
 func (l lostDelete) setUp() (cloud *ledgertest.Provider, vms ledger.Kind, names []string) {
@@ -31,7 +46,7 @@ func (l lostDelete) setUp() (cloud *ledgertest.Provider, vms ledger.Kind, names 
 	for i := range l.resources {
 		names = append(names, fmt.Sprint("db-", i))
 	}
-	return cloud, cloud.Kinds(100*time.Millisecond, time.Minute)[2], names
+	return cloud, cloud.Kinds(100*time.Millisecond, time.Minute)[vmKind], names
 }
 
 func (l lostDelete) written(ctx context.Context) (result, error) {
@@ -46,7 +61,7 @@ func (l lostDelete) written(ctx context.Context) (result, error) {
 	}
 
 	clear(state) // the pod restarts
-	cloud.SetFaults(busyCloud)
+	afterRestart(cloud, &vms, names)
 
 	for _, name := range names {
 		// The state is rebuilt from the cloud, which nearly always works.
@@ -89,7 +104,7 @@ func (l lostDelete) sexton(ctx context.Context) (result, error) {
 		return nil, err
 	}
 
-	cloud.SetFaults(busyCloud)
+	afterRestart(cloud, &vms, names)
 
 	err = pod(func(ctx context.Context, book *ledger.Ledger) error {
 		var releases errgroup.Group
@@ -99,16 +114,4 @@ func (l lostDelete) sexton(ctx context.Context) (result, error) {
 		return releases.Wait()
 	})
 	return orphans{made: len(names), left: cloud.Resources("")}, err
-}
-
-// withLedger runs work with a new ledger on an empty store.
-func withLedger(ctx context.Context, kinds []ledger.Kind, work func(context.Context, *ledger.Ledger) error) error {
-	log, _ := newLog()
-	return catacomb.Run(catacomb.WithLogger(ctx, log), "provider", func(ctx context.Context, c *catacomb.Catacomb) error {
-		book := ledger.New(ledger.Config{ID: "incidents", Store: new(ledgertest.Store), Kinds: kinds, Backoff: retry.Backoff{Max: time.Second}})
-		if err := c.Add(book); err != nil {
-			return err
-		}
-		return work(ctx, book)
-	})
 }

@@ -93,4 +93,6 @@ func replay(ctx context.Context, out io.Writer, incidents []incident) (ok bool) 
 }
 
 // quote puts what a program said on a line of its own, under a result.
-func quote(s string) string { return "\n               > " + s }
+func quote(s string) string { return indent("> " + s) }
+
+func indent(s string) string { return "\n               " + s }

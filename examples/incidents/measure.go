@@ -92,12 +92,17 @@ type orphans struct {
 	made int
 	left []ledger.Resource
 	said string // about a teardown that did not finish
+
+	meanwhile error // from one that was still going on
 }
 
 func (o orphans) harmed() bool { return len(o.left) > 0 || o.said != "" }
 
 func (o orphans) String() string {
 	s := fmt.Sprintf("%d orphans left, of %d resources made", len(o.left), o.made)
+	if o.meanwhile != nil {
+		s += quote("meanwhile: " + o.meanwhile.Error())
+	}
 	if o.said != "" {
 		s += quote(o.said)
 	}

@@ -82,6 +82,13 @@ func TestIncidentLostDelete(t *testing.T) {
 		releaseFleet(r, 100, faults, func(i int) bool { return i%5 == 0 })
 		r.wantNoResources()
 	})
+	withRig(t, func(r *rig) { // with no record, and a first answer that is wrongly empty
+		r.plant(ledger.Resource{Owner: "m", Kind: vm, Token: "lost"})
+		r.listNothing()
+		time.AfterFunc(settle-time.Second, func() { r.hookList(nil) })
+		r.start().release("m")
+		r.wantNoResources()
+	})
 }
 
 // A VM failed on quota, and its NIC was rolled back and made again. The cloud
@@ -161,6 +168,23 @@ func TestCreateTimesOutAndLandsLaterThenWithdrawn(t *testing.T) {
 		})
 		require.ErrorIs(r, err, context.DeadlineExceeded)
 		p.release("m")
+		assert.Equal(r, 1, r.cloud.Calls().Create, "it has landed")
+		r.wantNoResources()
+	})
+}
+
+func TestWithdrawnWhileACreateThatWillLandLaterIsStillRunning(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		created := inBackground(func() error {
+			_, err := p.try("m", vm, func(ctx context.Context, res ledger.Resource) (string, error) {
+				<-ctx.Done()
+				return r.landsAfter(settle-time.Second)(ctx, res)
+			})
+			return err
+		})
+		assert.Greater(r, p.release("m"), timeout+settle)
+		assert.ErrorIs(r, created(), ledger.ErrReleased)
 		assert.Equal(r, 1, r.cloud.Calls().Create, "it has landed")
 		r.wantNoResources()
 	})
