@@ -58,11 +58,12 @@ func TestCorePackagesImportOnlyWhatIsBelowThem(t *testing.T) {
 	outside := []string{"gopkg.in/tomb.v2", "golang.org/x/sync/", "github.com/petermattis/goid"}
 	_, deps := packages(t)
 	for pkg, below := range map[string][]string{
-		"./lockorder":  nil,
-		"./catacomb":   nil,
-		"./retry":      {"./catacomb"},
-		"./watcher":    {"./catacomb", "./retry"},
-		"./dependency": {"./catacomb", "./retry"},
+		"./lockorder":    nil,
+		"./catacomb":     nil,
+		"./retry":        {"./catacomb"},
+		"./watcher":      {"./catacomb", "./retry"},
+		"./dependency":   {"./catacomb", "./retry"},
+		"./retry/ledger": {"./catacomb", "./retry"},
 	} {
 		require.NotEmpty(t, deps[pkg])
 		for _, dep := range deps[pkg] {
