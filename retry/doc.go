@@ -9,7 +9,10 @@
 //	err := retry.Until(ctx, "pod web-0", retry.Wait{Timeout: 20 * time.Minute},
 //		func(ctx context.Context) (bool, string, error) {
 //			pod, err := getPod(ctx, "web-0")
-//			return pod.Ready, pod.Message, err
+//			if err != nil {
+//				return false, "", err
+//			}
+//			return pod.Ready, pod.Message, nil
 //		})
 //
 // # The reason is always in sight

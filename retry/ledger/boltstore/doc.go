@@ -5,8 +5,10 @@
 //	if err != nil {
 //		return err
 //	}
-//	defer store.Close()
 //	l := ledger.New(ledger.Config{ID: "prod", Store: store, Kinds: kinds})
+//
+// Close the store once the ledger has stopped, in a cleanup of its owner's, as
+// the example does.
 //
 // # Guarantees
 //
@@ -17,7 +19,6 @@
 //   - One process at a time has the file open.
 //   - A file that is truncated or belongs to something else is refused, and is
 //     not changed.
-//   - Every later release opens the files that this one writes.
 //
 // The file must be on a local file system that has locks and hard links.
 package boltstore

@@ -6,8 +6,9 @@
 //	if err != nil {
 //		return err
 //	}
-//	defer client.Close()
 //	l := ledger.New(ledger.Config{ID: "prod", Store: etcdstore.New(client, "/sexton/"), Kinds: kinds})
+//
+// Close the client once the ledger has stopped, in a cleanup of its owner's.
 //
 // # Guarantees
 //
