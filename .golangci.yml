@@ -27,7 +27,7 @@ linters:
       - std-error-handling
     rules:
       - linters: [forbidigo]
-        path: _test\.go$|^examples/|^internal/pause/
+        path: _test\.go$|(^|/)examples/|(^|/)internal/pause/
 
 issues:
   max-issues-per-linter: 0
