@@ -86,14 +86,17 @@ func (s *scope) Killed() bool {
 	return s.c.cut != nil
 }
 
-func (s *scope) Failure() error {
+func (s *scope) Failure() (err error, settled bool) { //nolint:staticcheck // err is no failure of the call
 	s.c.mu.Lock()
-	errs, known := s.c.errs, s.c.leader == nil
+	errs, leader := s.c.errs, s.c.leader
 	s.c.mu.Unlock()
-	if !known {
-		return nil
+	if leader == nil {
+		return errs.result(), true
 	}
-	return errs.result()
+	if leader.site != nil && leader.site.invoked.Load() {
+		err, _ = leader.site.scope.Failure()
+	}
+	return err, false
 }
 
 func (s *scope) Status() string {

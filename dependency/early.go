@@ -25,15 +25,16 @@ func (r *run) judgeEarly() {
 	if r.inv.Scope.Killed() {
 		return // its own Kill is the cause
 	}
-	first, _ := split(r.inv.Scope.Failure())
+	failure, settled := r.inv.Scope.Failure()
+	first, _ := split(failure)
 	early := &earlyCause{done: make(chan struct{})}
 	s := r.s
 	s.mu.Lock()
 	switch {
 	case r.slow == nil: // it has ended after all
 		first = nil
-	case first == nil:
-		r.slow.Reset(slowEnd) // its worker has yet to say why it is dying
+	case first == nil || !settled:
+		r.slow.Reset(slowEnd)
 	default:
 		r.early = early
 	}
@@ -41,26 +42,36 @@ func (r *run) judgeEarly() {
 	if first == nil {
 		return
 	}
+	if !settled {
+		// Its worker's own Wait may yet say something else, so this is only shown.
+		r.show(first)
+		return
+	}
 	r.filter(first, func(first error, later []error) {
 		defer close(early.done)
 		early.first, early.later = first, later
-		if cause := classify(first); first != nil && !cause.isRequest() {
-			r.tell(cause, marker.SpendAll(first))
+		if classify(first) == fatal {
+			err := marker.SpendAll(first)
+			s.noteFatal(err, err.Error())
+			s.fail(err)
 		}
+		r.show(first)
 	})
 }
 
-func (r *run) tell(cause cause, err error) {
+// show makes err the last error of a run that is still stopping, and logs it.
+func (r *run) show(err error) {
+	if err == nil || classify(err).isRequest() {
+		return
+	}
+	err = marker.SpendAll(err)
 	s, n, msg := r.s, r.node, err.Error()
-	if cause == fatal {
-		s.noteFatal(err, msg)
-		s.fail(err)
-	}
+	due := false
 	s.mu.Lock()
-	if !r.disowned {
+	if n.run == r && !r.disowned {
 		n.lastErr, n.lastMsg = err, msg
+		due, _ = n.pacer(Stopping).Due(time.Now(), msg)
 	}
-	due, _ := n.pacer.Due(time.Now(), string(Stopping)+msg)
 	s.mu.Unlock()
 	if due {
 		core.Log(r.inv.Scope, slog.LevelWarn, "failed, and is slow to stop", "error", err)

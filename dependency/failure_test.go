@@ -422,3 +422,35 @@ func TestAFilterThatMakesARequestKeepsTheReason(t *testing.T) {
 		assert.EqualError(r, r.status("a").LastError, "e/a: boom: something it needs is missing")
 	})
 }
+
+func TestTheFailureOfAWorkerThatIsSlowToStopIsShownAndLeftToItsWait(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.install(yields("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+			return newEmbedded(ctx, func(context.Context) error {
+				time.Sleep(time.Minute)
+				return nil
+			})
+		}))
+		w, err := dependency.Key[catacomb.Worker]("a").Get(r.ctx, r.Engine)
+		require.NoError(r, err)
+		w.(*embedded).Fail(dependency.Fatal(errBoom))
+		pass(30 * time.Second)
+		assert.EqualError(r, r.status("a").LastError, "e/a/w: boom")
+		assert.Len(r, r.log.Find("failed, and is slow to stop"), 1)
+		assert.EqualError(r, r.Wait(), "e/a/w: boom")
+	})
+}
+
+func TestParkingIsLoggedWhateverCameBefore(t *testing.T) {
+	withRig(t, func(r *rig) {
+		runs := 0
+		a := r.traced("a", nil, lingers(6*time.Second), func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) {
+			runs++
+			return 0, fmt.Errorf("request %d failed", runs)
+		})
+		a.Backoff, a.Attempts = retry.Backoff{Max: time.Millisecond}, 15
+		r.install(a)
+		pass(time.Hour)
+		assert.Len(r, r.log.Find("is parked"), 1)
+	})
+}

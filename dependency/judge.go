@@ -122,7 +122,7 @@ func (r *run) finish(first error, later []error) {
 		if !r.disowned {
 			n.lastErr, n.lastMsg = err, msg
 		}
-		due, skipped = n.pacer.Due(time.Now(), string(v.state)+msg)
+		due, skipped = n.pacer(v.state).Due(time.Now(), msg)
 		n.troubled = n.troubled || due && !r.asked && r.readyAt.IsZero()
 	}
 	failures := n.tally.failures

@@ -177,7 +177,7 @@ func (r *run) onDying() {
 		n.tally.failures = 0
 	}
 	if r.ending.ran >= maxReminder {
-		n.pacer.Reset() // no sooner, or a run that flaps would fill the log
+		n.pacers = nil // no sooner, or a run that flaps would fill the log
 	}
 	if !r.asked {
 		r.rush()

@@ -57,9 +57,21 @@ type slot struct {
 	nextStart time.Time
 	changed   signal
 
-	pacer    pace.Pacer
+	pacers   map[State]*pace.Pacer
 	troubled bool   // a failed Start was logged, and its recovery has not been
 	onForget func() // of a set's member
+}
+
+// pacer paces the log of the errors that leave the node in a state. Each state has
+// its own, so that a run of restarts cannot use up the line that says it is parked.
+func (s *slot) pacer(state State) *pace.Pacer {
+	if s.pacers == nil {
+		s.pacers = make(map[State]*pace.Pacer)
+	}
+	if s.pacers[state] == nil {
+		s.pacers[state] = &pace.Pacer{First: firstReminder, Max: maxReminder}
+	}
+	return s.pacers[state]
 }
 
 // forgotten is called as the node leaves the graph.

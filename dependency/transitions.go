@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/pace"
 )
 
 // enter is every change of a node's state.
@@ -49,7 +48,7 @@ func (s *supervisor) install(recipes ...*recipe) ([]*node, error) {
 		s.installed++
 		n.stopTimer()
 		n.unmet, n.starts, n.tally, n.lastErr, n.lastMsg = 0, 0, tally{}, nil, ""
-		n.pacer = pace.Pacer{First: firstReminder, Max: maxReminder}
+		n.pacers = nil
 		for _, e := range n.inputs {
 			if !e.optional && e.from.state != Running {
 				n.unmet++

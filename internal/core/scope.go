@@ -22,8 +22,9 @@ type Scope interface {
 	// and not because something in it failed or ended.
 	Killed() bool
 
-	// Failure returns what has gone wrong so far, once the first cause is known.
-	Failure() error
+	// Failure returns what has gone wrong so far. It is not settled while the
+	// first cause is that of a child whose Wait has yet to return.
+	Failure() (err error, settled bool)
 
 	// Group is for a goroutine that the catacomb waits for, but did not start.
 	Group() *link.Group
