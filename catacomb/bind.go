@@ -2,7 +2,7 @@ package catacomb
 
 // bind is core.Scope's Bind.
 func (c *Catacomb) bind(w Worker) error {
-	m, err := c.adopt(w)
+	m, err := c.adopt(w, true)
 	if err != nil {
 		return err
 	}

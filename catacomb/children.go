@@ -36,7 +36,7 @@ func (c *Catacomb) Add(w Worker) error {
 		return refuse(&c.scope, ErrDying, w)
 	}
 	defer c.release()
-	_, err := c.adopt(w)
+	_, err := c.adopt(w, true)
 	return err
 }
 
@@ -58,8 +58,9 @@ func (c *Catacomb) owns(w Worker) bool {
 }
 
 // adopt makes w a child, alive or dying, and returns its member. The caller
-// must have a hold on c.
-func (c *Catacomb) adopt(w Worker) (*member, error) {
+// must have a hold on c. If w is refused, adopt may be told not to wait for it to
+// stop, by a caller that has more to adopt and will wait for c.
+func (c *Catacomb) adopt(w Worker, wait bool) (*member, error) {
 	m, inert, err := identify(w)
 	if err != nil {
 		return nil, err
@@ -84,7 +85,7 @@ func (c *Catacomb) adopt(w Worker) (*member, error) {
 		return before, before.refusal
 	case inert != nil:
 		if err = c.startInert(m.site, inert); err != nil && !m.ours {
-			err = c.stopWrapper(m, err)
+			err = c.stopWrapper(m, err, wait)
 		}
 	case !invoked:
 		err = c.stopUninvoked(m)
@@ -160,15 +161,23 @@ func (c *Catacomb) startInert(site *Catacomb, inert *core.Inert) error {
 
 // stopWrapper stops, by its own methods, a child that embeds an inert worker
 // which could not start. It returns refusal with whatever else went wrong.
-func (c *Catacomb) stopWrapper(m *member, refusal error) error {
-	err := guarded(&c.scope, func(context.Context) error {
+func (c *Catacomb) stopWrapper(m *member, refusal error, wait bool) error {
+	stop := func(context.Context) error {
 		m.worker.Kill()
-		return m.worker.Wait()
-	})
-	if err == nil || isClean(err) || err == m.site.Wait() { //nolint:errorlint // the site's is the refusal, and a pointer
-		return refusal
+		err := m.worker.Wait()
+		if isClean(err) || err == m.site.Wait() { //nolint:errorlint // the site's is the refusal, and a pointer
+			return nil
+		}
+		return err
 	}
-	return errors.Join(refusal, err)
+	if !wait {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.startDeferred(deferred{nameOf(m.worker), stop})
+	} else if err := guarded(&c.scope, stop); err != nil {
+		return errors.Join(refusal, err)
+	}
+	return refusal
 }
 
 // stopUninvoked kills a child whose catacomb was never invoked, by its own

@@ -110,7 +110,7 @@ func invoke(ctx context.Context, plan *Plan, refusal error) error {
 	for i, w := range plan.Init {
 		// An inert worker does not start under an owner that is dying by now,
 		// which is no fault of the plan.
-		if _, err := c.adopt(w); err != nil && err != ErrDying { //nolint:errorlint // a wrapped one is the worker's own
+		if _, err := c.adopt(w, false); err != nil && err != ErrDying { //nolint:errorlint // a wrapped one is the worker's own
 			failed = true
 			if refusal == nil {
 				err = fmt.Errorf("Plan.Init[%d]: %w", i, err)

@@ -170,3 +170,16 @@ func TestAChildsOwnStateCannotHideItsDying(t *testing.T) {
 		assert.NoError(f, stop(root))
 	})
 }
+
+func TestAChildIsDyingUntilItsOwnWaitReturns(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		g := make(gate)
+		w := f.override(f.ctx, &overrider{onWait: func(error) error { return g.block(f.ctx) }}, idle)
+		root := f.root(w)
+		w.Kill()
+		<-w.Dead()
+		assert.Equal(f, "dying", root.Report().Children[0].State)
+		close(g)
+		assert.NoError(f, stop(root))
+	})
+}

@@ -188,8 +188,11 @@ func (s slot) fill() {
 		site.mu.Unlock()
 	}
 	answer.Name = cmp.Or(answer.Name, known.Name)
-	if answer.State == "" || ending {
+	if answer.State == "" || ending && answer.State != core.StateDying {
 		answer.State, answer.Since = known.State, known.Since
+	}
+	if ending {
+		answer.State = core.StateDying // even if its catacomb is dead, its Wait has not returned
 	}
 	*s.into = answer
 }

@@ -210,13 +210,13 @@ type wrapper struct {
 
 func wrap(inner *watcher.Watcher[int]) *wrapper {
 	ctx, stop := context.WithCancel(context.Background())
-	w := &wrapper{inner, stop, make(chan struct{})}
+	stopped := make(chan struct{})
 	go func() {
 		<-ctx.Done()
 		time.Sleep(time.Second)
-		close(w.stopped)
+		close(stopped)
 	}()
-	return w
+	return &wrapper{inner, stop, stopped}
 }
 
 func (w *wrapper) Kill() {
@@ -243,5 +243,15 @@ func TestARefusedWrapperIsStoppedByItsOwnMethods(t *testing.T) {
 		assert.ErrorIs(t, err, catacomb.ErrDying)
 		assert.ErrorIs(t, err, errClose)
 		assert.True(t, pause.Closed(late.stopped))
+	})
+}
+
+func TestARefusedPlanKillsAllItsWorkersBeforeItWaitsForAWrapper(t *testing.T) {
+	bubble(t, func(t *testing.T, o *owner) {
+		first, second := wrap(watcher.New(config{})), wrap(watcher.New(config{Source: idle}))
+		first.stopped = second.stopped // as if it read from the second
+		err := catacomb.Invoke(o.ctx, catacomb.Plan{Site: new(catacomb.Catacomb), Init: []catacomb.Worker{first, second}})
+		assert.ErrorContains(t, err, "Source")
+		assert.ErrorIs(t, err, errClose)
 	})
 }
