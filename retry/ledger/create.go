@@ -129,9 +129,7 @@ func (c creation) claim(ctx context.Context) (claim, error) {
 		}
 		// A write that is cut short is uncertain, and the next ledger would
 		// wait out an attempt that was never made.
-		writing, done := withGrace(ctx)
-		err = f.save(writing, rec)
-		done()
+		err = withGrace(ctx, func(ctx context.Context) error { return f.save(ctx, rec) })
 		if errors.Is(err, ErrConflict) {
 			continue
 		}
@@ -221,24 +219,27 @@ func (c creation) attempt(ctx context.Context, a attempt, create func(context.Co
 // writeGrace is how long a write may hold up a caller whose context has ended.
 const writeGrace = 2 * time.Second
 
-// withGrace returns a context that ends writeGrace after ctx does.
-func withGrace(ctx context.Context) (_ context.Context, done func()) {
+// withGrace calls write with a context that ends writeGrace after ctx does.
+func withGrace(ctx context.Context, write func(context.Context) error) error {
 	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
 		pause.Sleep(writeGrace, detached.Done())
 		cancel()
-	})
-	return detached, func() {
-		stop()
-		cancel()
+	})()
+	err := write(detached)
+	if detached.Err() != nil && errors.Is(err, context.Canceled) {
+		return fmt.Errorf("the store did not answer in time: %w", ctx.Err()) // which may be a deadline
 	}
+	return err
 }
 
 // recordNow records o, or else leaves that to the background.
-func (c creation) recordNow(ctx context.Context, o outcome) (*record, error) {
-	detached, done := withGrace(ctx) // a cancelled caller must not lose the ID
-	defer done()
-	rec, err := c.record(detached, o)
+func (c creation) recordNow(ctx context.Context, o outcome) (rec *record, err error) {
+	err = withGrace(ctx, func(ctx context.Context) (err error) { // a cancelled caller must not lose the ID
+		rec, err = c.record(ctx, o)
+		return err
+	})
 	if err != nil && !isRecordError(err) {
 		c.recordLater(o)
 	}

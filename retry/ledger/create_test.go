@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -456,4 +457,24 @@ func TestCreateSpendsEveryNotCreatedMark(t *testing.T) {
 		assert.ErrorIs(r, err, errDown)
 		assert.False(r, marker.Has(marker.NotCreated, err))
 	})
+}
+
+func TestAStoreThatHangsPastTheDeadlineIsNoCancellation(t *testing.T) {
+	for _, good := range []int{0, 1} { // writes before it hangs: the intent, then the ID
+		withRig(t, func(r *rig) {
+			var writes atomic.Int32
+			r.hookSwap(func(ctx context.Context, swap func() error) error {
+				if int(writes.Add(1)) <= good {
+					return swap()
+				}
+				<-ctx.Done()
+				return ctx.Err()
+			})
+			ctx, cancel := context.WithTimeout(r.ctx, time.Second)
+			defer cancel()
+			_, err := r.start().Create(ctx, "m1", subnet, "main", r.cloud.Create)
+			assert.ErrorIs(r, err, context.DeadlineExceeded)
+			assert.NotErrorIs(r, err, context.Canceled)
+		})
+	}
 }

@@ -20,7 +20,7 @@ import (
 // that error, and must be called again.
 //
 // If ctx ends first, or has ended already, Release returns an error that wraps
-// ctx's and says what it was waiting for. Deletion goes on regardless, also after a
+// ctx's and says how far it got. Deletion goes on regardless, also after a
 // restart once the release is on record, and calling Release again does not start
 // the wait again. So a reconcile loop can call it with a short context each time
 // around, until it returns nil. After that, each call lists once more and deletes
