@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"gopkg.in/tomb.v2"
@@ -142,5 +143,9 @@ func isClean(err error) bool {
 			return !slices.ContainsFunc(inner, func(err error) bool { return !isClean(err) })
 		}
 	}
-	return errors.Is(err, context.Canceled) || errors.Is(err, ErrDying) || errors.Is(err, tomb.ErrDying)
+	return errors.Is(err, context.Canceled) || errors.Is(err, ErrDying) || errors.Is(err, tomb.ErrDying) || isSignal(err)
 }
+
+// isSignal reports whether err is the cause with which signal.NotifyContext
+// cancels. In Go 1.26.0 that does not match context.Canceled.
+func isSignal(err error) bool { return err != nil && reflect.TypeOf(err).PkgPath() == "os/signal" }
