@@ -3,7 +3,6 @@
 package lockorder
 
 import (
-	"runtime"
 	"sync"
 
 	"github.com/sexton/sexton/internal/link"
@@ -22,6 +21,8 @@ type member struct {
 	awaits  *link.Group
 	wants   holding
 	request *request
+
+	refusals uint32 // record.refusals, once all of its ring had been copied
 }
 
 // closing lets one goroutine at a time take itself out of a ring, so that of two
@@ -43,7 +44,7 @@ func (g *goroutine) checkRing(reader *sync.RWMutex) (acquired bool) {
 		}
 		// The writer that turned g away may have gone, and the next not yet
 		// have shut the door.
-		if reader != nil && reader.TryRLock() {
+		if g.tryRead(reader) {
 			return true
 		}
 		f := deadlockFinding(ring)
@@ -51,11 +52,12 @@ func (g *goroutine) checkRing(reader *sync.RWMutex) (acquired bool) {
 			markRing(ring)
 			return false
 		}
-		traces := peek.Dump()
-		if !readersAsleep(ring, traces) || !acquirersAsleep(ring, traces) {
-			for i := 0; i < 100<<min(unsure, 8) && intact(ring); i++ {
-				runtime.Gosched()
-			}
+		p := newProof(ring)
+		complete, acquired := p.await(g, reader, 100<<min(unsure, 8))
+		if acquired {
+			return true
+		}
+		if !complete {
 			unsure++
 			continue
 		}
@@ -65,7 +67,7 @@ func (g *goroutine) checkRing(reader *sync.RWMutex) (acquired bool) {
 			g.wait.dequeue()
 		}
 		closing.Unlock()
-		if stuck && !g.reportDeadlock(f, ring, traces) {
+		if stuck && !g.reportDeadlock(f, ring, p.traces) {
 			return false
 		}
 	}
@@ -238,56 +240,6 @@ func (s *gathering) add(w *wait) {
 		m.Wants = lockgraph.Claim{Lock: r.node.id, Mode: r.mode, Weight: r.weight, Size: r.node.annexed().size}
 	}
 	s.members = append(s.members, m)
-}
-
-// intact reports whether each member is still in the wait that was copied, with
-// the same holds. The copies were taken one by one; if so, they were all true at
-// once.
-//
-//go:norace
-func intact(ring []member) bool {
-	peek.Mute()
-	defer peek.Unmute()
-	for i := range ring {
-		m := &ring[i]
-		if len(m.record.holdings()) != len(m.held) || m.record.waiting.Load() != m.ticket {
-			return false
-		}
-	}
-	return true
-}
-
-// readersAsleep reports whether the readers that the ring has behind a writer
-// are really there. Being queued does not prove it: the last writer may have
-// let them in a moment ago.
-func readersAsleep(ring []member, traces map[int64]peek.Trace) bool {
-	relied := false
-	for i := 1; i < len(ring); i++ {
-		if ring[i].Behind(&ring[(i+1)%len(ring)].Waiter) {
-			if relied = true; !traces[ring[i].id].InRLock() {
-				return false
-			}
-		}
-	}
-	for _, trace := range traces {
-		if relied && trace.Calls("sync.(*RWMutex).Unlock") { // it may be waking them
-			return false
-		}
-	}
-	return true
-}
-
-// acquirersAsleep reports whether those that the ring has waiting for a semaphore
-// are asleep there, or about to be. One whose context has ended stays queued
-// until it next runs.
-func acquirersAsleep(ring []member, traces map[int64]peek.Trace) bool {
-	for _, m := range ring[1:] {
-		trace := traces[m.id]
-		if m.Wants.Size != 0 && !trace.InSelect() && !trace.Calls(module+"lockorder.(*goroutine).beginAcquire") {
-			return false
-		}
-	}
-	return true
 }
 
 // markRing spares the waits of a reported ring a LongWait each.

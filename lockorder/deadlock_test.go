@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -184,6 +185,41 @@ func TestDeadlockIsNotAlsoALongWait(t *testing.T) {
 	a.Unlock()
 	for _, k := range []*task{closer, waiter, witness} {
 		k.wait()
+	}
+}
+
+// Neither reader is asleep yet when the other looks, since both are looking.
+func TestARingThatTwoReadersCloseAtOnce(t *testing.T) {
+	lockordertest.Record(t)
+	panicOn(t, lockorder.Deadlock)
+	var locks [2]lockorder.RWMutex
+	for range 30 {
+		var holding, ready atomic.Int32
+		var tasks []*task
+		for i := range locks {
+			tasks = append(tasks, start(func() {
+				under(locks[i].RLocker(), func() {
+					holding.Add(1)
+					until(func() bool { return ready.Load() > 0 })
+					ready.Add(1)
+					for spins := 0; ready.Load() < 3 && spins < 1e5; spins++ { // to start together, given two cores
+					}
+					nest(locks[1-i].RLocker())
+				})
+			}))
+		}
+		until(func() bool { return holding.Load() == 2 })
+		for i := range locks {
+			tasks = append(tasks, start(func() { nest(&locks[i]) }).blocked(inRWLock))
+		}
+		ready.Add(1)
+		broken := 0
+		for _, k := range tasks {
+			if k.wait() != nil {
+				broken++
+			}
+		}
+		require.Equal(t, 1, broken)
 	}
 }
 

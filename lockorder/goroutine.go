@@ -33,6 +33,8 @@ type goroutine struct {
 	group   *link.Group
 	wait    *wait // reused
 
+	refusals atomic.Uint32 // tries of a read lock that failed while it looked at a ring
+
 	wroteOff uint64 // the id of the lock on which it last wrote off a read hold
 }
 
