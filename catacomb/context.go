@@ -86,7 +86,7 @@ func (s *scope) Killed() bool {
 	return s.c.cut != nil
 }
 
-func (s *scope) Failure() (err error, settled bool) { //nolint:staticcheck // err is no failure of the call
+func (s *scope) Failure() (err error, settled bool) {
 	s.c.mu.Lock()
 	errs, leader := s.c.errs, s.c.leader
 	s.c.mu.Unlock()
