@@ -16,6 +16,7 @@ import (
 	"gopkg.in/tomb.v2"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/watcher"
 )
 
@@ -51,9 +52,9 @@ func TestAddOnADyingCatacombStopsTheWorkerFirst(t *testing.T) {
 			err := w.Add(late)
 			assert.ErrorIs(f, err, catacomb.ErrDying)
 			assert.ErrorIs(f, err, errBoom)
-			assert.True(f, closed(late.Dead()))
+			assert.True(f, pause.Closed(late.Dead()))
 
-			if !closed(g) {
+			if !pause.Closed(g) {
 				close(g)
 			}
 			assert.NoError(f, w.Wait())
@@ -68,10 +69,10 @@ func TestAddRacingKillLeavesNothingRunning(t *testing.T) {
 			go w.Kill()
 			errs := []error{w.Add(alien), w.Add(ours)}
 			for i, done := range []<-chan struct{}{alien.done, ours.Dead()} {
-				require.True(f, errs[i] == nil || errors.Is(errs[i], catacomb.ErrDying) && closed(done))
+				require.True(f, errs[i] == nil || errors.Is(errs[i], catacomb.ErrDying) && pause.Closed(done))
 			}
 			require.NoError(f, w.Wait())
-			require.True(f, closed(alien.done) && closed(ours.Dead()))
+			require.True(f, pause.Closed(alien.done) && pause.Closed(ours.Dead()))
 		}
 	})
 }
@@ -193,7 +194,7 @@ func TestWorkersThatCannotBeComparedAreChildrenLikeAnyOther(t *testing.T) {
 		a.end(errBoom)
 		assert.ErrorIs(f, w.Wait(), errBoom)
 		assert.ErrorIs(f, w.Add(wrap(late)), catacomb.ErrDying)
-		assert.True(f, closed(b.done) && closed(late.done))
+		assert.True(f, pause.Closed(b.done) && pause.Closed(late.done))
 	})
 }
 
@@ -253,7 +254,7 @@ func TestFromTomb(t *testing.T) {
 		if assert.ErrorIs(f, err, u.want); u.want != nil {
 			assert.Equal(f, "root/old: boom", fmt.Sprint(err))
 		}
-		assert.True(f, closed(old.Dead()))
+		assert.True(f, pause.Closed(old.Dead()))
 	})
 	assert.ErrorContains(t, stop(catacomb.FromTomb("", nil)), "nil tomb")
 }

@@ -132,15 +132,6 @@ func stop(w catacomb.Worker) error {
 	return w.Wait()
 }
 
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
 // state waits for the bubble to settle, and returns w's state.
 func state(w catacomb.Reporter) string {
 	synctest.Wait()

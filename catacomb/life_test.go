@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 func TestWhatStartsTheDying(t *testing.T) {
@@ -43,11 +44,11 @@ func TestWhatStartsTheDying(t *testing.T) {
 		ctx, cancel := context.WithCancel(f.ctx)
 		defer cancel()
 		w := f.start(ctx, "root", idle)
-		require.False(f, closed(w.Dying()))
+		require.False(f, pause.Closed(w.Dying()))
 		c.do(subject{w, f, cancel})
 
 		<-w.Dead()
-		assert.True(f, closed(w.Dying()))
+		assert.True(f, pause.Closed(w.Dying()))
 		assert.ErrorIs(f, w.ctx.Err(), context.Canceled)
 		if c.want == "" {
 			assert.NoError(f, w.Wait())
@@ -108,8 +109,8 @@ func TestChildrenAreKilledTogetherEvenIfOneKillBlocks(t *testing.T) {
 
 		w.Kill()
 		assert.Equal(f, "dying", state(w))
-		assert.True(f, closed(other.done))
-		assert.True(f, closed(ours.Dead()))
+		assert.True(f, pause.Closed(other.done))
+		assert.True(f, pause.Closed(ours.Dead()))
 		close(g)
 		assert.NoError(f, w.Wait())
 	})
@@ -144,7 +145,7 @@ func TestHooksStartAtOnceAndCleanupsRunLastInReverse(t *testing.T) {
 		assert.Equal(f, []string{"hook"}, j.read())
 		close(slow)
 		assert.Equal(f, []string{"hook", "third"}, j.read())
-		assert.False(f, closed(w.Dead()))
+		assert.False(f, pause.Closed(w.Dead()))
 		close(second)
 		assert.NoError(f, w.Wait())
 		assert.Equal(f, []string{"hook", "third", "second", "first"}, j.read())
@@ -259,8 +260,8 @@ func TestChannelsAreRightWheneverTheyAreFirstAskedFor(t *testing.T) {
 		w := f.start(f.ctx, "w", g.block)
 		for step, next := range []func(){w.Kill, func() { close(g); require.NoError(f, w.Wait()) }, func() {}} {
 			if step >= first {
-				assert.Equal(f, step > 0, closed(w.Dying()))
-				assert.Equal(f, step > 1, closed(w.Dead()))
+				assert.Equal(f, step > 0, pause.Closed(w.Dying()))
+				assert.Equal(f, step > 1, pause.Closed(w.Dead()))
 			}
 			next()
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 func TestAFailedInvokeStopsItsWorkersAndRunsNothing(t *testing.T) {
@@ -65,7 +66,7 @@ func TestAFailedInvokeStopsItsWorkersAndRunsNothing(t *testing.T) {
 			assert.ErrorIs(f, err, c.is)
 		}
 		assert.ErrorIs(f, err, errLater, "the error of a worker that it stopped")
-		assert.True(f, closed(slow.Dead()))
+		assert.True(f, pause.Closed(slow.Dead()))
 		assert.Empty(f, f.log.Entries())
 	})
 }
@@ -105,13 +106,13 @@ func TestUseBeforeInvokeIsAnError(t *testing.T) {
 		} {
 			assert.ErrorIs(f, err, catacomb.ErrNotInvoked)
 		}
-		assert.True(f, closed(child.done))
+		assert.True(f, pause.Closed(child.done))
 		assert.Equal(f, "inert", state(&c))
 
 		dying, dead := c.Dying(), c.Dead()
 		require.NoError(f, catacomb.Invoke(f.ctx, catacomb.Plan{Site: &c}), "none of that spoils it")
 		assert.NoError(f, stop(&c))
-		assert.True(f, closed(dying) && closed(dead))
+		assert.True(f, pause.Closed(dying) && pause.Closed(dead))
 	})
 }
 
@@ -119,7 +120,7 @@ func TestKillBeforeInvokeIsFinal(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		var c catacomb.Catacomb
 		c.Kill()
-		assert.True(f, closed(c.Dying()) && closed(c.Dead()))
+		assert.True(f, pause.Closed(c.Dying()) && pause.Closed(c.Dead()))
 		assert.ErrorIs(f, c.Wait(), catacomb.ErrNotInvoked)
 		assert.ErrorIs(f, catacomb.Invoke(f.ctx, catacomb.Plan{Site: &c}), catacomb.ErrDying)
 		assert.ErrorIs(f, c.Go("job", idle), catacomb.ErrDying)

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/watcher"
 )
 
@@ -271,7 +272,7 @@ func (tr *tree) checkTurn(p *part) {
 			earlier = false
 		} else {
 			assert.Equal(tr, !earlier || q.kind != aCleanup, q.ended.Load() == 1, "%s at the turn of %s", q.name, p.name)
-			assert.True(tr, q.w == nil || closed(q.w.Dead()), "%s at the turn of %s", q.name, p.name)
+			assert.True(tr, q.w == nil || pause.Closed(q.w.Dead()), "%s at the turn of %s", q.name, p.name)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // stuck gives w a second to stop, which must not be enough.
@@ -238,7 +239,7 @@ func TestAwaitKillsWhenItsContextEndsAndZeroGraceIsNoLimit(t *testing.T) {
 			return nil
 		}))
 		assert.NoError(f, catacomb.Await(ctx, w, 0))
-		assert.True(f, closed(w.Dead()))
+		assert.True(f, pause.Closed(w.Dead()))
 	})
 }
 

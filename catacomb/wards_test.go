@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 func TestAGuardianWaitsForTheWardsThatItsCancellationReaches(t *testing.T) {
@@ -33,7 +34,7 @@ func TestAGuardianWaitsForTheWardsThatItsCancellationReaches(t *testing.T) {
 		assert.Equal(f, "dying", state(w))
 		close(g)
 		assert.NoError(f, w.Wait())
-		assert.True(f, closed(ward.Dead()))
+		assert.True(f, pause.Closed(ward.Dead()))
 	})
 }
 
@@ -182,7 +183,7 @@ func TestAWardInvokedAsItsGuardianDiesIsRefusedOrAwaited(t *testing.T) {
 			}})
 			require.True(f, err == nil || errors.Is(err, context.Canceled))
 			require.NoError(f, w.Wait())
-			require.True(f, closed(ward.Dead()))
+			require.True(f, pause.Closed(ward.Dead()))
 		}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -169,14 +170,7 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func isDying(c *catacomb.Catacomb) bool {
-	select {
-	case <-c.Dying():
-		return true
-	default:
-		return false
-	}
-}
+func isDying(c *catacomb.Catacomb) bool { return pause.Closed(c.Dying()) }
 
 func childOf(t testing.TB, r catacomb.Report, name string) catacomb.Report {
 	t.Helper()
