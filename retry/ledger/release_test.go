@@ -466,3 +466,22 @@ func TestCreateIsRefusedWhileTheTombstoneWaitsToBeWritten(t *testing.T) {
 		assert.ErrorIs(r, err, ledger.ErrReleased)
 	})
 }
+
+func TestCreateIsOvertakenByAReleaseWhoseTombstoneWaitsToBeWritten(t *testing.T) {
+	withRig(t, func(r *rig) {
+		p := r.start()
+		_, err := p.try("m1", subnet, func(ctx context.Context, res ledger.Resource) (string, error) {
+			r.hookSwap(func(ctx context.Context, _ func() error) error {
+				<-ctx.Done()
+				return ctx.Err()
+			})
+			_ = p.stillReleasing("m1", time.Second)
+			pass(0)
+			r.hookSwap(nil)
+			return r.cloud.Create(ctx, res)
+		})
+		assert.ErrorIs(r, err, ledger.ErrReleased)
+		pass(timeout)
+		r.wantNoResources()
+	})
+}
