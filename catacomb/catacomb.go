@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
 // A Worker is something that runs until it is killed or fails.
@@ -34,7 +34,7 @@ type Catacomb struct {
 	cancel  context.CancelFunc
 	timeout time.Duration // of each hook and cleanup
 	onDying func()
-	group   link.Group
+	group   hook.Group
 
 	launches *atomic.Int32 // see core.WithLaunches
 
@@ -111,9 +111,9 @@ func (c *Catacomb) Wait() error {
 	}
 	c.waiters.Add(1)
 	defer c.waiters.Add(-1)
-	if link.Locks != nil {
-		link.Locks.Await(&c.group)
-		defer link.Locks.Resume()
+	if hook.Locks != nil {
+		hook.Locks.Await(&c.group)
+		defer hook.Locks.Resume()
 	}
 	return c.awaitDeath()
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
 // WithLogger returns a context under which workers log to l.
@@ -75,7 +75,7 @@ func (s *scope) Value(key any) any {
 func (s *scope) String() string { return fmt.Sprintf("catacomb.Context(%s)", s.path) }
 
 func (s *scope) Path() string             { return s.path }
-func (s *scope) Group() *link.Group       { return &s.c.group }
+func (s *scope) Group() *hook.Group       { return &s.c.group }
 func (s *scope) Doomed() bool             { return s.c.doomed() }
 func (s *scope) Release()                 { s.c.releaseInvocation() }
 func (s *scope) Bind(w core.Worker) error { return s.c.bind(w) }

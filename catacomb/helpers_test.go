@@ -14,8 +14,8 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
-	"github.com/sexton/sexton/internal/logtest"
 	"github.com/sexton/sexton/internal/stacks"
+	"github.com/sexton/sexton/internal/testutil"
 )
 
 func TestMain(m *testing.M) { catacombtest.Main(m) }
@@ -29,7 +29,7 @@ var (
 type fixture struct {
 	*testing.T
 	ctx context.Context // logs to log, and never ends
-	log logtest.Recorder
+	log testutil.LogRecorder
 }
 
 var serial atomic.Int64

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -85,7 +85,7 @@ func TestABareSendAfterTheReceiverLeftIsNamedByTheLog(t *testing.T) {
 }
 
 func TestStoppingAWorkerUnderALockThatItNeedsIsADeadlock(t *testing.T) {
-	if link.Locks == nil {
+	if hook.Locks == nil {
 		t.Skip("locks are not checked in this build")
 	}
 	for name, stopIt := range map[string]func(context.Context, *worker) error{

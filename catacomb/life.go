@@ -79,8 +79,8 @@ func (c *Catacomb) dieAndUnlock(cut error) {
 		}
 	}
 	c.awaitWards()
-	for _, hook := range c.hooks {
-		c.startDeferred(hook)
+	for _, d := range c.hooks {
+		c.startDeferred(d)
 	}
 	c.hooks = nil
 	if c.pending > 0 || len(c.cleanups) > 0 {

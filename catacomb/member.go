@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
 // A role is what a member is to its catacomb.
@@ -131,12 +131,12 @@ func (m *member) launch(f func(context.Context) error, settle func(*member, erro
 }
 
 func (m *member) run(f func(context.Context) error, settle func(*member, error)) {
-	if link.Locks != nil {
-		link.Locks.Join(&m.owner.group)
+	if hook.Locks != nil {
+		hook.Locks.Join(&m.owner.group)
 	}
 	guard(m.scope, f, func(err error) { settle(m, err) }, func() {
-		if link.Locks != nil {
-			link.Locks.Leave()
+		if hook.Locks != nil {
+			hook.Locks.Leave()
 		}
 		m.leave()
 	})

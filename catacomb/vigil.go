@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/internal/pause"
 )
 
@@ -17,7 +17,7 @@ import (
 type vigil struct {
 	*member
 	ctx     context.Context // labels those goroutines
-	group   link.Group      // holds them
+	group   hook.Group      // holds them
 	results chan error      // from each of them
 	over    chan struct{}   // closed as the call returns
 
@@ -56,9 +56,9 @@ func (v *vigil) end() {
 func (v *vigil) start(f func() error) {
 	v.calls++
 	go func() {
-		if link.Locks != nil {
-			link.Locks.Join(&v.group)
-			defer link.Locks.Leave()
+		if hook.Locks != nil {
+			hook.Locks.Join(&v.group)
+			defer hook.Locks.Leave()
 		}
 		var result error
 		guard(v.ctx, func(context.Context) error { return f() },
@@ -79,9 +79,9 @@ func (v *vigil) wait() error {
 func (v *vigil) outlast() bool {
 	pprof.SetGoroutineLabels(context.Background()) // this is not where the worker is stuck
 	defer pprof.SetGoroutineLabels(v.ctx)
-	if link.Locks != nil {
-		link.Locks.Await(&v.site.group)
-		defer link.Locks.Resume()
+	if hook.Locks != nil {
+		hook.Locks.Await(&v.site.group)
+		defer hook.Locks.Resume()
 	}
 	select {
 	case <-v.site.Dead():
@@ -94,14 +94,14 @@ func (v *vigil) outlast() bool {
 // await tells the lock checker what the calling goroutine is about to wait for.
 func (v *vigil) await() (resume func()) {
 	switch {
-	case link.Locks == nil:
+	case hook.Locks == nil:
 		return func() {}
 	case v.ours && v.site.invoked.Load():
-		link.Locks.Await(&v.site.group)
+		hook.Locks.Await(&v.site.group)
 	default:
-		link.Locks.Await(&v.group)
+		hook.Locks.Await(&v.group)
 	}
-	return link.Locks.Resume
+	return hook.Locks.Resume
 }
 
 // collect takes the result of one call.

@@ -15,8 +15,8 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/dependency"
-	"github.com/sexton/sexton/internal/logtest"
 	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -47,7 +47,7 @@ type rig struct {
 	*dependency.Engine
 	ctx    context.Context
 	cancel context.CancelFunc
-	log    logtest.Recorder
+	log    testutil.LogRecorder
 
 	mu     sync.Mutex
 	events []string

@@ -17,7 +17,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/dependency"
-	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher"
 )
@@ -175,7 +175,7 @@ func TestADayOfBadCredentials(t *testing.T) {
 
 func TestOneOfAThousandTenantsDisturbsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var log logtest.Recorder
+		var log testutil.LogRecorder
 		trouble, release := make(chan struct{}), make(chan struct{})
 		const failing, panicking, hanging, fatal = 0, 1, 2, 3
 		tenants := dependency.NewSet(dependency.SetConfig[int, int, *dependency.Engine]{

@@ -2,7 +2,7 @@
 
 package lockorder
 
-import "github.com/sexton/sexton/internal/peek"
+import "github.com/sexton/sexton/internal/lockcheck/goruntime"
 
 // AssertNoneHeld reports [Held] if the calling goroutine holds any checked lock
 // or semaphore. Call it before whatever may block or call back: what names that
@@ -10,7 +10,7 @@ import "github.com/sexton/sexton/internal/peek"
 //
 //go:norace
 func AssertNoneHeld(what string) {
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	if held := g.holdings(); len(held) > 0 {
 		g.reportHeld(held, what, &at)
@@ -20,7 +20,7 @@ func AssertNoneHeld(what string) {
 
 //go:norace
 func (t *tracker) assertHeld(class classTag, kind lockKind) {
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	n := t.introduce(class, kind, &at)
 	if h := t.writer; (h == nil || h.owner != g) && !t.handedTo(g, n, write) {
@@ -31,7 +31,7 @@ func (t *tracker) assertHeld(class classTag, kind lockKind) {
 
 //go:norace
 func (m *rwMutex) assertRHeld(class classTag) {
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	n := m.introduce(class, plainRWMutex, &at)
 	h := g.find(n)
@@ -45,8 +45,8 @@ func (m *rwMutex) assertRHeld(class classTag) {
 //
 //go:norace
 func (m *rwMutex) hasReaders() bool {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	if m.real.TryLock() {
 		m.real.Unlock()
 		return false

@@ -5,7 +5,7 @@ package lockorder
 import (
 	"time"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 // A poller times the waits of one synctest bubble, whose timers stand still
@@ -24,7 +24,7 @@ type polled struct {
 }
 
 var pollers struct {
-	mu    peek.Mutex // guards the list, and the waits of each
+	mu    goruntime.Mutex // guards the list, and the waits of each
 	first *poller
 }
 
@@ -32,7 +32,7 @@ var pollers struct {
 //
 //go:norace
 func (r *request) poll() {
-	bubble, now := peek.Bubble(), peek.RealNow()
+	bubble, now := goruntime.Bubble(), goruntime.RealNow()
 	if now == 0 {
 		return
 	}
@@ -56,9 +56,9 @@ func (r *request) poll() {
 //go:norace
 func (p *poller) run(start time.Duration) {
 	for more := true; more; {
-		peek.Nap(min((peek.RealNow()-start)/4, 10*time.Millisecond))
+		goruntime.Nap(min((goruntime.RealNow()-start)/4, 10*time.Millisecond))
 		var due *polled
-		for due, more = p.prune(peek.RealNow()); due != nil; due = due.next {
+		for due, more = p.prune(goruntime.RealNow()); due != nil; due = due.next {
 			go due.request.expire()
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 	"github.com/sexton/sexton/retry/ledger"
@@ -80,7 +80,7 @@ var owners = map[string]func(t *testing.T, f work) *catacomb.Catacomb{
 		other := invoke(t, "other", f)
 		waiting := make(chan int64)
 		c := invoke(t, "top", func(context.Context) error {
-			waiting <- peek.ID()
+			waiting <- goruntime.ID()
 			return other.Wait()
 		})
 		(&task{id: <-waiting}).blocked(inWait)
@@ -102,7 +102,7 @@ type locker struct {
 func startLocker(t *testing.T, own func(*testing.T, work) *catacomb.Catacomb, m *lockorder.MutexOf[apple]) (*catacomb.Catacomb, locker) {
 	l := locker{make(chan int64, 1), make(chan struct{})}
 	c := own(t, func(context.Context) error {
-		l.ids <- peek.ID()
+		l.ids <- goruntime.ID()
 		<-l.proceed
 		nest(m)
 		return nil

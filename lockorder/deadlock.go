@@ -5,9 +5,9 @@ package lockorder
 import (
 	"sync"
 
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 // A member is a copy of a queued wait, taken under its queue's lock.
@@ -17,8 +17,8 @@ type member struct {
 	id      int64
 	ticket  uint64 // record.waiting at the time
 	held    []holding
-	groups  []*link.Group
-	awaits  *link.Group
+	groups  []*hook.Group
+	awaits  *hook.Group
 	wants   holding
 	request *request
 
@@ -27,7 +27,7 @@ type member struct {
 
 // closing lets one goroutine at a time take itself out of a ring, so that of two
 // that find the same one, only one reports it.
-var closing peek.Mutex
+var closing goruntime.Mutex
 
 // checkRing reports the Deadlock that g's queued wait closes, if any. A reader
 // passes the real lock, which checkRing may acquire; it reports whether it did.
@@ -78,7 +78,7 @@ func (g *goroutine) checkRing(reader *sync.RWMutex) (acquired bool) {
 // or take locks of its own, and then puts g back in its queue.
 //
 //go:norace
-func (g *goroutine) reportDeadlock(f finding, ring []member, traces map[int64]peek.Trace) (done bool) {
+func (g *goroutine) reportDeadlock(f finding, ring []member, traces map[int64]goruntime.Trace) (done bool) {
 	w := g.wait
 	g.wait = nil
 	done = g.report(f, deadlock{ring, traces})
@@ -151,9 +151,9 @@ func (g *goroutine) findRing() []member {
 //
 //go:norace
 func (w *wait) leadsOn() bool {
-	peek.Mute()
+	goruntime.Mute()
 	ok := w.group != nil || w.request.node.queuedHolders.Load() > 0
-	peek.Unmute()
+	goruntime.Unmute()
 	return ok
 }
 
@@ -202,7 +202,7 @@ func (s *gathering) addQueue(n *node, mode lockgraph.Mode) {
 }
 
 //go:norace
-func (s *gathering) addAwaiters(group *link.Group) {
+func (s *gathering) addAwaiters(group *hook.Group) {
 	shard := shardOf(group)
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
@@ -220,8 +220,8 @@ func (s *gathering) add(w *wait) {
 		return
 	}
 	s.found[g] = true
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	m := member{record: g, id: g.id, ticket: g.waiting.Load(), awaits: w.group}
 	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
 		if n := h.lock(); n != nil {
@@ -231,9 +231,9 @@ func (s *gathering) add(w *wait) {
 	}
 	for group := g.group; group != nil && s.all; group = group.Parent.Load() {
 		m.groups = append(m.groups, group)
-		m.Groups = append(m.Groups, peek.Addr(group))
+		m.Groups = append(m.Groups, goruntime.Addr(group))
 	}
-	if m.Awaits = peek.Addr(w.group); w.group == nil {
+	if m.Awaits = goruntime.Addr(w.group); w.group == nil {
 		r := w.request
 		m.request = r
 		m.wants = holding{node: r.node, goroutine: g.id, at: r.at, mode: r.mode}
@@ -251,8 +251,8 @@ func markRing(ring []member) {
 	for i, m := range ring {
 		kept[i] = member{record: m.record, ticket: m.ticket, held: m.held}
 	}
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	for _, m := range ring {
 		if m.request != nil {
 			m.request.ring.Store(&kept)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 // A describer writes a report. It is called on the goroutine that found the
@@ -23,7 +23,7 @@ func say(stack []uintptr, format string, args ...any) passage {
 }
 
 // sayTrace copies the trace, which would otherwise keep a whole dump alive.
-func sayTrace(trace peek.Trace, format string, args ...any) passage {
+func sayTrace(trace goruntime.Trace, format string, args ...any) passage {
 	return passage{text: fmt.Sprintf(format, args...), trace: strings.Clone(string(trace))}
 }
 
@@ -85,7 +85,7 @@ func (in inversion) describe() Violation {
 	}
 	v.summary = cycleOf(v.Locks)
 	if w := in.writer; w != nil {
-		v.add(say(peek.Stack(), "Goroutine %d is now the first to lock %v for writing, at:", w.goroutine, w))
+		v.add(say(goruntime.Stack(), "Goroutine %d is now the first to lock %v for writing, at:", w.goroutine, w))
 	}
 	v.advice = "If these run at the same time, each waits for the next for ever."
 	if declared {
@@ -112,7 +112,7 @@ func (r reentry) describe() Violation {
 	if r.mode == read {
 		again = "reading"
 	}
-	v.add(r.first.passage(), say(peek.Stack(), "and asks for it again, for %s, at:", again))
+	v.add(r.first.passage(), say(goruntime.Stack(), "and asks for it again, for %s, at:", again))
 	v.advice = "The goroutine will wait for itself for ever."
 	if r.first.mode == read && r.mode == read {
 		v.advice = "If a writer arrives between the two, it and this goroutine wait for each other for ever."
@@ -124,7 +124,7 @@ func (r reentry) describe() Violation {
 
 type deadlock struct {
 	ring   []member
-	traces map[int64]peek.Trace
+	traces map[int64]goruntime.Trace
 }
 
 // wanted names what m waits for.
@@ -132,7 +132,7 @@ type deadlock struct {
 //go:norace
 func (m *member) wanted() string {
 	if m.awaits != nil {
-		return "catacomb " + peek.Clone(m.awaits.Path)
+		return "catacomb " + goruntime.Clone(m.awaits.Path)
 	}
 	return m.wants.node.name()
 }
@@ -201,7 +201,7 @@ type held struct {
 
 func (h held) describe() Violation {
 	v := Violation{Kind: Held}
-	v.add(say(peek.Stack(), "Goroutine %d must hold no lock for %q at:", h.holds[0].goroutine, h.what))
+	v.add(say(goruntime.Stack(), "Goroutine %d must hold no lock for %q at:", h.holds[0].goroutine, h.what))
 	for _, hold := range h.holds {
 		v.Locks = append(v.Locks, hold.node.name())
 		v.add(hold.passage())
@@ -222,7 +222,7 @@ type notHeld struct {
 func (n notHeld) describe() Violation {
 	name := n.node.name()
 	v := Violation{Kind: NotHeld, Locks: []string{name}, summary: name + " is not held as " + n.method + " requires"}
-	v.add(say(peek.Stack(), "Goroutine %d calls %s at:", n.goroutine, n.method))
+	v.add(say(goruntime.Stack(), "Goroutine %d calls %s at:", n.goroutine, n.method))
 	for _, h := range n.tracker.holders(n.node) {
 		v.add(h.passage())
 	}

@@ -5,32 +5,32 @@ package lockorder
 // The checker's state is shared between goroutines, but the race detector must
 // not see how, or it would take the checker's synchronisation for the user's.
 // So every function that touches it is go:norace and keeps to the rules of
-// peek.Mute.
+// goruntime.Mute.
 
 import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/sexton/sexton/internal/link"
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
 // A goroutine is the checker's record of one. Only that goroutine changes it.
 // Others rely on it only while it is in a wait queue, and otherwise read single
 // words of it, for a report.
 type goroutine struct {
-	key uint64 // its slot if peek.Fast, else its id
+	key uint64 // its slot if goruntime.Fast, else its id
 	id  int64
 
 	holds *hold // a list that only grows
 	used  int32 // the holds after this many are vacant
 
-	// pins counts the calls in progress, unless peek.Fast. A record that has
+	// pins counts the calls in progress, unless goruntime.Fast. A record that has
 	// been swept out of the table has -1.
 	pins atomic.Int32
 
 	waiting atomic.Uint64 // counts each entry to and exit from a queue: odd while in one
-	group   *link.Group
+	group   *hook.Group
 	wait    *wait // reused
 
 	refusals atomic.Uint32 // tries of a read lock that failed while it looked at a ring
@@ -46,7 +46,7 @@ type goroutine struct {
 var goroutines struct {
 	table atomic.Pointer[goroutineTable]
 	_     [56]byte
-	mu    peek.Mutex // guards changes
+	mu    goruntime.Mutex // guards changes
 	count int
 }
 
@@ -75,22 +75,22 @@ func (t *goroutineTable) probe(key uint64) (*goroutine, uint64) {
 //
 //go:norace
 //go:noinline
-func enter(at *peek.Site) *goroutine {
-	if !peek.Fast {
+func enter(at *goruntime.Site) *goroutine {
+	if !goruntime.Fast {
 		if at != nil {
-			peek.SlowHere(at)
+			goruntime.SlowHere(at)
 		}
-		return pin(peek.ID())
+		return pin(goruntime.ID())
 	}
-	var self peek.G
+	var self goruntime.G
 	if at != nil {
-		self = peek.Here(at)
+		self = goruntime.Here(at)
 	} else {
-		self = peek.Self()
+		self = goruntime.Self()
 	}
-	peek.Mute()
+	goruntime.Mute()
 	g, _ := goroutines.table.Load().probe(self.Slot())
-	peek.Unmute()
+	goruntime.Unmute()
 	if g == nil || g.id != self.ID() {
 		return inherit(g, self.Slot(), self.ID())
 	}
@@ -99,10 +99,10 @@ func enter(at *peek.Site) *goroutine {
 
 //go:norace
 func (g *goroutine) leave() {
-	if !peek.Fast {
-		peek.Mute()
+	if !goruntime.Fast {
+		goruntime.Mute()
 		g.pins.Add(-1)
-		peek.Unmute()
+		goruntime.Unmute()
 	}
 }
 
@@ -127,8 +127,8 @@ func inherit(g *goroutine, slot uint64, id int64) *goroutine {
 
 //go:norace
 func pin(id int64) *goroutine {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	for {
 		g, _ := goroutines.table.Load().probe(uint64(id))
 		if g == nil {
@@ -204,8 +204,8 @@ func (g *goroutine) sweep() bool {
 //
 //go:norace
 func everyGoroutine() []*goroutine {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	var all []*goroutine
 	t := goroutines.table.Load()
 	for i := range t.records {

@@ -5,11 +5,11 @@ package lockorder
 import (
 	"sync/atomic"
 
-	"github.com/sexton/sexton/internal/link"
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
-func init() { link.Locks = groupChecker{} }
+func init() { hook.Locks = groupChecker{} }
 
 var (
 	// awaiters queues the goroutines that wait for a group, by its address.
@@ -21,20 +21,20 @@ var (
 )
 
 type shard struct {
-	mu    peek.Mutex
+	mu    goruntime.Mutex
 	first *wait
 }
 
 //go:norace
-func shardOf(group *link.Group) *shard {
-	return &awaiters[uint64(peek.Addr(group))*0x9e3779b97f4a7c15>>32%uint64(len(awaiters))]
+func shardOf(group *hook.Group) *shard {
+	return &awaiters[uint64(goruntime.Addr(group))*0x9e3779b97f4a7c15>>32%uint64(len(awaiters))]
 }
 
 //go:norace
 func groupsMatter() bool {
-	peek.Mute()
+	goruntime.Mute()
 	n := holdingAwaiters.Load()
-	peek.Unmute()
+	goruntime.Unmute()
 	return n > 0
 }
 
@@ -42,7 +42,7 @@ func groupsMatter() bool {
 type groupChecker struct{}
 
 //go:norace
-func (groupChecker) Join(group *link.Group) {
+func (groupChecker) Join(group *hook.Group) {
 	g := enter(nil)
 	g.group = group
 	g.leave()
@@ -56,7 +56,7 @@ func (groupChecker) Leave() {
 }
 
 //go:norace
-func (groupChecker) Await(group *link.Group) {
+func (groupChecker) Await(group *hook.Group) {
 	g := enter(nil)
 	if g.group != nil || g.holding() {
 		w := g.newWait()

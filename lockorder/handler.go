@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 // maxViolations bounds what Violations returns.
@@ -40,7 +40,7 @@ func Violations() []Violation { return current().list() }
 
 // A journal keeps the violations of the process, or of a test.
 type journal struct {
-	mu         peek.Mutex
+	mu         goruntime.Mutex
 	last       *entry
 	count      int
 	deadlocked bool
@@ -55,7 +55,7 @@ type entry struct {
 func (j *journal) add(v Violation) {
 	v.Locks = slices.Clone(v.Locks)
 	e := &entry{violation: v}
-	peek.Publish(j)
+	goruntime.Publish(j)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	switch {
@@ -76,7 +76,7 @@ func (j *journal) list() []Violation {
 	if count == 0 {
 		return nil
 	}
-	peek.Observe(j)
+	goruntime.Observe(j)
 	all := make([]Violation, count)
 	for i := count - 1; i >= 0; i, e = i-1, e.prev {
 		all[i] = e.violation

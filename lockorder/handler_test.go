@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -40,14 +40,14 @@ func TestHandlerRunsOnTheOffenderUnderItsLocks(t *testing.T) {
 	var a, b, own lockorder.Mutex
 	var ranOn int64
 	defer lockorder.SetHandler(func(lockorder.Violation) {
-		ranOn = peek.ID()
+		ranOn = goruntime.ID()
 		b.AssertHeld()
 		nest(&own, tried{a.TryLock, a.Unlock})
 		assert.Len(t, lockorder.Violations(), 1)
 	})()
 	nest(&a, &b)
 	under(&b, func() { under(&a, a.AssertHeld) })
-	assert.Equal(t, peek.ID(), ranOn)
+	assert.Equal(t, goruntime.ID(), ranOn)
 	requireOnly(t, got(), lockorder.Inversion)
 }
 
@@ -134,7 +134,7 @@ func TestDefaultLogIsOncePerSetOfCallSites(t *testing.T) {
 	b.Unlock()
 
 	until(func() bool {
-		for _, trace := range peek.Dump() {
+		for _, trace := range goruntime.Dump() {
 			if strings.Contains(string(trace), "created by github.com/sexton/sexton/lockorder.") {
 				return false
 			}

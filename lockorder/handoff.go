@@ -3,8 +3,8 @@
 package lockorder
 
 import (
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 // A write hold is found through its lock, so anyone can end it. A read hold is
@@ -107,7 +107,7 @@ func (g *goroutine) bequeath() {
 
 //go:norace
 func (t *tracker) disown(class classTag, kind lockKind) {
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	n := t.introduce(class, kind, &at)
 	switch h := g.find(n); {

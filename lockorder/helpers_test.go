@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockhook"
-	"github.com/sexton/sexton/internal/peek"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -67,7 +67,7 @@ func start(f func()) *task {
 	go func() {
 		defer close(k.done)
 		defer func() { k.panicked = recover() }()
-		ids <- peek.ID()
+		ids <- goruntime.ID()
 		f()
 	}()
 	k.id = <-ids
@@ -84,13 +84,13 @@ func (k *task) exit() {
 	if p := k.wait(); p != nil {
 		panic(p)
 	}
-	until(func() bool { return peek.Dump()[k.id] == "" })
+	until(func() bool { return goruntime.Dump()[k.id] == "" })
 }
 
 // blocked returns once the task is asleep in the named function.
 func (k *task) blocked(function string) *task {
 	until(func() bool {
-		trace := peek.Dump()[k.id]
+		trace := goruntime.Dump()[k.id]
 		return !trace.Running() && strings.Contains(string(trace), function)
 	})
 	return k

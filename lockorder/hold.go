@@ -3,8 +3,8 @@
 package lockorder
 
 import (
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 const (
@@ -19,7 +19,7 @@ type hold struct {
 	owner   *goroutine
 	next    *hold
 	counted *node // whose queuedHolders includes it
-	at      peek.Site
+	at      goruntime.Site
 	weight  int64         // on a semaphore
 	doubts  uint32        // node.doubts when it was taken
 	era     lockgraph.Era // in which it was taken
@@ -29,12 +29,12 @@ type hold struct {
 }
 
 //go:norace
-func (h *hold) fill(n *node, mode lockgraph.Mode, at *peek.Site) {
+func (h *hold) fill(n *node, mode lockgraph.Mode, at *goruntime.Site) {
 	// Word by word, as at was just written: a wider load would stall.
 	h.at[0], h.at[1], h.at[2], h.at[3] = at[0], at[1], at[2], at[3]
-	peek.Mute()
+	goruntime.Mute()
 	h.mode, h.doubts, h.era = mode, n.doubts.Load(), graph.Era()
-	peek.Unmute()
+	goruntime.Unmute()
 	h.node = n
 }
 
@@ -43,11 +43,11 @@ func (h *hold) fill(n *node, mode lockgraph.Mode, at *peek.Site) {
 //go:norace
 func (h *hold) lock() *node {
 	n := h.node
-	peek.Mute()
+	goruntime.Mute()
 	if n != nil && n.doubts.Load() != h.doubts {
 		n = nil
 	}
-	peek.Unmute()
+	goruntime.Unmute()
 	return n
 }
 
@@ -135,7 +135,7 @@ func (g *goroutine) vacancy() *hold {
 // take records a hold that was had without blocking.
 //
 //go:norace
-func (g *goroutine) take(n *node, mode lockgraph.Mode, at *peek.Site) *hold {
+func (g *goroutine) take(n *node, mode lockgraph.Mode, at *goruntime.Site) *hold {
 	h := g.vacancy()
 	h.fill(n, mode, at)
 	return h
@@ -145,7 +145,7 @@ func (g *goroutine) take(n *node, mode lockgraph.Mode, at *peek.Site) *hold {
 type holding struct {
 	node      *node
 	goroutine int64
-	at        peek.Site
+	at        goruntime.Site
 	mode      lockgraph.Mode
 	disowned  bool
 }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 const defaultLongWait = 30 * time.Second
@@ -27,10 +27,10 @@ func SetLongWait(d time.Duration) (restore func()) {
 
 //go:norace
 func (r *request) startClock() {
-	peek.Mute()
+	goruntime.Mute()
 	r.limit = cmp.Or(time.Duration(longWait.Load()), defaultLongWait)
 	r.test = scopes.test.Load()
-	peek.Unmute()
+	goruntime.Unmute()
 	switch {
 	case r.limit < 0:
 	case r.bubbled:
@@ -49,25 +49,25 @@ func (r *request) stopClock() bool {
 	if r.limit <= 0 || !r.bubbled && r.timer.Stop() {
 		return true
 	}
-	peek.Mute()
+	goruntime.Mute()
 	r.over.Store(true)
-	peek.Unmute()
+	goruntime.Unmute()
 	return false
 }
 
 //go:norace
 func (r *request) isOver() bool {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	return r.over.Load()
 }
 
 //go:norace
 func (r *request) expire() {
-	peek.Mute()
+	goruntime.Mute()
 	ring := r.ring.Load()
 	leftBehind := r.test != nil && r.test.closed.Load() // and no fault of the next test
-	peek.Unmute()
+	goruntime.Unmute()
 	f := newFinding(LongWait, r.node.vertex())
 	f.test = r.test
 	if leftBehind || ring != nil && intact(*ring) || f.dealtWith() {
@@ -112,20 +112,20 @@ func (t *tracker) holders(n *node) []holding {
 var dumps struct {
 	running sync.Mutex
 	mu      sync.Mutex
-	next    func() map[int64]peek.Trace // not yet begun
+	next    func() map[int64]goruntime.Trace // not yet begun
 }
 
 // sharedDump returns a dump that began after the call did.
-func sharedDump() map[int64]peek.Trace {
+func sharedDump() map[int64]goruntime.Trace {
 	dumps.mu.Lock()
 	if dumps.next == nil {
-		dumps.next = sync.OnceValue(func() map[int64]peek.Trace {
+		dumps.next = sync.OnceValue(func() map[int64]goruntime.Trace {
 			dumps.running.Lock()
 			defer dumps.running.Unlock()
 			dumps.mu.Lock()
 			dumps.next = nil
 			dumps.mu.Unlock()
-			return peek.Dump()
+			return goruntime.Dump()
 		})
 	}
 	dump := dumps.next

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -168,7 +168,7 @@ func TestWaitsInABubbleShareOnePoller(t *testing.T) {
 			waiters = append(waiters, start(func() { nest(&m) }).blocked(inLock))
 		}
 		pollers := 0
-		for _, trace := range peek.Dump() {
+		for _, trace := range goruntime.Dump() {
 			if strings.Contains(string(trace), "created by github.com/sexton/sexton/lockorder.(*request).poll") {
 				pollers++
 			}
@@ -190,7 +190,7 @@ func TestWaitInOneBubbleDoesNotStopAnothersClock(t *testing.T) {
 		var id atomic.Int64
 		k := start(func() {
 			synctest.Test(t, func(*testing.T) {
-				id.Store(peek.ID())
+				id.Store(goruntime.ID())
 				nest(m)
 				time.Sleep(time.Hour)
 			})

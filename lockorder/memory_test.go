@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/link"
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -143,7 +143,7 @@ func TestRecordsOfExitedGoroutinesDoNotPileUp(t *testing.T) {
 }
 
 func TestKnownOrdersDoNotAllocate(t *testing.T) {
-	if !peek.Fast {
+	if !goruntime.Fast {
 		t.Skip("the portable caller lookup allocates")
 	}
 	lockordertest.Check(t)
@@ -151,11 +151,11 @@ func TestKnownOrdersDoNotAllocate(t *testing.T) {
 	var rw lockorder.RWMutex
 	var a1, a2 lockorder.MutexOf[apple]
 	s := lockorder.NewSemaphore("pool", 2)
-	var own, other link.Group
+	var own, other hook.Group
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		link.Locks.Join(&own)
-		link.Locks.Await(&other)
-		link.Locks.Resume()
+		hook.Locks.Join(&own)
+		hook.Locks.Await(&other)
+		hook.Locks.Resume()
 		m.Lock()
 		rw.RLock()
 		_ = s.Acquire(context.Background(), 1)
@@ -169,6 +169,6 @@ func TestKnownOrdersDoNotAllocate(t *testing.T) {
 		rw.RUnlock()
 		m.Unlock()
 		lockorder.AssertNoneHeld("test")
-		link.Locks.Leave()
+		hook.Locks.Leave()
 	}))
 }

@@ -5,7 +5,7 @@ package lockorder
 import (
 	"sync"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 // A Mutex is a checked [sync.Mutex]. The zero Mutex is unlocked. It must not be
@@ -61,7 +61,7 @@ type mutex struct {
 
 //go:norace
 func (m *mutex) lock(class classTag) {
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	n := m.known()
 	if n == nil {
@@ -88,7 +88,7 @@ func (m *mutex) tryLock(class classTag) bool {
 	if !m.real.TryLock() {
 		return false
 	}
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	m.writer = g.take(m.introduce(class, plainMutex, &at), write, &at)
 	g.leave()

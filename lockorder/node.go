@@ -10,8 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 // A tracker is the checker's part of a mutex.
@@ -45,12 +45,12 @@ type node struct {
 	queuedHolders atomic.Int32
 
 	kind    lockKind
-	firstAt peek.Site
+	firstAt goruntime.Site
 }
 
 // An annex is the part of a node that most locks never need.
 type annex struct {
-	mu     peek.Mutex
+	mu     goruntime.Mutex
 	queues [2][2]*wait // by whether the waiters hold anything, then by mode
 	strays strays
 
@@ -62,7 +62,7 @@ type annex struct {
 type label struct {
 	name    string // of a class, a semaphore or a kind of lock
 	number  uint64 // tells locks of one name apart, or zero
-	firstAt peek.Site
+	firstAt goruntime.Site
 
 	marks   *mark         // guarded by reported
 	written atomic.Uint32 // the era in which its first writer was checked
@@ -84,10 +84,10 @@ const firstLockID = 1 << 32
 //
 //go:norace
 func (t *tracker) known() *node {
-	peek.Mute()
+	goruntime.Mute()
 	n := t.node.Load()
-	peek.Unmute()
-	if n == nil || n.home != peek.Addr(t) {
+	goruntime.Unmute()
+	if n == nil || n.home != goruntime.Addr(t) {
 		return nil
 	}
 	return n
@@ -96,16 +96,16 @@ func (t *tracker) known() *node {
 // introduce returns the lock's node, which it makes if need be.
 //
 //go:norace
-func (t *tracker) introduce(class classTag, kind lockKind, at *peek.Site) *node {
-	peek.Mute()
-	defer peek.Unmute()
+func (t *tracker) introduce(class classTag, kind lockKind, at *goruntime.Site) *node {
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	for {
 		old := t.node.Load()
-		if old != nil && old.home == peek.Addr(t) {
+		if old != nil && old.home == goruntime.Addr(t) {
 			return old
 		}
 		n := newNode(kind)
-		n.home, n.firstAt = peek.Addr(t), *at
+		n.home, n.firstAt = goruntime.Addr(t), *at
 		if class != nil {
 			n.class = classOf(class)
 		}
@@ -117,9 +117,9 @@ func (t *tracker) introduce(class classTag, kind lockKind, at *peek.Site) *node 
 
 //go:norace
 func newNode(kind lockKind) *node {
-	peek.Mute()
+	goruntime.Mute()
 	id := firstLockID + lastLockID.Add(1)
-	peek.Unmute()
+	goruntime.Unmute()
 	return &node{id: id, kind: kind}
 }
 
@@ -132,8 +132,8 @@ func (t *tracker) endWrite() {
 
 //go:norace
 func classOf(class classTag) *lockgraph.Vertex {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	t := reflect.TypeOf(class)
 	v, ok := classes.Load(t)
 	if !ok {
@@ -159,9 +159,9 @@ func (n *node) vertex() *lockgraph.Vertex {
 //
 //go:norace
 func (n *node) instance() *lockgraph.Vertex {
-	peek.Mute()
+	goruntime.Mute()
 	v := n.own.Load()
-	peek.Unmute()
+	goruntime.Unmute()
 	if v == nil {
 		return n.newInstance()
 	}
@@ -187,36 +187,36 @@ func (n *node) newInstance() *lockgraph.Vertex {
 	default:
 		l.name, l.firstAt = "Mutex", n.firstAt
 	}
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	n.own.CompareAndSwap(nil, v)
 	return n.own.Load()
 }
 
 //go:norace
 func (n *node) annexed() *annex {
-	peek.Mute()
+	goruntime.Mute()
 	a := n.annex.Load()
 	if a == nil {
 		n.annex.CompareAndSwap(nil, new(annex))
 		a = n.annex.Load()
 	}
-	peek.Unmute()
+	goruntime.Unmute()
 	return a
 }
 
 //go:norace
 func (n *node) hasWriter() bool {
-	peek.Mute()
+	goruntime.Mute()
 	ok := n.written.Load() == graph.Era()
-	peek.Unmute()
+	goruntime.Unmute()
 	return ok
 }
 
 //go:norace
 func (n *node) hasDoubts() bool {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	return n.doubts.Load() != 0
 }
 
@@ -229,7 +229,7 @@ func labelOf(v *lockgraph.Vertex) *label { return v.Label.(*label) }
 //go:norace
 func nameOf(v *lockgraph.Vertex) string {
 	l := labelOf(v)
-	name, at := peek.Clone(l.name), l.firstAt
+	name, at := goruntime.Clone(l.name), l.firstAt
 	if l.number != 0 {
 		name += "#" + strconv.FormatUint(l.number, 10)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -42,5 +42,5 @@ func TestOffChecksNothing(t *testing.T) {
 
 	assert.Empty(t, got())
 	assert.Empty(t, lockorder.Violations())
-	assert.Nil(t, link.Locks)
+	assert.Nil(t, hook.Locks)
 }

@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 // A finding identifies a violation, so that it is reported once.
@@ -29,7 +29,7 @@ type mark struct {
 }
 
 var (
-	reported peek.Mutex // guards all marks
+	reported goruntime.Mutex // guards all marks
 	seed     = maphash.MakeSeed()
 )
 
@@ -57,7 +57,7 @@ func (f finding) and(detail string) finding {
 }
 
 // at returns f narrowed to a call site.
-func (f finding) at(site peek.Site) finding { return f.and(callSite(site[:])) }
+func (f finding) at(site goruntime.Site) finding { return f.and(callSite(site[:])) }
 
 // look reports whether f has been dealt with, and if not, who is dealing with
 // it: g if it is, else anyone. The caller holds reported.
@@ -165,7 +165,7 @@ func (g *goroutine) reportInversion(c lockgraph.Cycle, writer *holding) bool {
 }
 
 //go:norace
-func (g *goroutine) reportReentry(first holding, mode lockgraph.Mode, at *peek.Site) {
+func (g *goroutine) reportReentry(first holding, mode lockgraph.Mode, at *goruntime.Site) {
 	f := newFinding(Reentry, first.node.vertex()).at(*at)
 	if f.hangs = first.mode == write || mode == write; f.hangs {
 		f = f.and("hangs") // a second RLock from this line must not have spent the report
@@ -174,7 +174,7 @@ func (g *goroutine) reportReentry(first holding, mode lockgraph.Mode, at *peek.S
 }
 
 //go:norace
-func (g *goroutine) reportHeld(holds []holding, what string, at *peek.Site) {
+func (g *goroutine) reportHeld(holds []holding, what string, at *goruntime.Site) {
 	vertices := make([]*lockgraph.Vertex, len(holds))
 	for i, h := range holds {
 		vertices[i] = h.node.vertex()
@@ -183,7 +183,7 @@ func (g *goroutine) reportHeld(holds []holding, what string, at *peek.Site) {
 }
 
 //go:norace
-func (g *goroutine) reportNotHeld(n *node, t *tracker, method string, at *peek.Site) {
+func (g *goroutine) reportNotHeld(n *node, t *tracker, method string, at *goruntime.Site) {
 	g.report(newFinding(NotHeld, n.vertex()).at(*at), notHeld{g.id, n, t, method})
 }
 

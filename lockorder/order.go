@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 var graph lockgraph.Graph
@@ -28,7 +28,7 @@ func declare(first, second classTag) {
 	g := enter(nil)
 	g.reportCycles(graph.Learn([]lockgraph.Sighting{{
 		Order:   lockgraph.Order{From: classOf(first), To: classOf(second), Declared: true},
-		Witness: lockgraph.Witness{Goroutine: g.id, AskedAt: peek.Stack()},
+		Witness: lockgraph.Witness{Goroutine: g.id, AskedAt: goruntime.Stack()},
 	}}))
 	g.leave()
 }
@@ -48,11 +48,11 @@ func ends(held, asked *node) (from, to *lockgraph.Vertex) {
 // vacant hold. If the orders are known it takes no lock and shares no write.
 //
 //go:norace
-func (g *goroutine) checkOrder(n *node, mode lockgraph.Mode, at *peek.Site) *hold {
+func (g *goroutine) checkOrder(n *node, mode lockgraph.Mode, at *goruntime.Site) *hold {
 	var vacant *hold
 	var passed *lockgraph.Gates
 	var used int32
-	peek.Mute()
+	goruntime.Mute()
 	for h, i := g.holds, int32(1); i <= g.used; h, i = h.next, i+1 {
 		held := h.node
 		if held == nil {
@@ -79,12 +79,12 @@ func (g *goroutine) checkOrder(n *node, mode lockgraph.Mode, at *peek.Site) *hol
 		}
 		if !known || held.doubts.Load() != h.doubts ||
 			gates != nil && gates != passed && !h.isOnly(gates) && !g.under(gates) {
-			peek.Unmute()
+			goruntime.Unmute()
 			return g.checkNewOrder(n, mode, at)
 		}
 		passed = gates
 	}
-	peek.Unmute()
+	goruntime.Unmute()
 	if vacant == nil {
 		return g.vacancy()
 	}
@@ -95,7 +95,7 @@ func (g *goroutine) checkOrder(n *node, mode lockgraph.Mode, at *peek.Site) *hol
 // checkNewOrder is checkOrder for all but the common case.
 //
 //go:norace
-func (g *goroutine) checkNewOrder(n *node, mode lockgraph.Mode, at *peek.Site) *hold {
+func (g *goroutine) checkNewOrder(n *node, mode lockgraph.Mode, at *goruntime.Site) *hold {
 	if again := g.find(n); again != nil && again.live() && n.kind != weighted {
 		g.reportReentry(again.copy(n), mode, at)
 	} else {
@@ -153,7 +153,7 @@ func (g *goroutine) under(gates *lockgraph.Gates) bool {
 func (g *goroutine) learn(n *node, mode lockgraph.Mode) {
 	seen := make([]lockgraph.Sighting, 0, 2)
 	from := make([]*node, 0, 2)
-	stack, gates := peek.Stack(), new(lockgraph.Gates)
+	stack, gates := goruntime.Stack(), new(lockgraph.Gates)
 	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
 		if gate := h.gate(); gate != nil {
 			gates.List = append(gates.List, lockgraph.Gate{ID: gate.id, Class: gate.classID(), Mode: h.mode})
@@ -212,9 +212,9 @@ func removeVertex(v *lockgraph.Vertex) { graph.Remove(v) }
 func (g *goroutine) reportCycles(cycles []lockgraph.Cycle) {
 	for _, c := range shortestFirst(cycles) {
 		if g.reportInversion(c, nil) {
-			peek.Mute()
+			goruntime.Mute()
 			c[0].Edge.Settle(graph.Era())
-			peek.Unmute()
+			goruntime.Unmute()
 		}
 	}
 }
@@ -228,12 +228,12 @@ func shortestFirst(cycles []lockgraph.Cycle) []lockgraph.Cycle {
 // now. If a handler panics, the next writer looks again.
 //
 //go:norace
-func (g *goroutine) checkFirstWriter(n *node, at *peek.Site) {
-	peek.Mute()
+func (g *goroutine) checkFirstWriter(n *node, at *goruntime.Site) {
+	goruntime.Mute()
 	era := graph.Era()
 	n.written.Store(era)
 	vertices := [...]*lockgraph.Vertex{n.class, n.own.Load()}
-	peek.Unmute()
+	goruntime.Unmute()
 
 	checked := false
 	defer n.keepWriter(&checked)
@@ -241,18 +241,18 @@ func (g *goroutine) checkFirstWriter(n *node, at *peek.Site) {
 		if v == nil {
 			continue
 		}
-		peek.Mute()
+		goruntime.Mute()
 		done := labelOf(v).written.Load() == era
-		peek.Unmute()
+		goruntime.Unmute()
 		if done {
 			continue
 		}
 		for _, c := range shortestFirst(graph.AddWriter(v)) {
 			g.reportInversion(c, &holding{node: n, goroutine: g.id, at: *at})
 		}
-		peek.Mute()
+		goruntime.Mute()
 		labelOf(v).written.Store(era)
-		peek.Unmute()
+		goruntime.Unmute()
 	}
 	checked = true
 }
@@ -260,8 +260,8 @@ func (g *goroutine) checkFirstWriter(n *node, at *peek.Site) {
 //go:norace
 func (n *node) keepWriter(keep *bool) {
 	if !*keep {
-		peek.Mute()
+		goruntime.Mute()
 		n.written.Store(0)
-		peek.Unmute()
+		goruntime.Unmute()
 	}
 }

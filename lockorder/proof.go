@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 // A ring is found among goroutines that have said they are about to wait. This
@@ -19,8 +19,8 @@ import (
 //
 //go:norace
 func intact(ring []member) bool {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	for i := range ring {
 		m := &ring[i]
 		if len(m.record.holdings()) != len(m.held) || m.record.waiting.Load() != m.ticket {
@@ -33,18 +33,18 @@ func intact(ring []member) bool {
 // A proof is the evidence that a ring's members are stuck.
 type proof struct {
 	ring   []member
-	traces map[int64]peek.Trace
+	traces map[int64]goruntime.Trace
 	awake  []*member // readers that the traces do not show to be shut out
 }
 
 //go:norace
 func newProof(ring []member) *proof {
-	peek.Mute()
+	goruntime.Mute()
 	for i := range ring {
 		ring[i].refusals = ring[i].record.refusals.Load()
 	}
-	peek.Unmute()
-	traces := peek.Dump()
+	goruntime.Unmute()
+	traces := goruntime.Dump()
 	return &proof{ring, traces, readersAwake(ring, traces)}
 }
 
@@ -77,9 +77,9 @@ func (g *goroutine) tryRead(reader *sync.RWMutex) bool {
 	if reader.TryRLock() {
 		return true
 	}
-	peek.Mute()
+	goruntime.Mute()
 	g.refusals.Add(1)
-	peek.Unmute()
+	goruntime.Unmute()
 	return false
 }
 
@@ -90,15 +90,15 @@ func (g *goroutine) tryRead(reader *sync.RWMutex) bool {
 //
 //go:norace
 func (m *member) refusedSince() bool {
-	peek.Mute()
-	defer peek.Unmute()
+	goruntime.Mute()
+	defer goruntime.Unmute()
 	return m.record.refusals.Load()-m.refusals >= 2
 }
 
 // readersAwake returns the readers that the ring has behind a writer, and that
 // may not really be there. Being queued does not prove it: the last writer may
 // have let them in a moment ago.
-func readersAwake(ring []member, traces map[int64]peek.Trace) (awake []*member) {
+func readersAwake(ring []member, traces map[int64]goruntime.Trace) (awake []*member) {
 	waking := false
 	for _, trace := range traces {
 		waking = waking || trace.Calls("sync.(*RWMutex).Unlock")
@@ -114,7 +114,7 @@ func readersAwake(ring []member, traces map[int64]peek.Trace) (awake []*member) 
 // acquirersAsleep reports whether those that the ring has waiting for a semaphore
 // are asleep there, or about to be. One whose context has ended stays queued
 // until it next runs.
-func acquirersAsleep(ring []member, traces map[int64]peek.Trace) bool {
+func acquirersAsleep(ring []member, traces map[int64]goruntime.Trace) bool {
 	for _, m := range ring[1:] {
 		trace := traces[m.id]
 		if m.Wants.Size != 0 && !trace.InSelect() && !trace.Calls(module+"lockorder.(*goroutine).beginAcquire") {

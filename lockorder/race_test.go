@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sexton/sexton/internal/link"
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -42,16 +42,16 @@ var unsynchronising = map[string]func(){
 		wg.Wait()
 	},
 	"groups": func() {
-		link.Locks.Join(&sharedGroup)
+		hook.Locks.Join(&sharedGroup)
 		under(new(lockorder.Mutex), func() {
-			link.Locks.Await(&sharedGroup)
-			link.Locks.Resume()
+			hook.Locks.Await(&sharedGroup)
+			hook.Locks.Resume()
 		})
-		link.Locks.Leave()
+		hook.Locks.Leave()
 	},
 }
 
-var sharedGroup link.Group
+var sharedGroup hook.Group
 
 // inTurn writes a variable before one goroutine calls f, and again after another
 // has. The turn is passed where the race detector cannot see. It returns
@@ -64,16 +64,16 @@ func inTurn(f func()) bool {
 	wg.Go(func() {
 		shared = 1
 		f()
-		peek.Mute()
+		goruntime.Mute()
 		turn.Store(true)
-		peek.Unmute()
+		goruntime.Unmute()
 	})
 	wg.Go(func() {
-		peek.Mute()
+		goruntime.Mute()
 		for !turn.Load() {
 			runtime.Gosched()
 		}
-		peek.Unmute()
+		goruntime.Unmute()
 		f()
 		shared = 2
 	})

@@ -5,7 +5,7 @@ package lockorder
 import (
 	"sync"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 // An RWMutex is a checked [sync.RWMutex]. The zero RWMutex is unlocked. It must
@@ -96,7 +96,7 @@ type rwMutex struct {
 
 //go:norace
 func (m *rwMutex) lock(class classTag) {
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	n := m.known()
 	if n == nil {
@@ -126,7 +126,7 @@ func (m *rwMutex) tryLock(class classTag) bool {
 	if !m.real.TryLock() {
 		return false
 	}
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	m.writer = g.take(m.introduce(class, plainRWMutex, &at), write, &at)
 	g.leave()
@@ -141,7 +141,7 @@ func (m *rwMutex) unlock() {
 
 //go:norace
 func (m *rwMutex) rlock(class classTag) {
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	n := m.known()
 	if n == nil {
@@ -168,7 +168,7 @@ func (m *rwMutex) tryRLock(class classTag) bool {
 	if !m.real.TryRLock() {
 		return false
 	}
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	g.take(m.introduce(class, plainRWMutex, &at), read, &at)
 	g.leave()

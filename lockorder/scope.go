@@ -7,9 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockgraph"
 	"github.com/sexton/sexton/internal/lockhook"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 func init() { lockhook.Open = openScope }
@@ -93,9 +93,9 @@ func (s *scope) Close() {
 //
 //go:norace
 func noteExit(g *goroutine) {
-	peek.Mute()
+	goruntime.Mute()
 	s := scopes.test.Load()
-	peek.Unmute()
+	goruntime.Unmute()
 	if s != nil {
 		s.mu.Lock()
 		s.exited = &exit{g, s.exited}
@@ -134,7 +134,7 @@ func (s *scope) reportAbandoned() {
 		if len(open) == 0 {
 			break
 		}
-		traces := peek.Dump()
+		traces := goruntime.Dump()
 		running = false
 		for h, was := range open {
 			trace, alive := traces[was.goroutine]

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 // A Semaphore is a checked [semaphore.Weighted]. Make one with [NewSemaphore].
@@ -42,7 +42,7 @@ func (s *Semaphore) Acquire(ctx context.Context, n int64) error {
 	if !s.checks(n) || ctx.Err() != nil {
 		return s.real.Acquire(ctx, n)
 	}
-	var at peek.Site
+	var at goruntime.Site
 	g := enter(&at)
 	g.checkOrder(s.node, write, &at)
 	var err error
@@ -68,7 +68,7 @@ func (s *Semaphore) TryAcquire(n int64) bool {
 		return false
 	}
 	if checked {
-		var at peek.Site
+		var at goruntime.Site
 		g := enter(&at)
 		s.credit(g, n, &at)
 		g.leave()
@@ -93,14 +93,14 @@ func (s *Semaphore) checks(weight int64) bool {
 	if s.node == nil {
 		panic("lockorder: a Semaphore must be made by NewSemaphore")
 	}
-	peek.Mute()
+	goruntime.Mute()
 	ordered := s.unordered.Load() != graph.Era()
-	peek.Unmute()
+	goruntime.Unmute()
 	return ordered && weight > 0
 }
 
 //go:norace
-func (s *Semaphore) credit(g *goroutine, weight int64, at *peek.Site) {
+func (s *Semaphore) credit(g *goroutine, weight int64, at *goruntime.Site) {
 	h := g.find(s.node)
 	if h == nil || !h.live() {
 		h = g.take(s.node, write, at)
@@ -121,8 +121,8 @@ func (s *Semaphore) debit(g *goroutine, weight int64) {
 		return
 	}
 	graph.Unorder(s.node.instance())
-	peek.Mute()
+	goruntime.Mute()
 	s.unordered.Store(graph.Era())
 	s.node.doubts.Add(1)
-	peek.Unmute()
+	goruntime.Unmute()
 }

@@ -7,20 +7,20 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/internal/lockgraph"
-	"github.com/sexton/sexton/internal/peek"
 )
 
 // A wait is a goroutine's place in the queue of a lock or a group, where the
 // search for a ring can find it. It does not change while it is queued.
 type wait struct {
 	owner      *goroutine
-	mu         *peek.Mutex // guards the queue; nil if the wait is in none
+	mu         *goruntime.Mutex // guards the queue; nil if the wait is in none
 	head       **wait
 	prev, next *wait
 
-	group   *link.Group // what it waits for; if nil, request says
+	group   *hook.Group // what it waits for; if nil, request says
 	request *request    // reused
 	holding bool        // the goroutine held something as it joined the queue
 }
@@ -31,7 +31,7 @@ type request struct {
 	node      *node
 	mode      lockgraph.Mode
 	weight    int64
-	at        peek.Site
+	at        goruntime.Site
 	tracker   *tracker // cleared after the wait, since it points into the user's object
 
 	limit   time.Duration // if positive, somebody is timing the wait
@@ -46,7 +46,7 @@ type request struct {
 // lock, which beginWait may acquire; it reports whether it did.
 //
 //go:norace
-func (g *goroutine) beginWait(n *node, mode lockgraph.Mode, at *peek.Site, t *tracker, reader *sync.RWMutex) (acquired bool) {
+func (g *goroutine) beginWait(n *node, mode lockgraph.Mode, at *goruntime.Site, t *tracker, reader *sync.RWMutex) (acquired bool) {
 	w := g.newRequest(n, mode, at)
 	r := w.request
 	r.tracker = t
@@ -65,7 +65,7 @@ func (g *goroutine) beginWait(n *node, mode lockgraph.Mode, at *peek.Site, t *tr
 // beginAcquire says that g is about to block on a semaphore.
 //
 //go:norace
-func (g *goroutine) beginAcquire(n *node, weight int64, at *peek.Site) {
+func (g *goroutine) beginAcquire(n *node, weight int64, at *goruntime.Site) {
 	w := g.newRequest(n, write, at)
 	w.request.weight = weight
 	if weight <= n.annexed().size && (g.holding() || g.group != nil) {
@@ -97,18 +97,18 @@ func (g *goroutine) newWait() *wait {
 }
 
 //go:norace
-func (g *goroutine) newRequest(n *node, mode lockgraph.Mode, at *peek.Site) *wait {
+func (g *goroutine) newRequest(n *node, mode lockgraph.Mode, at *goruntime.Site) *wait {
 	w := g.newWait()
 	if w.request == nil {
-		w.request = &request{goroutine: g.id, bubbled: peek.InBubble()}
+		w.request = &request{goroutine: g.id, bubbled: goruntime.InBubble()}
 	}
 	r := w.request
 	r.node, r.mode, r.weight, r.at, r.limit = n, mode, 0, *at, 0
-	peek.Mute()
+	goruntime.Mute()
 	if r.ring.Load() != nil {
 		r.ring.Store(nil)
 	}
-	peek.Unmute()
+	goruntime.Unmute()
 	return w
 }
 
@@ -117,27 +117,27 @@ func (g *goroutine) newRequest(n *node, mode lockgraph.Mode, at *peek.Site) *wai
 //
 //go:norace
 func (g *goroutine) countAsQueued() (holding bool) {
-	peek.Mute()
+	goruntime.Mute()
 	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
 		if h.counted = h.lock(); h.counted != nil {
 			h.counted.queuedHolders.Add(1)
 			holding = true
 		}
 	}
-	peek.Unmute()
+	goruntime.Unmute()
 	return holding
 }
 
 //go:norace
 func (g *goroutine) uncount() {
-	peek.Mute()
+	goruntime.Mute()
 	for h := g.holds; h != nil; h = h.next {
 		if h.counted != nil {
 			h.counted.queuedHolders.Add(-1)
 			h.counted = nil
 		}
 	}
-	peek.Unmute()
+	goruntime.Unmute()
 }
 
 //go:norace

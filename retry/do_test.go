@@ -12,13 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/logtest"
 	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
 
 func TestDoRetriesWithGrowingDelays(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		var seen []retry.Progress
 		began := time.Now()
 		p := retry.Policy{Backoff: doubling, OnRetry: func(p retry.Progress) { seen = append(seen, p) }}
@@ -32,7 +32,7 @@ func TestDoRetriesWithGrowingDelays(t *testing.T) {
 }
 
 func TestDoGivesUpWithoutAFinalDelay(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		last := &fs.PathError{Op: "open", Path: "disk", Err: fs.ErrNotExist}
 		err := retry.Do(ctx, "attach", retry.Policy{Backoff: doubling, Attempts: 3}, script(returns(errRefused), returns(last)))
 		assert.Equal(t, &retry.Error{
@@ -47,7 +47,7 @@ func TestDoGivesUpWithoutAFinalDelay(t *testing.T) {
 }
 
 func TestDoStopsAtAnErrorThatIsNotRetryable(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		p := retry.Policy{Backoff: everySecond, Retryable: func(err error) bool { return err.Error() == errRefused.Error() }}
 		err := retry.Do(ctx, "attach", p, script(returns(errRefused), returns(errQuota)))
 		assert.EqualError(t, err, "attach: gave up after 2 attempts in 1s: quota exceeded")
@@ -56,7 +56,7 @@ func TestDoStopsAtAnErrorThatIsNotRetryable(t *testing.T) {
 }
 
 func TestAttemptTimeoutEndsOnlyTheAttempt(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		began := time.Now()
 		p := retry.Policy{Backoff: everySecond, AttemptTimeout: time.Minute}
 		require.NoError(t, retry.Do(ctx, "attach", p, script(hangs(asIs), returns(nil))))
@@ -67,7 +67,7 @@ func TestAttemptTimeoutEndsOnlyTheAttempt(t *testing.T) {
 }
 
 func TestValueReturnsOnlyTheResultOfSuccess(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		calls := 0
 		thirdTime := func(context.Context) (int, error) {
 			if calls++; calls < 3 {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -52,7 +52,7 @@ func TestTimeoutKeepsTheLastRealReason(t *testing.T) {
 }
 
 func TestAnAttemptThatTimesOutKeepsTheReasonBeforeIt(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		steps := func() op { return script(returns(errQuota), returns(errRefused), hangs(asIs)) }
 		for _, err := range []error{
 			retry.Do(ctx, "volume", retry.Policy{Attempts: 5, AttemptTimeout: time.Second}, steps()),
@@ -212,7 +212,7 @@ func TestADeadlineThatEndsNothingDoesNotHang(t *testing.T) {
 
 // Contexts are cancelled one at a time, so an attempt can feel a shutdown first.
 func TestAShutdownIsNotTakenForTheLastFailure(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		for range 50 {
 			c := start(t, ctx, nil)
 			owner := make(chan context.Context)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
-	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -32,10 +32,10 @@ type (
 )
 
 // bubble runs a test on synctest's time, with a context that logs to log.
-func bubble(t *testing.T, test func(t *testing.T, ctx context.Context, log *logtest.Recorder)) {
+func bubble(t *testing.T, test func(t *testing.T, ctx context.Context, log *testutil.LogRecorder)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		log := new(logtest.Recorder)
+		log := new(testutil.LogRecorder)
 		test(t, catacomb.WithLogger(t.Context(), log.Logger()), log)
 	})
 }
@@ -103,7 +103,7 @@ func eachLoop(t *testing.T, test func(t *testing.T, ctx context.Context, loop lo
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) { test(t, ctx, loop) })
+			bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) { test(t, ctx, loop) })
 		})
 	}
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
 
 // secondsOf returns when each entry was logged.
-func secondsOf(entries []logtest.Entry, began time.Time) (seconds []int) {
+func secondsOf(entries []testutil.LogEntry, began time.Time) (seconds []int) {
 	for _, e := range entries {
 		seconds = append(seconds, int(e.Time.Sub(began)/time.Second))
 	}
@@ -25,7 +25,7 @@ func secondsOf(entries []logtest.Entry, began time.Time) (seconds []int) {
 
 // Juju's bootstrap waited twenty minutes for a pod, and said why only at the end.
 func TestSilentWaitIncident(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		const why = "unbound volume claim"
 		began := time.Now()
 		c := start(t, ctx, func(ctx context.Context) error {
@@ -45,7 +45,7 @@ func TestSilentWaitIncident(t *testing.T) {
 
 // One of Rancher's many caches never synced, and nothing said which.
 func TestTheOneCacheThatNeverSyncsIsNamed(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		c := start(t, ctx, nil)
 		for i := range 40 {
 			require.NoError(t, c.Go("sync", func(ctx context.Context) error {
@@ -65,7 +65,7 @@ func TestTheOneCacheThatNeverSyncsIsNamed(t *testing.T) {
 }
 
 func TestAHungProbeIsNotSilent(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		began := time.Now()
 		first := start(t, ctx, func(ctx context.Context) error { return retry.Until(ctx, "one", retry.Wait{}, probes("H")) })
 		later := start(t, ctx, func(ctx context.Context) error { return retry.Until(ctx, "two", retry.Wait{}, probes("aH")) })
@@ -78,7 +78,7 @@ func TestAHungProbeIsNotSilent(t *testing.T) {
 }
 
 func TestEachNewReasonIsLoggedAtOnce(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		began := time.Now()
 		require.NoError(t, retry.Until(ctx, "pod", retry.Wait{Backoff: everySecond}, probes("aaabbcT")))
 		assert.Equal(t, []int{0, 3, 5}, secondsOf(log.Find("reason="), began))
@@ -89,7 +89,7 @@ func TestEachNewReasonIsLoggedAtOnce(t *testing.T) {
 }
 
 func TestSlowProgressIsAllLogged(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		began := time.Now()
 		require.NoError(t, retry.Until(ctx, "rollout", retry.Wait{Backoff: everySecond}, func(context.Context) (bool, string, error) {
 			n := int(time.Since(began) / time.Minute)
@@ -103,7 +103,7 @@ func TestSlowProgressIsAllLogged(t *testing.T) {
 
 func TestAReasonThatAlwaysChangesIsLoggedAtABoundedRate(t *testing.T) {
 	for _, kinds := range []int{2, 1 << 30} {
-		bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+		bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 			n := 0
 			err := retry.Do(ctx, "attach", retry.Policy{Backoff: everySecond, Timeout: time.Hour}, func(context.Context) error {
 				n++
@@ -116,7 +116,7 @@ func TestAReasonThatAlwaysChangesIsLoggedAtABoundedRate(t *testing.T) {
 }
 
 func TestSuccessAtOnceSaysNothing(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		require.NoError(t, retry.Do(ctx, "attach", retry.Policy{}, returns(nil)))
 		require.NoError(t, retry.Until(ctx, "pod", retry.Wait{}, probes("T")))
 		pass(time.Hour)
@@ -125,7 +125,7 @@ func TestSuccessAtOnceSaysNothing(t *testing.T) {
 }
 
 func TestTheReasonIsTheStatusOnlyWhileTheLoopLasts(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, log *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		c := start(t, ctx, func(ctx context.Context) error {
 			catacomb.SetStatus(ctx, "serving")
 			defer func() { _ = recover(); <-ctx.Done() }()

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -58,7 +58,7 @@ func TestHoldAndStall(t *testing.T) {
 		"Stall cancels a probe in Hold":     {probes: "TTH", hold: 60 * s, stall: 10 * s, took: 12 * s, stalledOn: "it was true, and then a probe did not return"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+			bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 				began := time.Now()
 				err := retry.Until(ctx, "pod", retry.Wait{Backoff: everySecond, Hold: tc.hold, Stall: tc.stall}, probes(tc.probes))
 				assert.Equal(t, tc.took, time.Since(began))
@@ -75,7 +75,7 @@ func TestHoldAndStall(t *testing.T) {
 }
 
 func TestProgressIsNotAStallWhenDelaysOutgrowIt(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		began := time.Now()
 		err := retry.Until(ctx, "copy", retry.Wait{Stall: 30 * time.Second}, func(context.Context) (bool, string, error) {
 			percent := time.Since(began) / (10 * time.Second)
@@ -86,7 +86,7 @@ func TestProgressIsNotAStallWhenDelaysOutgrowIt(t *testing.T) {
 }
 
 func TestAStallIsNotACancellation(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		for reason, probe := range map[string]op{
 			"GET /pods: context canceled": hangs(func(err error) error { return fmt.Errorf("GET /pods: %w", err) }),
 			"disk: detaching": func(ctx context.Context) error {
@@ -102,7 +102,7 @@ func TestAStallIsNotACancellation(t *testing.T) {
 }
 
 func TestAStalledProbeKeepsAJoinedError(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		probe := succeeds(hangs(func(err error) error { return errors.Join(err, errQuota) }))
 		cause := gaveUp(t, retry.Until(ctx, "pod", retry.Wait{Stall: time.Minute}, probe)).Cause
 		assert.ErrorIs(t, cause, retry.ErrStalled)
@@ -111,7 +111,7 @@ func TestAStalledProbeKeepsAJoinedError(t *testing.T) {
 }
 
 func TestATimeoutDuringHoldSaysSo(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		err := retry.Until(ctx, "pod", retry.Wait{Hold: time.Hour, Timeout: time.Minute}, func(ctx context.Context) (bool, string, error) {
 			<-ctx.Done()
 			return true, "ready", nil
@@ -121,7 +121,7 @@ func TestATimeoutDuringHoldSaysSo(t *testing.T) {
 }
 
 func TestTheReasonIsWhatTheProbeSaidAndItsError(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		var seen []retry.Progress
 		w := retry.Wait{Backoff: doubling, OnProgress: func(p retry.Progress) { seen = append(seen, p) }}
 		require.NoError(t, retry.Until(ctx, "pod", w, func(context.Context) (bool, string, error) {
@@ -138,7 +138,7 @@ func TestTheReasonIsWhatTheProbeSaidAndItsError(t *testing.T) {
 }
 
 func TestWakeLooksAgainAndClosingItWakesOnce(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		wake, seen := make(chan struct{}), make(chan retry.Progress, 100)
 		start(t, ctx, func(ctx context.Context) error {
 			w := retry.Wait{Backoff: retry.Backoff{Initial: time.Hour}, Wake: wake, OnProgress: func(p retry.Progress) { seen <- p }}
@@ -154,7 +154,7 @@ func TestWakeLooksAgainAndClosingItWakesOnce(t *testing.T) {
 }
 
 func TestWakeDoesNotCutAServersDelay(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		began, wake := time.Now(), make(chan struct{})
 		close(wake)
 		w := retry.Wait{Backoff: retry.Backoff{Initial: time.Hour}, Wake: wake}
@@ -188,7 +188,7 @@ func modelUntil(letters string, hold, stall, timeout int) (second int, cause err
 }
 
 func TestUntilAgreesWithAModel(t *testing.T) {
-	bubble(t, func(t *testing.T, ctx context.Context, _ *logtest.Recorder) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		for seed := range uint64(300) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			letters := ""

@@ -11,7 +11,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
-	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher"
 )
@@ -35,7 +35,7 @@ type owner struct {
 	catacomb.Catacomb
 	t   *testing.T
 	ctx context.Context // not the catacomb's own
-	log logtest.Recorder
+	log testutil.LogRecorder
 }
 
 func newOwner(t *testing.T) *owner {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/patience"
 	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/internal/testutil"
 )
 
 const (
@@ -57,7 +57,7 @@ func conforms(t testing.TB, start func(context.Context) (catacomb.Worker, error)
 // cycle takes one worker through its life.
 func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, error), life time.Duration) error {
 	var w catacomb.Worker
-	err := within(ctx, patience.Limit(), "start", func() (err error) {
+	err := within(ctx, testutil.Timeout(), "start", func() (err error) {
 		w, err = start(ctx)
 		return err
 	})
@@ -82,7 +82,7 @@ func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, er
 	results := make([]error, waiters+1)
 	var waits sync.WaitGroup
 	for i := range waiters {
-		waits.Go(func() { results[i] = within(ctx, patience.Limit(), "Wait", w.Wait) })
+		waits.Go(func() { results[i] = within(ctx, testutil.Timeout(), "Wait", w.Wait) })
 	}
 	time.Sleep(life)
 	err = within(ctx, promptly, "Kill", kill)

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sexton/sexton/catacomb/catacombtest"
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -67,7 +67,7 @@ func TestMainFailsOnLeaksAndViolationsAndHidesNeither(t *testing.T) {
 		act(t)
 		return
 	}
-	if link.Locks == nil {
+	if hook.Locks == nil {
 		t.Skip("locks are not checked in this build")
 	}
 	name := t.Name()

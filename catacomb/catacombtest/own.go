@@ -11,8 +11,8 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/patience"
 	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/internal/testutil"
 )
 
 // Own makes the test the owner of w, which starts it if it is inert, and stops
@@ -48,7 +48,7 @@ func Died(t testing.TB, w catacomb.Worker) error {
 		t.Fatalf("the worker is nil")
 		return nil
 	}
-	limit := patience.Limit()
+	limit := testutil.Timeout()
 	died, err := core.Outwait(w, limit)
 	if !died {
 		t.Fatalf("the worker has not died after %v: %v", limit, err)
@@ -59,7 +59,7 @@ func Died(t testing.TB, w catacomb.Worker) error {
 }
 
 func stop(w catacomb.Worker) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience.Limit())
+	ctx, cancel := context.WithTimeout(context.Background(), testutil.Timeout())
 	defer cancel()
 	return catacomb.Stop(ctx, w)
 }

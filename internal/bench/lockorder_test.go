@@ -9,7 +9,7 @@ import (
 
 	deadlock "github.com/sasha-s/go-deadlock"
 
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -259,22 +259,22 @@ func BenchmarkLockNewPairs(b *testing.B) {
 
 // What checking adds to each goroutine of a catacomb, and to each Wait.
 func BenchmarkLockCatacombHooks(b *testing.B) {
-	if link.Locks == nil {
+	if hook.Locks == nil {
 		b.Skip("checking is off")
 	}
-	var own, other link.Group
+	var own, other hook.Group
 	b.Run("Join+Leave", func(b *testing.B) {
 		for b.Loop() {
-			link.Locks.Join(&own)
-			link.Locks.Leave()
+			hook.Locks.Join(&own)
+			hook.Locks.Leave()
 		}
 	})
 	b.Run("Await+Resume", func(b *testing.B) {
-		link.Locks.Join(&own)
-		defer link.Locks.Leave()
+		hook.Locks.Join(&own)
+		defer hook.Locks.Leave()
 		for b.Loop() {
-			link.Locks.Await(&other)
-			link.Locks.Resume()
+			hook.Locks.Await(&other)
+			hook.Locks.Resume()
 		}
 	})
 }

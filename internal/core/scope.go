@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
 // A Scope is the context of a catacomb, or of one of its tasks.
@@ -27,7 +27,7 @@ type Scope interface {
 	Failure() (err error, settled bool)
 
 	// Group is for a goroutine that the catacomb waits for, but did not start.
-	Group() *link.Group
+	Group() *hook.Group
 
 	// Status returns what a report would give as the status.
 	Status() string

@@ -1,6 +1,6 @@
 package lockgraph
 
-import "github.com/sexton/sexton/internal/peek"
+import "github.com/sexton/sexton/internal/lockcheck/goruntime"
 
 // A Cycle is a ring of orders: each Step's To is the next one's From.
 // It is a copy, which its receiver may read freely.
@@ -160,7 +160,7 @@ func (s *search) cycle(now *Witness) Cycle {
 				break
 			}
 		}
-		c[i].AskedAt, c[i].earlier = peek.ClonePCs(c[i].AskedAt), nil
+		c[i].AskedAt, c[i].earlier = goruntime.ClonePCs(c[i].AskedAt), nil
 	}
 	return c
 }

@@ -3,5 +3,5 @@
 //
 // A Graph is shared between goroutines, but its synchronisation must stay
 // hidden from the race detector. So every function that touches one is
-// marked go:norace and keeps to the rules of [peek.Mute].
+// marked go:norace and keeps to the rules of [goruntime.Mute].
 package lockgraph

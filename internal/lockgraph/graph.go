@@ -3,7 +3,7 @@ package lockgraph
 import (
 	"sync/atomic"
 
-	"github.com/sexton/sexton/internal/peek"
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 )
 
 // A Graph holds the orders seen between locks. The zero Graph is empty.
@@ -16,7 +16,7 @@ import (
 type Graph struct {
 	resets atomic.Uint32
 	_      [60]byte // resets is read by every nested Lock; mu is written
-	mu     peek.Mutex
+	mu     goruntime.Mutex
 	visit  uint64 // numbers the traversals
 }
 

@@ -89,7 +89,7 @@ func TestExamplesUseOnlyThePublicAPI(t *testing.T) {
 func TestUnsafeStaysInOnePackage(t *testing.T) {
 	imports, _ := packages(t)
 	for pkg, list := range imports {
-		if pkg != "./internal/peek" {
+		if pkg != "./internal/lockcheck/goruntime" {
 			assert.NotContains(t, list, "unsafe", pkg)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/internal/lockhook"
-	"github.com/sexton/sexton/internal/peek"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -64,7 +64,7 @@ func (c *checker) observe(violation error, hangs bool) {
 	}
 	if c.fatal == nil {
 		c.fatal = violation
-		if !peek.InBubble() {
+		if !goruntime.InBubble() {
 			time.AfterFunc(grace, c.giveUp)
 		}
 	}

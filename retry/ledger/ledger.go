@@ -14,7 +14,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/link"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/internal/marker"
 	"github.com/sexton/sexton/internal/pace"
 )
@@ -158,9 +158,9 @@ func (l *Ledger) spawnLocked(f func(context.Context)) bool {
 	l.background.Add(1)
 	go func() {
 		defer l.background.Done()
-		if link.Locks != nil {
-			link.Locks.Join(l.ctx.Group())
-			defer link.Locks.Leave()
+		if hook.Locks != nil {
+			hook.Locks.Join(l.ctx.Group())
+			defer hook.Locks.Leave()
 		}
 		l.guard(l.ctx, f)
 	}()

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sexton/sexton/internal/patience"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/watcher"
 	"github.com/sexton/sexton/watcher/internal/offer"
 )
@@ -108,7 +108,7 @@ func (f *Fake[T]) Runs() (started, live int) {
 // waits until each has obeyed.
 func (f *Fake[T]) command(t testing.TB, name string, order func(*run[T])) {
 	t.Helper()
-	limit := patience.Limit()
+	limit := testutil.Timeout()
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/patience"
 	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/watcher"
 )
 
@@ -15,7 +15,7 @@ import (
 // registered, or yields nothing in time.
 func Next[T any](t testing.TB, w *watcher.Watcher[T]) T {
 	t.Helper()
-	limit := patience.Limit()
+	limit := testutil.Timeout()
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	event, err := w.Next(ctx)
@@ -55,7 +55,7 @@ func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 		return
 	}
 	if pause.Closed(parts.Site.Dying()) {
-		ctx, cancel := context.WithTimeout(context.Background(), patience.Limit())
+		ctx, cancel := context.WithTimeout(context.Background(), testutil.Timeout())
 		defer cancel()
 		_, err := w.Next(ctx)
 		t.Fatalf("watcher %q has stopped: %v", parts.Inert.Name(), err)

@@ -1,6 +1,6 @@
-// Package link lets lockorder see who waits for a catacomb, without either
+// Package hook lets lockorder see who waits for a catacomb, without either
 // package importing the other.
-package link
+package hook
 
 import "sync/atomic"
 

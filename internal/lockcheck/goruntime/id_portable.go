@@ -1,6 +1,6 @@
 //go:build lockorder_portable
 
-package peek
+package goruntime
 
 const hasReadID = false
 

@@ -1,6 +1,6 @@
 //go:build !lockorder_portable
 
-package peek
+package goruntime
 
 import "github.com/petermattis/goid"
 

@@ -1,4 +1,4 @@
-package logtest_test
+package testutil_test
 
 import (
 	"log/slog"
@@ -7,11 +7,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sexton/sexton/internal/logtest"
+	"github.com/sexton/sexton/internal/testutil"
 )
 
 func TestRecorderKeepsEachLoggersAttributesApart(t *testing.T) {
-	var log logtest.Recorder
+	var log testutil.LogRecorder
 	base := log.Logger().With("worker", "a")
 	base.WithGroup("g").With("n", 1).Debug("first", slog.Group("h", "for", time.Second))
 	base.Warn("second")

@@ -1,6 +1,6 @@
 //go:build !race
 
-package peek
+package goruntime
 
 // Mute does nothing without the race detector.
 func Mute() {}

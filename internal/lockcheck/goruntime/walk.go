@@ -1,6 +1,6 @@
 //go:build (amd64 || arm64) && gc && !lockorder_portable
 
-package peek
+package goruntime
 
 import "unsafe"
 

@@ -1,12 +1,12 @@
 //go:build !(amd64 || arm64) || !gc || lockorder_portable
 
-package peek
+package goruntime
 
 import "unsafe"
 
 const hasWalk = false
 
-const noWalk = "peek: no assembly for this build"
+const noWalk = "goruntime: no assembly for this build"
 
 func self() unsafe.Pointer      { panic(noWalk) }
 func walk(*uintptr, int)        { panic(noWalk) }

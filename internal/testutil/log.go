@@ -1,10 +1,4 @@
-// Package logtest records what is logged, for tests to look at.
-//
-//	var log logtest.Recorder
-//	ctx = catacomb.WithLogger(ctx, log.Logger())
-//	// ...
-//	assert.Equal(t, "root/cache", log.Find("slow to stop")[0].Attrs["worker"])
-package logtest
+package testutil
 
 import (
 	"context"
@@ -17,15 +11,15 @@ import (
 	"time"
 )
 
-// An Entry is one line of log.
-type Entry struct {
+// A LogEntry is one line of log.
+type LogEntry struct {
 	Time    time.Time
 	Level   slog.Level
 	Message string
 	Attrs   map[string]string // a key inside a group is "group.key"
 }
 
-func (e Entry) String() string {
+func (e LogEntry) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%v %s", e.Level, e.Message)
 	for _, key := range slices.Sorted(maps.Keys(e.Attrs)) {
@@ -34,30 +28,32 @@ func (e Entry) String() string {
 	return b.String()
 }
 
-// A Recorder keeps entries of every level. The zero value is ready, and is safe
-// for concurrent use.
-type Recorder struct {
+// A LogRecorder keeps log entries of every level, for a test to look at. The zero
+// value is ready, and is safe for concurrent use.
+type LogRecorder struct {
 	mu      sync.Mutex
-	entries []Entry
+	entries []LogEntry
 }
 
 // Logger returns a logger that writes to r.
-func (r *Recorder) Logger() *slog.Logger { return slog.New(handler{r: r, attrs: map[string]string{}}) }
+func (r *LogRecorder) Logger() *slog.Logger {
+	return slog.New(handler{r: r, attrs: map[string]string{}})
+}
 
 // Entries returns all that has been logged, oldest first.
-func (r *Recorder) Entries() []Entry {
+func (r *LogRecorder) Entries() []LogEntry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.entries)
 }
 
 // Find returns the entries that have text in their message or attributes.
-func (r *Recorder) Find(text string) []Entry {
-	return slices.DeleteFunc(r.Entries(), func(e Entry) bool { return !strings.Contains(e.String(), text) })
+func (r *LogRecorder) Find(text string) []LogEntry {
+	return slices.DeleteFunc(r.Entries(), func(e LogEntry) bool { return !strings.Contains(e.String(), text) })
 }
 
 // String returns the whole log, an entry on each line.
-func (r *Recorder) String() string {
+func (r *LogRecorder) String() string {
 	var b strings.Builder
 	for _, e := range r.Entries() {
 		fmt.Fprintln(&b, e)
@@ -66,7 +62,7 @@ func (r *Recorder) String() string {
 }
 
 type handler struct {
-	r      *Recorder
+	r      *LogRecorder
 	prefix string // of the open groups
 	attrs  map[string]string
 }
@@ -74,7 +70,7 @@ type handler struct {
 func (handler) Enabled(context.Context, slog.Level) bool { return true }
 
 func (h handler) Handle(_ context.Context, record slog.Record) error {
-	e := Entry{record.Time, record.Level, record.Message, maps.Clone(h.attrs)}
+	e := LogEntry{record.Time, record.Level, record.Message, maps.Clone(h.attrs)}
 	for a := range record.Attrs {
 		flatten(e.Attrs, h.prefix, a)
 	}

@@ -1,4 +1,4 @@
-package peek
+package goruntime
 
 import (
 	"runtime"
@@ -60,7 +60,7 @@ func count(pcs []uintptr, function string) (n int) {
 	frames := runtime.CallersFrames(pcs)
 	for more := true; more; {
 		var f runtime.Frame
-		if f, more = frames.Next(); f.Function == "github.com/sexton/sexton/internal/peek."+function {
+		if f, more = frames.Next(); f.Function == "github.com/sexton/sexton/internal/lockcheck/goruntime."+function {
 			n++
 		}
 	}

@@ -1,4 +1,4 @@
-package peek
+package goruntime
 
 import (
 	"runtime"

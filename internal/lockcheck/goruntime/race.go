@@ -1,6 +1,6 @@
 //go:build race
 
-package peek
+package goruntime
 
 import (
 	"runtime"
