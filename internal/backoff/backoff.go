@@ -1,9 +1,11 @@
-// Package backoff holds what the packages that take a retry.Backoff share.
+// Package backoff decides when to retry after a failure, and when to log it.
 package backoff
 
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -14,7 +16,33 @@ type Fields struct {
 	ResetAfter     time.Duration
 }
 
-// Check returns an error that names the first bad field, as one of name's.
+// NoJitter is retry.NoJitter.
+const NoJitter = -1
+
+// Delay implements retry.Backoff.Delay. It cannot return an error, so it treats a
+// bad field as unset.
+func (b Fields) Delay(failures int) time.Duration {
+	initial := cmp.Or(max(b.Initial, 0), 100*time.Millisecond)
+	limit := cmp.Or(max(b.Max, 0), max(time.Minute, initial))
+	if !(b.Factor >= 1) {
+		b.Factor = 2
+	}
+	if b.Jitter != NoJitter && !(b.Jitter > 0 && b.Jitter <= 1) {
+		b.Jitter = 0.2
+	}
+	delay := limit
+	if failures <= 1 {
+		delay = min(initial, limit)
+	} else if d := float64(initial) * math.Pow(b.Factor, float64(failures-1)); d < float64(limit) {
+		delay = min(time.Duration(d), limit) // in floating point, so that it cannot overflow
+	}
+	if b.Jitter > 0 {
+		delay -= time.Duration(float64(delay) * b.Jitter * rand.Float64())
+	}
+	return max(delay, 1)
+}
+
+// Check returns an error that names the first bad field, prefixed with name.
 func (b Fields) Check(name string) error {
 	switch {
 	case b.Initial < 0:
@@ -27,13 +55,13 @@ func (b Fields) Check(name string) error {
 		return fmt.Errorf("%s.Max is %v, which is less than Initial, %v", name, b.Max, b.Initial)
 	case b.Factor != 0 && !(b.Factor >= 1):
 		return fmt.Errorf("%s.Factor is %v: it must be at least 1", name, b.Factor)
-	case b.Jitter != -1 && !(b.Jitter >= 0 && b.Jitter <= 1):
+	case b.Jitter != NoJitter && !(b.Jitter >= 0 && b.Jitter <= 1):
 		return fmt.Errorf("%s.Jitter is %v: it must be from 0 to 1, or NoJitter", name, b.Jitter)
 	}
 	return nil
 }
 
-// Steady returns how long a run must last for its failures to be forgotten.
+// Steady returns ResetAfter, or its default.
 func (b Fields) Steady() time.Duration { return cmp.Or(b.ResetAfter, time.Minute) }
 
 // Negative returns an error that names the field, if its value is negative.

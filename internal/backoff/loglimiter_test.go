@@ -1,4 +1,4 @@
-package pace_test
+package backoff_test
 
 import (
 	"fmt"
@@ -8,16 +8,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/sexton/sexton/internal/pace"
+	"github.com/sexton/sexton/internal/backoff"
 )
 
 var began = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // day returns the minutes that are logged, of a day with a reason in each.
 func day(reason func(minute int) string) (logged []int) {
-	p := pace.Pacer{First: time.Minute, Max: time.Hour}
+	limiter := backoff.LogLimiter{First: time.Minute, Max: time.Hour}
 	for minute := range 24 * 60 {
-		if due, _ := p.Due(began.Add(time.Duration(minute)*time.Minute), reason(minute)); due {
+		if ok, _ := limiter.Allow(began.Add(time.Duration(minute)*time.Minute), reason(minute)); ok {
 			logged = append(logged, minute)
 		}
 	}
@@ -39,14 +39,14 @@ func TestNoiseIsLoggedAFewDozenTimesADay(t *testing.T) {
 	}
 }
 
-func TestTheEndOfAReasonThatLastedIsAlwaysNews(t *testing.T) {
+func TestAChangeFromALastingReasonIsAlwaysLogged(t *testing.T) {
 	logged := day(func(minute int) string { return fmt.Sprint(minute / 20) })
 	for minute := 0; minute < 24*60; minute += 20 {
 		assert.Contains(t, logged, minute)
 	}
 }
 
-func TestASteadyReasonEarnsTheBurstBack(t *testing.T) {
+func TestAStableReasonRefillsTheBurst(t *testing.T) {
 	logged := day(func(minute int) string {
 		if minute < 100 || minute >= 1000 {
 			return fmt.Sprint(minute)
@@ -57,13 +57,13 @@ func TestASteadyReasonEarnsTheBurstBack(t *testing.T) {
 }
 
 func TestSkippedCallsAreCountedUntilReset(t *testing.T) {
-	p := pace.Pacer{First: time.Minute, Max: time.Hour}
+	limiter := backoff.LogLimiter{First: time.Minute, Max: time.Hour}
 	for range 4 {
-		p.Due(began, "down")
+		limiter.Allow(began, "down")
 	}
-	due, skipped := p.Due(p.Next(), "down")
-	assert.True(t, due)
+	ok, skipped := limiter.Allow(limiter.Next(), "down")
+	assert.True(t, ok)
 	assert.Equal(t, 3, skipped)
-	p.Reset()
-	assert.Equal(t, pace.Pacer{First: time.Minute, Max: time.Hour}, p)
+	limiter.Reset()
+	assert.Equal(t, backoff.LogLimiter{First: time.Minute, Max: time.Hour}, limiter)
 }

@@ -1,0 +1,38 @@
+package backoff_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sexton/sexton/internal/backoff"
+)
+
+var doubling = backoff.Fields{Initial: time.Second, Max: 5 * time.Second, Jitter: backoff.NoJitter}
+
+func TestDelaysGrowWithEachFailureUntilReset(t *testing.T) {
+	var tracker backoff.Tracker
+	for _, seconds := range []time.Duration{1, 2, 4, 5, 5} {
+		assert.Equal(t, seconds*time.Second, tracker.Fail(doubling, 0))
+	}
+	assert.Equal(t, 5, tracker.Failures)
+	tracker.Reset()
+	assert.Equal(t, time.Second, tracker.Fail(doubling, 0))
+}
+
+func TestRetryAfterIsAMinimumForOneDelay(t *testing.T) {
+	var tracker backoff.Tracker
+	assert.Equal(t, time.Hour, tracker.Fail(doubling, time.Hour))
+	assert.Equal(t, 2*time.Second, tracker.Fail(doubling, time.Millisecond))
+}
+
+func TestOnlyARunThatReachesResetAfterResetsTheCount(t *testing.T) {
+	for resetAfter, needed := range map[time.Duration]time.Duration{0: time.Minute, time.Hour: time.Hour} {
+		b, tracker := backoff.Fields{ResetAfter: resetAfter}, backoff.Tracker{Failures: 3}
+		tracker.Ran(b, needed-1)
+		assert.Equal(t, 3, tracker.Failures)
+		tracker.Ran(b, needed)
+		assert.Zero(t, tracker.Failures)
+	}
+}
