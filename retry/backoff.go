@@ -1,10 +1,9 @@
 package retry
 
 import (
-	"cmp"
-	"math"
-	"math/rand/v2"
 	"time"
+
+	"github.com/sexton/sexton/internal/backoff"
 )
 
 // A Backoff is a series of growing delays. The zero value is a good default.
@@ -31,37 +30,6 @@ type Backoff struct {
 // NoJitter, as [Backoff.Jitter], makes the delays exact.
 const NoJitter = -1
 
-const (
-	defaultInitial = 100 * time.Millisecond
-	defaultMax     = time.Minute
-	defaultFactor  = 2
-	defaultJitter  = 0.2
-)
-
 // Delay returns how long to wait after that many failures in a row. Delay(1) is
 // Initial, less jitter. For any count, the result is positive and at most Max.
-func (b Backoff) Delay(failures int) time.Duration {
-	// Whatever takes a Backoff rejects a bad one. Here there is no way to, so
-	// a bad field counts as unset.
-	initial := cmp.Or(max(b.Initial, 0), defaultInitial)
-	limit := cmp.Or(max(b.Max, 0), max(defaultMax, initial))
-	factor := b.Factor
-	if !(factor >= 1) {
-		factor = defaultFactor
-	}
-	jitter := b.Jitter
-	if jitter != NoJitter && !(jitter > 0 && jitter <= 1) {
-		jitter = defaultJitter
-	}
-
-	delay := limit
-	if failures <= 1 {
-		delay = min(initial, limit)
-	} else if d := float64(initial) * math.Pow(factor, float64(failures-1)); d < float64(limit) {
-		delay = min(time.Duration(d), limit) // in floating point, so that it cannot wrap
-	}
-	if jitter > 0 {
-		delay -= time.Duration(float64(delay) * jitter * rand.Float64())
-	}
-	return max(delay, 1)
-}
+func (b Backoff) Delay(failures int) time.Duration { return backoff.Fields(b).Delay(failures) }

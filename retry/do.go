@@ -58,11 +58,12 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 	l.ctx, cancel = withTimeout(ctx, p.Timeout)
 	defer cancel()
 
-	var n *narrator
+	var failures backoff.Tracker
+	var logger *progressLogger
 	succeeded := false
 	defer func() {
-		if n != nil {
-			n.end(succeeded)
+		if logger != nil {
+			logger.end(succeeded)
 		}
 	}()
 	for {
@@ -81,16 +82,16 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 		l.record(reason, err)
 		switch {
 		case IsPermanent(err), p.Retryable != nil && !p.Retryable(err):
-			return l.refuse()
+			return l.giveUpOnLast()
 		case l.attempts == p.Attempts:
 			return l.giveUp(ErrExhausted)
 		}
 
-		progress := l.progress(max(p.Backoff.Delay(l.attempts), marker.Floor(err)))
-		if n == nil {
-			n = narrate(ctx, "retrying", what, reason, l.start)
+		progress := l.progress(failures.Fail(backoff.Fields(p.Backoff), marker.Floor(err)))
+		if logger == nil {
+			logger = startProgressLogger(ctx, "retrying", what, reason, l.start)
 		}
-		n.update(progress)
+		logger.update(progress)
 		if p.OnRetry != nil {
 			p.OnRetry(progress)
 		}

@@ -106,7 +106,7 @@ func TestSuccessAtOnceAllocatesNothing(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestAfterIsAFloorThatMayExceedMax(t *testing.T) {
+func TestAfterIsAMinimumThatMayExceedMax(t *testing.T) {
 	eachLoop(t, func(t *testing.T, ctx context.Context, loop loopFunc) {
 		began := time.Now()
 		require.NoError(t, loop(ctx, 0, script(

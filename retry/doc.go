@@ -1,4 +1,5 @@
-// Package retry tries again and waits, and never does either in silence.
+// Package retry retries operations and waits for conditions, and reports why each is
+// not yet done.
 //
 // [Do] and [Value] repeat an operation until it works:
 //
@@ -15,13 +16,13 @@
 //			return pod.Ready, pod.Message, nil
 //		})
 //
-// # The reason is always in sight
+// # Progress reporting
 //
 // From the first failure, the reason is the status of the calling worker or task
 // in its catacomb's report. It is logged through catacomb.Logger when it is new,
 // at a bounded rate, and again while it lasts, at intervals that grow from thirty
 // seconds to five minutes, even if an attempt hangs. A loop that gives up returns
-// an [Error] with the last real reason, and not only "deadline exceeded".
+// an [Error] with the last failure or reason, not only "deadline exceeded".
 //
 // A timeout ends an attempt's context, and cannot end an attempt that ignores it.
 //
@@ -29,7 +30,7 @@
 //
 // # Marks
 //
-// An error can carry a mark for the loop above it: [Permanent] or [After], or one
-// of package dependency's. The loop that honours a mark spends it, so one bad call
-// cannot stop every loop above it too. A panic carries no mark.
+// An error can carry a mark for the loop above it: [Permanent] or [After], or one of
+// package dependency's. Only the nearest loop that knows a mark acts on it, so one
+// bad call cannot stop every enclosing loop. A panic carries no mark.
 package retry

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,13 +18,13 @@ var (
 	ErrStalled = errors.New("no progress")
 )
 
-// Permanent marks err as one that trying again cannot mend. It returns nil for nil.
+// Permanent marks err as one that retrying cannot fix. It returns nil for nil.
 //
-// The loop that honours the mark spends it, so it stops that loop and no other.
-// To get another mark out of [Do], even a second Permanent, wrap it in this one.
+// Only the nearest loop acts on the mark: it stops, and returns the error unmarked.
+// To pass another mark out of [Do], even a second Permanent, wrap it in this one.
 func Permanent(err error) error { return marker.Wrap(marker.Permanent, err) }
 
-// IsPermanent reports whether err carries a [Permanent] mark that is not spent.
+// IsPermanent reports whether err has a [Permanent] mark that no loop has acted on.
 func IsPermanent(err error) bool { return marker.Has(marker.Permanent, err) }
 
 // After marks err as one that should not be retried for at least d, even if that
@@ -42,41 +43,36 @@ type Error struct {
 	Attempts int
 	Elapsed  time.Duration
 
-	// Reason and Last are what the last attempt said, and its error if it had one.
-	// An attempt that says only that the loop was ended does not replace them.
-	// After one that hit AttemptTimeout, Reason also has what was said before.
+	// Reason and Last are the last attempt's reason and error, if any. An attempt that
+	// only reports the loop's own cancellation does not replace them. After one that
+	// hit AttemptTimeout, Reason also includes the previous reason.
 	Reason string
 	Last   error
 
 	// Cause is what ended the loop: [ErrExhausted], [ErrStalled],
 	// [context.DeadlineExceeded], the context's error, or an error that was not
-	// to be retried. If an attempt that was cut short also failed in another way,
+	// to be retried. If an attempt that was interrupted also failed in another way,
 	// its whole error is the Cause.
 	Cause error
 }
 
 func (e *Error) Error() string {
-	var b strings.Builder
 	plural := "s"
 	if e.Attempts == 1 {
 		plural = ""
 	}
-	fmt.Fprintf(&b, "%s: gave up after %d attempt%s in %v", e.What, e.Attempts, plural, e.Elapsed.Round(time.Millisecond))
+	msg := fmt.Sprintf("%s: gave up after %d attempt%s in %v", e.What, e.Attempts, plural, e.Elapsed.Round(time.Millisecond))
 	cause := ""
 	if e.Cause != nil {
 		cause = fmt.Sprint(e.Cause)
 	}
 	switch {
-	case e.Reason == "":
-		if cause != "" {
-			fmt.Fprintf(&b, ": %s", cause)
-		}
-	case strings.Contains(e.Reason, cause):
-		fmt.Fprintf(&b, ": %s", e.Reason)
-	default:
-		fmt.Fprintf(&b, " (%s): %s", cause, e.Reason)
+	case e.Reason == "" && cause == "":
+		return msg
+	case e.Reason == "", strings.Contains(e.Reason, cause):
+		return msg + ": " + cmp.Or(e.Reason, cause)
 	}
-	return b.String()
+	return fmt.Sprintf("%s (%s): %s", msg, cause, e.Reason)
 }
 
 // Unwrap returns only Cause, so that a worker that is killed while it retries

@@ -61,7 +61,7 @@ func ExampleUntil() {
 	// <nil>
 }
 
-// The loop that honours the mark spends it, so a loop above would try again.
+// Only the nearest loop acts on the mark, so an enclosing loop would try again.
 func ExamplePermanent() {
 	err := retry.Do(quiet, "create volume", retry.Policy{}, func(context.Context) error {
 		return retry.Permanent(errors.New("no such zone"))

@@ -13,44 +13,44 @@ import (
 	"github.com/sexton/sexton/internal/core"
 )
 
-// unanswered is the reason of a wait that has no other yet.
-const unanswered = "the first probe has not returned"
+// noProbeYet is the reason of a wait until its first probe returns.
+const noProbeYet = "the first probe has not returned"
 
-// interrupt gives up after an attempt that returned err when the loop had been
-// ended by cause. The attempt's reason replaces the last only if it is a real one.
+// interrupt gives up after an attempt that returned err once cause had ended the
+// loop. The attempt's reason replaces the previous one only if it is informative.
 func (l *loop) interrupt(cause, err error, reason string) error {
 	stops, others := weigh(l.ctx, err)
 	var inner *Error
 	switch {
 	case stops && others:
-		// Something else went wrong as it stopped, which must not pass for a clean end.
+		// It also failed in another way, which must not look like a clean stop.
 		if !errors.Is(err, cause) {
-			return l.giveUp(fmt.Errorf("%w: %w", cause, spend(err)))
+			return l.giveUp(fmt.Errorf("%w: %w", cause, consumePermanent(err)))
 		}
-		return l.giveUp(spend(err))
-	case stops && errors.As(err, &inner) && isReal(l.ctx, inner.Reason):
+		return l.giveUp(consumePermanent(err))
+	case stops && errors.As(err, &inner) && isInformative(l.ctx, inner.Reason):
 		l.reason, l.last = inner.What+": "+inner.Reason, inner.Last
-	case !stops && isReal(l.ctx, reason) && !timedOut(cause, err):
+	case !stops && isInformative(l.ctx, reason) && !isIOTimeout(cause, err):
 		if l.reason, l.last = reason, err; IsPermanent(err) {
-			return l.refuse() // more time would not have helped
+			return l.giveUpOnLast() // more time would not have helped
 		}
 	case l.attempts == 1 && reason != "" && reason != l.ctx.Err().Error():
-		l.reason = reason        // all there is: it may say what was cut short
+		l.reason = reason        // the only reason; it may name what was interrupted
 		if cause != ErrStalled { //nolint:errorlint // that cancellation is the loop's own, and not the caller's
-			l.last = spend(err)
+			l.last = consumePermanent(err)
 		}
 	}
 	return l.giveUp(cause)
 }
 
-// isReal reports whether a reason says more than that ctx has ended. It goes by
+// isInformative reports whether a reason says more than that ctx has ended. It compares
 // the text, because gRPC and others do not wrap the context's error.
-func isReal(ctx context.Context, reason string) bool {
-	return reason != "" && reason != unanswered && !strings.Contains(reason, ctx.Err().Error())
+func isInformative(ctx context.Context, reason string) bool {
+	return reason != "" && reason != noProbeYet && !strings.Contains(reason, ctx.Err().Error())
 }
 
-// timedOut reports whether err is from a connection that had the loop's deadline.
-func timedOut(cause, err error) bool {
+// isIOTimeout reports whether err is from a connection that had the loop's deadline.
+func isIOTimeout(cause, err error) bool {
 	return errors.Is(cause, context.DeadlineExceeded) && errors.Is(err, os.ErrDeadlineExceeded)
 }
 

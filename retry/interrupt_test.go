@@ -79,7 +79,7 @@ func TestAnOnlyAttemptSaysWhatWasCutShort(t *testing.T) {
 	})
 }
 
-func TestPermanentThatArrivesWithATimeoutIsTheCauseAndIsSpent(t *testing.T) {
+func TestPermanentThatArrivesWithATimeoutIsTheCauseAndIsConsumed(t *testing.T) {
 	eachLoop(t, func(t *testing.T, ctx context.Context, loop loopFunc) {
 		err := loop(ctx, time.Minute, hangs(func(error) error { return retry.Permanent(errQuota) }))
 		assert.ErrorIs(t, gaveUp(t, err).Cause, errQuota)
@@ -104,7 +104,7 @@ func killRetrying(t *testing.T, ctx context.Context, loop loopFunc, depth int, l
 		returned = work(ctx)
 		return returned
 	})
-	pass(2500 * time.Millisecond)
+	advance(2500 * time.Millisecond)
 	c.Kill()
 	wait = c.Wait()
 	return wait, returned
@@ -210,7 +210,7 @@ func TestADeadlineThatEndsNothingDoesNotHang(t *testing.T) {
 	})
 }
 
-// Contexts are cancelled one at a time, so an attempt can feel a shutdown first.
+// Contexts are cancelled one at a time, so an attempt can notice a shutdown first.
 func TestAShutdownIsNotTakenForTheLastFailure(t *testing.T) {
 	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		for range 50 {
@@ -229,7 +229,7 @@ func TestAShutdownIsNotTakenForTheLastFailure(t *testing.T) {
 					})
 				})))
 			}
-			pass(0)
+			advance(0)
 			require.NoError(t, catacomb.Stop(ctx, c))
 		}
 	})

@@ -11,15 +11,15 @@ import (
 
 // A loop is what Do and Until share: the record of the attempts so far.
 type loop struct {
-	parent   context.Context // the caller's
-	ctx      context.Context // parent, also ended by Timeout and Stall
-	what     string
-	start    time.Time
-	attempts int
-	reason   string
-	last     error
-	overran  bool   // the last attempt failed, having used all its time
-	earlier  string // the last reason of one that did not
+	parent          context.Context // the caller's
+	ctx             context.Context // parent, also ended by Timeout and Stall
+	what            string
+	start           time.Time
+	attempts        int
+	reason          string
+	last            error
+	attemptTimedOut bool   // the last attempt failed at its AttemptTimeout
+	priorReason     string // of the last attempt that did not time out
 }
 
 // attempt calls op once.
@@ -32,18 +32,18 @@ func (l *loop) attempt(timeout time.Duration, op func(context.Context) error) er
 	ctx, cancel := context.WithDeadline(l.ctx, deadline)
 	defer cancel()
 	err := op(ctx)
-	l.overran = err != nil && time.Until(deadline) <= 0
+	l.attemptTimedOut = err != nil && time.Until(deadline) <= 0
 	return err
 }
 
-// record takes the outcome of an attempt. One that ran out of time has little to
-// say, so it does not erase what was known before.
+// record stores an attempt's outcome. A timeout says little about the cause, so the
+// previous reason is appended to it.
 func (l *loop) record(reason string, err error) {
 	l.reason, l.last = reason, err
-	if !l.overran {
-		l.earlier = reason
-	} else if l.earlier != "" {
-		l.reason += "; before that: " + l.earlier
+	if !l.attemptTimedOut {
+		l.priorReason = reason
+	} else if l.priorReason != "" {
+		l.reason += "; before that: " + l.priorReason
 	}
 }
 
@@ -55,19 +55,19 @@ func withTimeout(ctx context.Context, d time.Duration) (context.Context, context
 	return context.WithTimeout(ctx, d)
 }
 
-// lateTimer is how long a context gets to notice that its deadline has passed.
-const lateTimer = 100 * time.Millisecond
+// deadlineGrace is how long a context gets to notice that its deadline has passed.
+const deadlineGrace = 100 * time.Millisecond
 
 // ended returns why the loop's context has ended, or nil.
 func (l *loop) ended() error {
-	// An attempt can see a deadline pass, or feel a shutdown, before the context does.
+	// An attempt can notice a deadline or a shutdown before the context is cancelled.
 	if l.attempts > 0 {
 		if s := core.ScopeOf(l.parent); s != nil {
 			s.Doomed()
 		}
 	}
 	if deadline, ok := l.ctx.Deadline(); ok && time.Until(deadline) <= 0 && l.ctx.Done() != nil {
-		pause.Sleep(lateTimer, l.ctx.Done())
+		pause.Sleep(deadlineGrace, l.ctx.Done())
 	}
 	err := l.ctx.Err()
 	if err != nil && l.parent.Err() == nil && context.Cause(l.ctx) == ErrStalled { //nolint:errorlint // Until set it
@@ -84,14 +84,14 @@ func (l *loop) giveUp(cause error) error {
 	return &Error{What: l.what, Attempts: l.attempts, Elapsed: time.Since(l.start), Reason: l.reason, Last: l.last, Cause: cause}
 }
 
-// refuse gives up on the last error, which is not to be retried.
-func (l *loop) refuse() error {
-	l.last = spend(l.last)
+// giveUpOnLast gives up on the last error, which is not to be retried.
+func (l *loop) giveUpOnLast() error {
+	l.last = consumePermanent(l.last)
 	return l.giveUp(l.last)
 }
 
-// spend hides the Permanent mark of err, if it has one.
-func spend(err error) error {
+// consumePermanent hides the Permanent mark of err, if it has one.
+func consumePermanent(err error) error {
 	if IsPermanent(err) {
 		return marker.Spend(marker.Permanent, err)
 	}

@@ -49,8 +49,8 @@ func start(t *testing.T, ctx context.Context, work op) *catacomb.Catacomb {
 	return c
 }
 
-// pass lets d go by, and all that was due in it happen.
-func pass(d time.Duration) {
+// advance sleeps for d, and waits for everything that was due in that time.
+func advance(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/pace"
 )
 
 // Progress describes an attempt that is about to be followed by another.
@@ -20,15 +20,9 @@ type Progress struct {
 	Next     time.Duration // the delay before the next attempt
 }
 
-// A reason that lasts is logged again at intervals that grow between these.
-const (
-	firstReminder = 30 * time.Second
-	maxReminder   = 5 * time.Minute
-)
-
-// A narrator keeps a loop from being silent. It shows the reason as the worker's
-// status, and logs it, from a timer while the loop is asleep or its attempt hangs.
-type narrator struct {
+// A progressLogger shows a loop's reason as the worker's status, and logs it. A
+// timer repeats the message while the loop sleeps or an attempt hangs.
+type progressLogger struct {
 	ctx   context.Context
 	verb  string // the log's message
 	scope core.Scope
@@ -36,73 +30,73 @@ type narrator struct {
 
 	mu       sync.Mutex // guards the rest
 	progress Progress
-	pacer    pace.Pacer
+	limiter  backoff.LogLimiter
 	logged   bool
 	reminder *time.Timer // nil once the loop has ended
 }
 
-func narrate(ctx context.Context, verb, what, reason string, start time.Time) *narrator {
-	n := &narrator{
+func startProgressLogger(ctx context.Context, verb, what, reason string, start time.Time) *progressLogger {
+	p := &progressLogger{
 		ctx:      ctx,
 		verb:     verb,
 		scope:    core.ScopeOf(ctx),
 		progress: Progress{What: what, Reason: reason},
-		pacer:    pace.Pacer{First: firstReminder, Max: maxReminder},
+		limiter:  backoff.LogLimiter{First: 30 * time.Second, Max: 5 * time.Minute},
 	}
-	n.wait.Since = start
-	n.wait.Set(verb + " " + what + ": " + reason)
-	if n.scope != nil {
-		n.scope.BeginWait(&n.wait)
+	p.wait.Since = start
+	p.wait.Set(verb + " " + what + ": " + reason)
+	if p.scope != nil {
+		p.scope.BeginWait(&p.wait)
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.reminder = time.AfterFunc(firstReminder, n.log)
-	return n
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reminder = time.AfterFunc(p.limiter.First, p.log)
+	return p
 }
 
 // update records the outcome of an attempt.
-func (n *narrator) update(p Progress) {
-	n.wait.Set(n.verb + " " + p.What + ": " + p.Reason)
-	n.mu.Lock()
-	n.progress = p
-	n.mu.Unlock()
-	n.log()
+func (p *progressLogger) update(progress Progress) {
+	p.wait.Set(p.verb + " " + progress.What + ": " + progress.Reason)
+	p.mu.Lock()
+	p.progress = progress
+	p.mu.Unlock()
+	p.log()
 }
 
-func (n *narrator) log() {
+func (p *progressLogger) log() {
 	now := time.Now()
-	n.mu.Lock()
-	if n.reminder == nil {
-		n.mu.Unlock()
+	p.mu.Lock()
+	if p.reminder == nil {
+		p.mu.Unlock()
 		return
 	}
-	p := n.progress
-	due, _ := n.pacer.Due(now, p.Reason)
-	n.reminder.Reset(n.pacer.Next().Sub(now))
-	n.logged = n.logged || due
-	n.mu.Unlock()
+	progress := p.progress
+	allowed, _ := p.limiter.Allow(now, progress.Reason)
+	p.reminder.Reset(p.limiter.Next().Sub(now))
+	p.logged = p.logged || allowed
+	p.mu.Unlock()
 
-	if due {
+	if allowed {
 		level := slog.LevelInfo
-		if p.Err != nil {
+		if progress.Err != nil {
 			level = slog.LevelWarn
 		}
-		core.Log(n.ctx, level, n.verb+" "+p.What,
-			"reason", p.Reason, "attempts", p.Attempts, "elapsed", now.Sub(n.wait.Since).Round(time.Millisecond))
+		core.Log(p.ctx, level, p.verb+" "+progress.What,
+			"reason", progress.Reason, "attempts", progress.Attempts, "elapsed", now.Sub(p.wait.Since).Round(time.Millisecond))
 	}
 }
 
-// end stops the narration. A loop that gave up says so in its error.
-func (n *narrator) end(succeeded bool) {
-	if n.scope != nil {
-		n.scope.EndWait(&n.wait)
+// end stops the logging. It logs no failure, since the loop returns that.
+func (p *progressLogger) end(succeeded bool) {
+	if p.scope != nil {
+		p.scope.EndWait(&p.wait)
 	}
-	n.mu.Lock()
-	n.reminder.Stop()
-	n.reminder = nil
-	logged, what := n.logged, n.progress.What
-	n.mu.Unlock()
+	p.mu.Lock()
+	p.reminder.Stop()
+	p.reminder = nil
+	logged, what := p.logged, p.progress.What
+	p.mu.Unlock()
 	if succeeded && logged {
-		core.Log(n.ctx, slog.LevelInfo, "done "+n.verb+" "+what, "elapsed", time.Since(n.wait.Since).Round(time.Millisecond))
+		core.Log(p.ctx, slog.LevelInfo, "done "+p.verb+" "+what, "elapsed", time.Since(p.wait.Since).Round(time.Millisecond))
 	}
 }

@@ -31,7 +31,7 @@ func TestSilentWaitIncident(t *testing.T) {
 		c := start(t, ctx, func(ctx context.Context) error {
 			return retry.Until(ctx, "pod controller-0", retry.Wait{Timeout: 20 * time.Minute}, never(why))
 		})
-		pass(0)
+		advance(0)
 		assert.Equal(t, "INFO waiting for pod controller-0 attempts=1 elapsed=0s reason=unbound volume claim worker=worker\n", log.String())
 		assert.Equal(t, "waiting for pod controller-0: "+why, c.Report().Status)
 
@@ -54,7 +54,7 @@ func TestTheOneCacheThatNeverSyncsIsNamed(t *testing.T) {
 				})
 			}))
 		}
-		pass(time.Minute)
+		advance(time.Minute)
 		waiting := c.Report().Children
 		require.Len(t, waiting, 1)
 		assert.Equal(t, "waiting for cache 27: list is forbidden", waiting[0].Status)
@@ -69,7 +69,7 @@ func TestAHungProbeIsNotSilent(t *testing.T) {
 		began := time.Now()
 		first := start(t, ctx, func(ctx context.Context) error { return retry.Until(ctx, "one", retry.Wait{}, probes("H")) })
 		later := start(t, ctx, func(ctx context.Context) error { return retry.Until(ctx, "two", retry.Wait{}, probes("aH")) })
-		pass(100 * time.Second)
+		advance(100 * time.Second)
 		assert.Equal(t, "waiting for one: the first probe has not returned", first.Report().Status)
 		assert.Equal(t, "waiting for two: a", later.Report().Status)
 		assert.Equal(t, []int{30, 60}, secondsOf(log.Find("for one"), began))
@@ -83,7 +83,7 @@ func TestEachNewReasonIsLoggedAtOnce(t *testing.T) {
 		require.NoError(t, retry.Until(ctx, "pod", retry.Wait{Backoff: everySecond}, probes("aaabbcT")))
 		assert.Equal(t, []int{0, 3, 5}, secondsOf(log.Find("reason="), began))
 		assert.Equal(t, []int{6}, secondsOf(log.Find("done waiting for pod"), began))
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Len(t, log.Entries(), 4, "nothing is logged afterwards")
 	})
 }
@@ -115,11 +115,11 @@ func TestAReasonThatAlwaysChangesIsLoggedAtABoundedRate(t *testing.T) {
 	}
 }
 
-func TestSuccessAtOnceSaysNothing(t *testing.T) {
+func TestSuccessAtOnceLogsNothing(t *testing.T) {
 	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		require.NoError(t, retry.Do(ctx, "attach", retry.Policy{}, returns(nil)))
 		require.NoError(t, retry.Until(ctx, "pod", retry.Wait{}, probes("T")))
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Empty(t, log.Entries())
 	})
 }
@@ -132,11 +132,11 @@ func TestTheReasonIsTheStatusOnlyWhileTheLoopLasts(t *testing.T) {
 			return retry.Do(ctx, "attach", retry.Policy{Backoff: everySecond},
 				script(returns(errRefused), returns(errQuota), func(context.Context) error { panic("however it ends") }))
 		})
-		pass(0)
+		advance(0)
 		assert.Equal(t, "retrying attach: connection refused", c.Report().Status)
-		pass(time.Second)
+		advance(time.Second)
 		assert.Equal(t, "retrying attach: quota exceeded", c.Report().Status)
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Equal(t, "serving", c.Report().Status)
 		require.Len(t, log.Entries(), 2)
 		assert.Equal(t, slog.LevelWarn, log.Entries()[0].Level)

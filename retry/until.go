@@ -31,7 +31,7 @@ type Wait struct {
 	// fails, starts it again.
 	Hold time.Duration
 
-	// Wake, if set, cuts a delay short, though not the floor set by [After].
+	// Wake, if set, ends a delay early, but not before the minimum set by [After].
 	// Closing it wakes once.
 	Wake <-chan struct{}
 
@@ -53,7 +53,7 @@ func (w *Wait) check() error {
 // web-0", and a cond that is not true says why. That reason is logged and is the
 // worker's status from the first probe on, and is in the [*Error] if Until gives up.
 //
-// An error from cond is one more reason to wait, unless it is [Permanent].
+// An error from cond counts as false, unless it is [Permanent].
 func Until(ctx context.Context, what string, w Wait, cond func(context.Context) (ok bool, why string, err error)) error {
 	if err := w.check(); err != nil {
 		return fmt.Errorf("%s: %w", what, err)
@@ -64,20 +64,21 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 	l := loop{parent: ctx, what: what, start: time.Now()}
 	bounded, cancel := withTimeout(ctx, w.Timeout)
 	defer cancel()
-	var stall *stallClock
-	l.ctx, stall = startStallClock(bounded, w.Stall)
+	var stall *stallTimer
+	l.ctx, stall = startStallTimer(bounded, w.Stall)
 	defer stall.stop()
 	if cause := l.ended(); cause != nil {
 		return l.giveUp(cause)
 	}
 
-	l.reason = unanswered
-	n := narrate(ctx, "waiting for", what, l.reason, l.start)
+	l.reason = noProbeYet
+	logger := startProgressLogger(ctx, "waiting for", what, l.reason, l.start)
 	succeeded := false
-	defer func() { n.end(succeeded) }()
+	defer func() { logger.end(succeeded) }()
 
-	var trueSince time.Time // zero unless the last probe was true
-	for probes := 1; ; probes++ {
+	var trueSince time.Time    // zero unless the last probe was true
+	var probes backoff.Tracker // reset when the condition becomes true, to probe it often
+	for {
 		var ok bool
 		var why string
 		holding := !trueSince.IsZero()
@@ -88,15 +89,16 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 			ok, why, err = cond(ctx)
 			return err
 		})
-		ok, why = ok && err == nil, explain(why, err)
+		ok, why = ok && err == nil, probeReason(why, err)
 
 		now := time.Now()
 		if !ok {
 			trueSince = time.Time{}
-		} else if trueSince.IsZero() {
-			trueSince, probes = now, 1 // look closely while it holds
-		}
-		if ok {
+		} else {
+			if !holding {
+				trueSince = now
+				probes.Reset()
+			}
 			if succeeded = now.Sub(trueSince) >= w.Hold; succeeded {
 				return nil
 			}
@@ -110,26 +112,26 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		}
 
 		if l.record(cmp.Or(why, "no reason given"), err); IsPermanent(err) {
-			return l.refuse()
+			return l.giveUpOnLast()
 		}
 
-		floor, delay := marker.Floor(err), w.Backoff.Delay(probes)
+		retryAfter, delay := marker.Floor(err), probes.Fail(backoff.Fields(w.Backoff), 0)
 		if ok {
 			stall.pause()
 			delay = min(delay, w.Hold-now.Sub(trueSince))
 		} else {
-			stall.see(l.reason)
-			delay = max(stall.shorten(delay), floor)
+			stall.observe(l.reason)
+			delay = max(stall.shorten(delay), retryAfter)
 		}
 
 		progress := l.progress(delay)
-		n.update(progress)
+		logger.update(progress)
 		if w.OnProgress != nil {
 			w.OnProgress(progress)
 		}
-		pause.Sleep(floor, l.ctx.Done())
+		pause.Sleep(retryAfter, l.ctx.Done())
 		select {
-		case <-pause.After(delay - max(floor, 0)):
+		case <-pause.After(delay - max(retryAfter, 0)):
 		case <-l.ctx.Done():
 		case _, open := <-w.Wake:
 			if !open {
@@ -142,8 +144,8 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 	}
 }
 
-// explain joins what a probe said to its error.
-func explain(why string, err error) string {
+// probeReason joins a probe's reason to its error.
+func probeReason(why string, err error) string {
 	switch {
 	case err == nil:
 		return why

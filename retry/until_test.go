@@ -145,10 +145,10 @@ func TestWakeLooksAgainAndClosingItWakesOnce(t *testing.T) {
 			return retry.Until(ctx, "pod", w, never("pending"))
 		})
 		wake <- struct{}{}
-		pass(time.Second)
+		advance(time.Second)
 		assert.Len(t, seen, 2)
 		close(wake)
-		pass(time.Second)
+		advance(time.Second)
 		assert.Len(t, seen, 3)
 	})
 }
