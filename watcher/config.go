@@ -33,7 +33,7 @@ type Config[T any] struct {
 	// [MergeDelta].
 	Merge func(pending, next T) T
 
-	// Reconnect spaces new runs of a source that has failed or panicked, unless
+	// Reconnect is the backoff for rerunning a source that fails or panics, unless
 	// its error is [retry.Permanent]. A run never starts before the last has
 	// returned. If Reconnect is nil, the source's failure is the watcher's.
 	Reconnect *retry.Backoff
@@ -56,14 +56,14 @@ func (cfg *Config[T]) check() error {
 	return backoff.Negative("Config.MaxSilence", cfg.MaxSilence)
 }
 
-// New returns an inert watcher, whose source first runs when a catacomb takes it.
-// If cfg is bad, it is that Invoke or Add that fails.
+// New returns a watcher whose source first runs when a catacomb takes it. If cfg is
+// invalid, that Invoke or Add fails.
 func New[T any](cfg Config[T]) *Watcher[T] {
 	if cfg.Reconnect != nil {
 		cfg.Reconnect = new(*cfg.Reconnect)
 	}
 	w := newWatcher[T]()
-	r := newRunner(w, cfg)
+	r := &runner[T]{w: w, cfg: cfg, limiter: backoff.LogLimiter{First: 30 * time.Second, Max: time.Hour}}
 	w.describe = r.describe
 	w.inert.Init(kind, cfg.Name, r.start)
 	return w

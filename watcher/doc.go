@@ -22,19 +22,18 @@
 //	}
 //
 // [New] watches the outside world, through a [Source] of your own or one made by
-// [Poll], [FromStream] or [FromWorker]. [Value] and [Hub] carry news within the
+// [Poll], [FromStream] or [FromWorker]. [Value] and [Hub] carry events within the
 // program.
 //
 // # Guarantees
 //
-// A watch never ends quietly. A source that fails, ends or falls silent is either
-// run again, if [Config.Reconnect] is set, or fails the watcher and so its owner.
-// The channel of events is never closed, so no reader spins on zero values.
+// A source that fails, ends or is silent for too long is either run again, if
+// [Config.Reconnect] is set, or fails the watcher and so its owner. The channel of
+// events is never closed, so no reader spins on zero values.
 //
-// Events arrive in order, and none is dropped quietly. A reader that is slow holds
-// up its own source, or gets events merged by [Config.Merge], or gets the latest
-// of a Value, or fails with [ErrOverflow] from a Hub. It never holds up another
-// reader.
+// Events arrive in order, and none is dropped silently. A slow reader blocks its own
+// source, or gets events merged by [Config.Merge], or gets the latest of a Value, or
+// fails with [ErrOverflow] from a Hub. It never blocks another reader.
 //
-// Each event goes to one reader. To tell several, give each a watcher.
+// Each event goes to one reader. For several readers, give each a watcher.
 package watcher

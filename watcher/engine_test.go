@@ -14,9 +14,9 @@ import (
 	"github.com/sexton/sexton/watcher/watchertest"
 )
 
-// waitingItsTurn returns the catacomb of an input whose engine is shutting down,
+// inputAwaitingShutdown returns the catacomb of an input whose engine is shutting down,
 // and whose dependent takes an hour to stop. Before is called before the shutdown.
-func waitingItsTurn(t *testing.T, o *owner, before func(*catacomb.Catacomb)) *catacomb.Catacomb {
+func inputAwaitingShutdown(t *testing.T, o *owner, before func(*catacomb.Catacomb)) *catacomb.Catacomb {
 	const input dependency.Key[*catacomb.Catacomb] = "input"
 	e, err := dependency.NewEngine(o.ctx, dependency.Config{})
 	require.NoError(t, err)
@@ -40,7 +40,7 @@ func waitingItsTurn(t *testing.T, o *owner, before func(*catacomb.Catacomb)) *ca
 	c, err := input.Get(o.ctx, e)
 	require.NoError(t, err)
 	before(c)
-	pass(0)
+	advance(0)
 	e.Kill()
 	return c
 }
@@ -49,13 +49,13 @@ func TestAWatcherReconnectsUntilAnOrderlyShutdownReachesIt(t *testing.T) {
 	for name, outage := range map[string]func(*testing.T, *watchertest.Fake[int]){
 		"an error": func(t *testing.T, fake *watchertest.Fake[int]) { fake.End(t, errReset) },
 		"an end":   func(t *testing.T, fake *watchertest.Fake[int]) { fake.End(t, nil) },
-		"silence":  func(*testing.T, *watchertest.Fake[int]) { pass(time.Minute) },
+		"silence":  func(*testing.T, *watchertest.Fake[int]) { advance(time.Minute) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, o *owner) {
 				var fake watchertest.Fake[int]
 				w := watcher.New(config{Source: fake.Source, Reconnect: doubling, MaxSilence: time.Minute})
-				waitingItsTurn(t, o, func(c *catacomb.Catacomb) { require.NoError(t, c.Add(w)) })
+				inputAwaitingShutdown(t, o, func(c *catacomb.Catacomb) { require.NoError(t, c.Add(w)) })
 				outage(t, &fake)
 				fake.Send(t, 7)
 				assert.Regexp(t, "reset|ended|silent", w.Report().Details["lastError"])
@@ -68,7 +68,7 @@ func TestAWatcherReconnectsUntilAnOrderlyShutdownReachesIt(t *testing.T) {
 
 func TestAWatcherStartsUnderAnOwnerThatAShutdownHasNotReached(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
-		c := waitingItsTurn(t, o, func(*catacomb.Catacomb) {})
+		c := inputAwaitingShutdown(t, o, func(*catacomb.Catacomb) {})
 		w := watcher.New(config{Source: sends(nil, 7)})
 		require.NoError(t, c.Add(w))
 		assert.Equal(t, 7, watchertest.Next(t, w))

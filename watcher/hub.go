@@ -14,7 +14,7 @@ import (
 //
 // Its methods are safe for concurrent use. It must not be copied after first use.
 type Hub[T any] struct {
-	audience audience[T]
+	subs subscribers[T]
 }
 
 // Publish gives event to the subscribers. One whose buffer is full fails with
@@ -23,32 +23,32 @@ type Hub[T any] struct {
 // Publish never waits for a reader and runs no user code, so it is safe to call
 // under a lock.
 func (h *Hub[T]) Publish(event T) {
-	for _, l := range h.offer(event) {
-		if core.Stopping(l.invocation.Scope) {
-			l.w.c.Kill() // its reader has been told to stop reading
+	for _, sub := range h.deliver(event) {
+		if core.Stopping(sub.invocation.Scope) {
+			sub.w.c.Kill() // not a failure: its reader is shutting down
 		} else {
-			l.w.c.Fail(fmt.Errorf("%w: it holds %d events", ErrOverflow, cap(l.w.events)))
+			sub.w.c.Fail(fmt.Errorf("%w: it holds %d events", ErrOverflow, cap(sub.w.queue.Events)))
 		}
-		l.release()
+		sub.release()
 	}
 }
 
-// offer removes and returns the listeners that had no room for event.
-func (h *Hub[T]) offer(event T) (full []*listener[T]) {
-	a := &h.audience
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if len(a.listeners) == 0 {
+// deliver sends event, and removes and returns the subscribers that had no room.
+func (h *Hub[T]) deliver(event T) (full []*subscriber[T]) {
+	s := &h.subs
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.list) == 0 {
 		return nil
 	}
 	now := time.Now()
-	for _, l := range slices.Backward(a.listeners) { // so that remove moves only one that is done
+	for _, sub := range slices.Backward(s.list) { // so that remove moves only one already visited
 		select {
-		case l.w.events <- event:
-			l.lastEvent = now
+		case sub.w.queue.Events <- event:
+			sub.lastEvent = now
 		default:
-			a.remove(l)
-			full = append(full, l)
+			s.remove(sub)
+			full = append(full, sub)
 		}
 	}
 	return full
@@ -59,14 +59,14 @@ func (h *Hub[T]) offer(event T) (full []*listener[T]) {
 // an overflow, [Watcher.Next] returns those and then the error. The watcher uses
 // no goroutine.
 func (h *Hub[T]) Subscribe(name string, buffer int) *Watcher[T] {
-	l := h.audience.newListener()
-	l.w.inert.Init(kind, name, func(ctx context.Context) (err error) {
-		if l.w.events, err = makeBuffer[T](buffer); err != nil {
+	sub := h.subs.newSubscriber()
+	sub.w.inert.Init(kind, name, func(ctx context.Context) (err error) {
+		if sub.w.queue.Events, err = makeBuffer[T](buffer); err != nil {
 			return err
 		}
-		return h.audience.join(ctx, l, nil)
+		return h.subs.add(ctx, sub, nil)
 	})
-	return l.w
+	return sub.w
 }
 
 func makeBuffer[T any](size int) (events chan T, err error) {

@@ -135,15 +135,15 @@ func (c *connections) source(ctx context.Context, out *sink) error {
 	return idle(ctx, out)
 }
 
-// leavesNothing restarts a failing worker under an owner that lives on.
-func leavesNothing(t *testing.T, restart func(ctx context.Context)) {
+// checkRestartsLeakNothing restarts a failing worker under an owner that lives on.
+func checkRestartsLeakNothing(t *testing.T, restart func(ctx context.Context)) {
 	bubble(t, func(t *testing.T, o *owner) {
 		require.NoError(t, catacomb.Run(o.ctx, "engine", func(ctx context.Context, c *catacomb.Catacomb) error {
 			before := runtime.NumGoroutine()
 			for i := 0; i < 10_000 && !t.Failed(); i++ {
 				restart(ctx)
 			}
-			pass(0)
+			advance(0)
 			assert.LessOrEqual(t, runtime.NumGoroutine(), before+5, "the runtime may start a few of its own")
 			assert.Empty(t, c.Report().Children)
 			return nil
@@ -158,7 +158,7 @@ func TestLeakedWatcherIncident(t *testing.T) {
 	var retries watcher.Value[int]
 	var last error
 	var line string
-	leavesNothing(t, func(ctx context.Context) {
+	checkRestartsLeakNothing(t, func(ctx context.Context) {
 		machines := watcher.New(config{Name: "machines", Source: listed.source})
 		if line == "" {
 			line = lineAfter(2)
@@ -193,7 +193,7 @@ func TestAConstructorThatFailsHalfwayLeaksNothing(t *testing.T) {
 		return catacomb.Invoke(ctx, catacomb.Plan{Name: "task", Site: new(catacomb.Catacomb), Init: []catacomb.Worker{good, bad}})
 	}
 	credentials := errors.New("bad credentials")
-	leavesNothing(t, func(ctx context.Context) {
+	checkRestartsLeakNothing(t, func(ctx context.Context) {
 		assert.Error(t, construct(ctx, credentials))
 		assert.Error(t, construct(ctx, nil))
 		assert.Zero(t, taken.open.Load())

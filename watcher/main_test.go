@@ -80,8 +80,8 @@ func drain[T any](w *watcher.Watcher[T]) (events []T, err error) {
 	}
 }
 
-// pass lets d go by, and all that was due in it happen.
-func pass(d time.Duration) {
+// advance sleeps for d, and waits for everything that was due in that time.
+func advance(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
@@ -105,17 +105,17 @@ func sends(err error, events ...int) watcher.Source[int] {
 	}
 }
 
-// lends returns a source that hands each run's sink to the test, and returns what
+// manualSource returns a source that hands each run's sink to the test, and returns what
 // the test sends on end.
-func lends() (source watcher.Source[int], sinks <-chan *sink, end chan<- error) {
-	lent, errs := make(chan *sink, 10), make(chan error)
+func manualSource() (source watcher.Source[int], sinks <-chan *sink, end chan<- error) {
+	opened, errs := make(chan *sink, 10), make(chan error)
 	return func(ctx context.Context, out *sink) error {
-		lent <- out
+		opened <- out
 		select {
 		case err := <-errs:
 			return err
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}, lent, errs
+	}, opened, errs
 }

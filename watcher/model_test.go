@@ -113,7 +113,7 @@ func TestAWatcherAgreesWithAModel(t *testing.T) {
 			cfg.Reconnect = &retry.Backoff{Initial: delay, Factor: 1, Jitter: retry.NoJitter}
 		}
 		m := &model{w: o.watch(cfg)}
-		pass(0)
+		advance(0)
 		runs, alive := 1, time.Now()
 		fail := func(err error, at time.Time) {
 			if cfg.Reconnect == nil {
@@ -138,7 +138,7 @@ func TestAWatcherAgreesWithAModel(t *testing.T) {
 					alive = time.Now()
 				}
 			case n < 35:
-				pass(time.Second)
+				advance(time.Second)
 				if !waiting && time.Since(alive) > maxSilence {
 					fail(watcher.ErrSilent, alive.Add(maxSilence))
 				}
@@ -154,9 +154,9 @@ func TestAWatcherAgreesWithAModel(t *testing.T) {
 			default:
 				fake.End(t, nil)
 				fail(watcher.ErrEnded, time.Now())
-				pass(delay)
+				advance(delay)
 			}
-			pass(0)
+			advance(0)
 			started, live := fake.Runs()
 			require.Equal(t, runs, started)
 			require.Equal(t, m.end == nil, live == 1)

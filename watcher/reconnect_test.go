@@ -54,14 +54,14 @@ func TestTimeSpentSilentDoesNotMakeARunSteady(t *testing.T) {
 	})
 }
 
-func TestAfterIsAFloorForReconnects(t *testing.T) {
+func TestAfterIsTheMinimumReconnectDelay(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
 		assert.Equal(t, []float64{600, 2},
 			delays(o, config{Reconnect: doubling}, sends(retry.After(10*time.Minute, errReset)), sends(retry.After(1, errReset))))
 	})
 }
 
-func TestPermanentStopsTheWatcherAndIsSpent(t *testing.T) {
+func TestPermanentStopsTheWatcherAndIsConsumed(t *testing.T) {
 	for _, reconnect := range []*retry.Backoff{nil, doubling} {
 		bubble(t, func(t *testing.T, o *owner) {
 			o.watch(config{Source: sends(retry.Permanent(errReset)), Reconnect: reconnect})
@@ -80,7 +80,7 @@ func TestAPanicIsReconnectedButIsNeverACleanEnd(t *testing.T) {
 			}
 			panic(retry.Permanent(errReset))
 		}})
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.ErrorAs(t, o.stop(), new(*catacomb.PanicError))
 		assert.Equal(t, 3, runs)
 	})
@@ -93,7 +93,7 @@ func TestAKillDuringAnOutageIsClean(t *testing.T) {
 				time.Sleep(time.Second)
 				return errReset
 			}})
-			pass(after)
+			advance(after)
 			assert.NoError(t, o.stop())
 		})
 	}
@@ -105,7 +105,7 @@ func TestReconnectDoesNotHideAFailureToStop(t *testing.T) {
 			<-ctx.Done()
 			return errClose
 		}})
-		pass(0)
+		advance(0)
 		assert.ErrorIs(t, o.stop(), errClose)
 	})
 }
@@ -144,7 +144,7 @@ func TestAMergeThatPanicsLeavesThePendingEvent(t *testing.T) {
 func TestAnOldRunsSinkIsDead(t *testing.T) {
 	for _, merge := range []func(int, int) int{nil, sum} {
 		bubble(t, func(t *testing.T, o *owner) {
-			source, sinks, end := lends()
+			source, sinks, end := manualSource()
 			w := o.watch(config{Source: source, Merge: merge, Reconnect: doubling, MaxSilence: time.Minute})
 			old := <-sinks
 			end <- errReset
@@ -152,7 +152,7 @@ func TestAnOldRunsSinkIsDead(t *testing.T) {
 			assert.ErrorIs(t, old.Send(1), context.Canceled)
 			watchertest.Quiet(t, w, 50*time.Second)
 			old.Heartbeat()
-			pass(20 * time.Second)
+			advance(20 * time.Second)
 			assert.Len(t, sinks, 1, "its heartbeat does not count for the new run")
 		})
 	}
@@ -160,11 +160,11 @@ func TestAnOldRunsSinkIsDead(t *testing.T) {
 
 func TestASendLeftWaitingEndsWithItsRun(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
-		source, sinks, end := lends()
+		source, sinks, end := manualSource()
 		w := o.watch(config{Source: source, Reconnect: doubling})
 		sent := make(chan error)
 		go func() { sent <- (<-sinks).Send(1) }()
-		pass(0)
+		advance(0)
 		end <- errReset
 		assert.Error(t, <-sent)
 		watchertest.Quiet(t, w, time.Minute)
@@ -191,17 +191,17 @@ func TestTheReportShowsTheLastErrorAndTheAgeOfTheLastEvent(t *testing.T) {
 		var fake watchertest.Fake[int]
 		o.watch(config{Source: fake.Source, Merge: sum, Reconnect: doubling})
 		fake.Send(t, 1)
-		pass(30 * time.Second)
+		advance(30 * time.Second)
 		assert.Equal(t, "pods [running] lastEventAge=30s", o.Report().Children[0].String())
 
 		fake.End(t, errReset)
-		pass(0)
+		advance(0)
 		r := o.Report().Children[0]
 		assert.Equal(t, "waiting to reconnect", r.Status)
 		assert.Equal(t, "connection reset", r.Error)
 		assert.Equal(t, map[string]any{"lastEventAge": "30s", "starts": 1, "failures": 1, "nextStart": time.Now().Add(time.Second)}, r.Details)
 
-		pass(2 * time.Minute)
+		advance(2 * time.Minute)
 		assert.Equal(t, "pods [running] lastError=connection reset lastEventAge=2m30s starts=2", o.Report().Children[0].String())
 	})
 }
@@ -227,7 +227,7 @@ func TestASourceThatFailsAllDayLogsAFewDozenLines(t *testing.T) {
 					return nil
 				}
 			}})
-			pass(24 * time.Hour)
+			advance(24 * time.Hour)
 			require.NoError(t, o.stop())
 			assert.Greater(t, runs, 700, name)
 			assert.InDelta(t, 36, len(o.log.Entries()), 12, name)
@@ -238,30 +238,30 @@ func TestASourceThatFailsAllDayLogsAFewDozenLines(t *testing.T) {
 
 func TestARunLastsUntilAMergeThatItLeftBehindHasReturned(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
-		source, sinks, end := lends()
+		source, sinks, end := manualSource()
 		w := o.watch(config{Source: source, Reconnect: doubling, Merge: func(_, next int) int {
 			time.Sleep(time.Minute)
 			return next
 		}})
 		old := <-sinks
 		go func() { assert.NoError(t, old.Send(7)) }()
-		pass(0)
+		advance(0)
 		end <- errReset
-		pass(30 * time.Second)
+		advance(30 * time.Second)
 		assert.Empty(t, sinks, "the next run has begun")
 		assert.Equal(t, 7, watchertest.Next(t, w))
 	})
 }
 
-func TestAnOutageAfterHoursOfHealthIsNewsAgain(t *testing.T) {
+func TestAnOutageAfterHoursOfHealthIsLoggedAtOnce(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
-		source, _, end := lends()
+		source, _, end := manualSource()
 		o.watch(config{Source: source, Reconnect: doubling})
 		for _, lived := range []time.Duration{0, 2 * time.Hour, time.Minute} {
-			pass(lived)
+			advance(lived)
 			end <- errReset
 		}
-		pass(0)
+		advance(0)
 		assert.Len(t, o.log.Entries(), 3)
 	})
 }

@@ -13,46 +13,32 @@ import (
 	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/marker"
-	"github.com/sexton/sexton/internal/pace"
 	"github.com/sexton/sexton/internal/pause"
-)
-
-// Trouble that lasts is logged again at intervals that grow between these.
-const (
-	firstReminder = 30 * time.Second
-	maxReminder   = time.Hour
+	"github.com/sexton/sexton/watcher/internal/delivery"
 )
 
 // A runner runs a watcher's source, and runs it again when it fails.
 type runner[T any] struct {
-	w     *Watcher[T]
-	cfg   Config[T]
-	scope core.Scope // the watcher's; set as its Work begins
-	pacer pace.Pacer // used by Work, or by a watchdog that Work waits for
+	w       *Watcher[T]
+	cfg     Config[T]
+	scope   core.Scope         // the watcher's; set as its Work begins
+	limiter backoff.LogLimiter // used by Work, or by a watchdog that Work waits for
 
-	// mu guards the rest, and the mutable fields of the sinks. It is never held
-	// while user code runs.
-	mu        sync.Mutex
+	mu        sync.Mutex // guards the rest; never held while user code runs
 	starts    int
-	failures  int    // in a row
-	lastError string // Work writes it, so may read it without mu
-	lastEvent time.Time
-	heard     bool      // the latest run has given a sign of life
+	tracker   backoff.Tracker
+	lastError string    // Work writes it, so may read it without mu
 	started   time.Time // of the run in progress, if there is one
 	nextStart time.Time // while backing off
-}
-
-func newRunner[T any](w *Watcher[T], cfg Config[T]) *runner[T] {
-	return &runner[T]{w: w, cfg: cfg, pacer: pace.Pacer{First: firstReminder, Max: maxReminder}}
 }
 
 func (r *runner[T]) start(ctx context.Context) error {
 	w := r.w
 	w.owner = core.ScopeOf(ctx)
-	if r.cfg.Merge == nil {
-		w.events = make(chan T)
+	if w.queue.Merge = r.cfg.Merge; r.cfg.Merge == nil {
+		w.queue.Events = make(chan T)
 	} else {
-		w.events = make(chan T, 1)
+		w.queue.Events = make(chan T, 1)
 	}
 	if err := r.cfg.check(); err != nil {
 		return err
@@ -62,17 +48,17 @@ func (r *runner[T]) start(ctx context.Context) error {
 
 func (r *runner[T]) work(ctx context.Context) error {
 	r.scope = core.ScopeOf(ctx)
-	defer r.w.brief.Store(true)
+	defer r.w.sourceDone.Store(true)
 	for !core.Stopping(r.scope) {
-		lived, last, err := r.run(ctx)
+		lived, active, stopping, err := r.run(ctx)
 		switch {
 		case marker.Has(marker.Permanent, err):
 			return marker.Spend(marker.Permanent, err)
 		case r.cfg.Reconnect == nil:
 			return err
-		case last && r.isSameOutage(lived, err):
-			return nil // which is no failure to stop
-		case last:
+		case stopping && !active && r.isSameOutage(lived, err):
+			return nil // the outage continues; the shutdown itself did not fail
+		case stopping:
 			return err
 		}
 		r.backOff(ctx, lived, err)
@@ -80,39 +66,52 @@ func (r *runner[T]) work(ctx context.Context) error {
 	return nil
 }
 
-// isSameOutage reports whether the last run failed as the one before it did,
-// without having worked in between.
+// isSameOutage reports whether a short run failed with the previous run's error.
 func (r *runner[T]) isSameOutage(lived time.Duration, err error) bool {
-	r.mu.Lock()
-	worked := r.heard || r.isSteady(lived)
-	r.mu.Unlock()
-	return !worked && fmt.Sprint(err) == r.lastError && !errors.As(err, new(*catacomb.PanicError))
+	return !r.isSteady(lived) && fmt.Sprint(err) == r.lastError && !errors.As(err, new(*catacomb.PanicError))
 }
 
-// run calls the source once. It returns how long that was alive, whether the
-// watcher is stopping, and an error unless the end was part of a shutdown.
-func (r *runner[T]) run(ctx context.Context) (lived time.Duration, last bool, err error) {
+// run calls the source once. It returns how long the run lasted, less any final
+// silence; whether it sent an event or a heartbeat; whether the watcher is
+// stopping; and an error unless the run ended as part of a shutdown.
+func (r *runner[T]) run(ctx context.Context) (lived time.Duration, active, stopping bool, err error) {
 	began := time.Now()
-	out := r.open(ctx, began)
-	err = r.call(out)
-	lived, last = time.Since(began), core.Stopping(r.scope)
+	r.mu.Lock()
+	r.starts++
+	r.started, r.nextStart = began, time.Time{}
+	r.mu.Unlock()
+	ctx, out := r.w.queue.Open(ctx)
+	err = r.call(ctx, out)
+	lived, stopping = time.Since(began), core.Stopping(r.scope)
 
-	reconnects := r.cfg.Reconnect != nil
+	activity, reconnects := out.Activity(), r.cfg.Reconnect != nil
 	switch {
-	case r.w.early.Load() != nil, last && reconnects:
-		// Any silence has been told already, or was to be forgiven.
-	case out.silent:
-		lived, err = out.alive.Sub(began), r.silenceWith(err)
+	case r.w.earlyFailure.Load() != nil, stopping && reconnects:
+		// Any silence is already reported, or would only have led to a reconnect.
+	case activity.Silent:
+		lived, err = activity.Last.Sub(began), r.wrapSilenceError(err)
 	case err == nil && (reconnects || !r.scope.Doomed()):
 		err = fmt.Errorf("the source %w", ErrEnded)
 	}
-	return lived, last, err
+	return lived, activity.Any, stopping, err
 }
 
-// call leaves a panic to the watcher's catacomb, unless it is to be a failure
-// that the source is run again after.
-func (r *runner[T]) call(out *Sink[T]) (err error) {
-	defer out.close()
+// call calls the source under the silence watchdog, and closes out. It recovers a
+// panic only in order to reconnect; otherwise the watcher's catacomb handles it.
+func (r *runner[T]) call(ctx context.Context, out *delivery.Sink[T]) (err error) {
+	var watchdog sync.WaitGroup
+	returned := make(chan struct{})
+	if r.cfg.MaxSilence > 0 {
+		watchdog.Go(func() { r.watchdog(ctx, out, returned) })
+	}
+	defer func() {
+		close(returned)
+		r.mu.Lock()
+		r.started = time.Time{}
+		r.mu.Unlock()
+		out.Close()
+		watchdog.Wait()
+	}()
 	if r.cfg.Reconnect != nil && !core.CrashOnPanic(r.scope) {
 		defer func() {
 			if value := recover(); value != nil {
@@ -122,26 +121,24 @@ func (r *runner[T]) call(out *Sink[T]) (err error) {
 			}
 		}()
 	}
-	return r.cfg.Source(out.ctx, out)
+	return r.cfg.Source(ctx, (*Sink[T])(out))
 }
 
-// backOff tells of a failed run and waits until the next is due, or ctx ends.
+// backOff records and logs a failed run, and waits for the next or for ctx to end.
 func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error) {
-	reason, floor, now := fmt.Sprint(err), marker.Floor(err), time.Now()
+	reason, retryAfter, now := fmt.Sprint(err), marker.Floor(err), time.Now()
+	reconnect := backoff.Fields(*r.cfg.Reconnect)
 
 	r.mu.Lock()
-	if r.isSteady(lived) {
-		r.failures = 0
-	}
-	r.failures++
-	failures, delay := r.failures, max(r.cfg.Reconnect.Delay(r.failures), floor)
+	r.tracker.Ran(reconnect, lived)
+	delay := r.tracker.Fail(reconnect, retryAfter)
 	r.lastError, r.nextStart = reason, now.Add(delay)
 	r.mu.Unlock()
 
-	if lived >= maxReminder {
-		r.pacer.Reset() // no sooner, or a source that flaps would fill the log
+	if lived >= r.limiter.Max {
+		r.limiter.Reset() // no sooner, or a source that flaps would fill the log
 	}
-	r.warn("watch failed, and will reconnect", reason, "failures", failures, "delay", delay.Round(time.Millisecond))
+	r.warn("watch failed, and will reconnect", reason, "failures", r.tracker.Failures, "delay", delay.Round(time.Millisecond))
 	pause.Sleep(delay-time.Since(now), ctx.Done())
 }
 
@@ -150,24 +147,24 @@ func (r *runner[T]) isSteady(lived time.Duration) bool {
 }
 
 func (r *runner[T]) warn(msg, reason string, args ...any) {
-	if due, _ := r.pacer.Due(time.Now(), reason); due {
+	if ok, _ := r.limiter.Allow(time.Now(), reason); ok {
 		core.Log(r.scope, slog.LevelWarn, msg, append([]any{"error", reason}, args...)...)
 	}
 }
 
 func (r *runner[T]) describe(report *catacomb.Report) {
+	setEventAge(report, r.w.queue.LastEvent())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	setEventAge(report, r.lastEvent)
 	if r.lastError == "" {
 		return
 	}
 	core.SetDetail(&report.Details, core.DetailStarts, r.starts)
 	if r.started.IsZero() || !r.isSteady(time.Since(r.started)) {
-		core.SetDetail(&report.Details, core.DetailFailures, r.failures)
+		core.SetDetail(&report.Details, core.DetailFailures, r.tracker.Failures)
 	}
 	if r.nextStart.IsZero() || report.State != core.StateRunning {
-		core.SetDetail(&report.Details, detailLastError, r.lastError)
+		core.SetDetail(&report.Details, "lastError", r.lastError)
 		return
 	}
 	report.Status, report.Error = "waiting to reconnect", r.lastError

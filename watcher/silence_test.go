@@ -45,12 +45,12 @@ func TestASilentSourceFailsOnTime(t *testing.T) {
 
 func TestSilenceCountsFromTheLastEventOrHeartbeat(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
-		source, sinks, _ := lends()
+		source, sinks, _ := manualSource()
 		o.watch(config{Source: source, Merge: sum, MaxSilence: time.Minute})
 		out, began := <-sinks, time.Now()
-		pass(59 * time.Second)
+		advance(59 * time.Second)
 		out.Heartbeat()
-		pass(59 * time.Second)
+		advance(59 * time.Second)
 		require.NoError(t, out.Send(1))
 		assert.ErrorIs(t, o.Wait(), watcher.ErrSilent)
 		assert.Equal(t, (59+59+60)*time.Second, time.Since(began))
@@ -62,7 +62,7 @@ func TestASlowReaderIsNotSilence(t *testing.T) {
 		var fake watchertest.Fake[int]
 		w := o.watch(config{Source: fake.Source, MaxSilence: time.Minute})
 		fake.Send(t, 1)
-		pass(time.Hour + 45*time.Second)
+		advance(time.Hour + 45*time.Second)
 		assert.Equal(t, 1, watchertest.Next(t, w))
 		read := time.Now()
 		assert.ErrorIs(t, o.Wait(), watcher.ErrSilent)
@@ -87,7 +87,7 @@ func TestASilentSourceThatIgnoresItsContextStillFailsItsOwner(t *testing.T) {
 			<-release
 			return errClose
 		}})
-		pass(61 * time.Second)
+		advance(61 * time.Second)
 		assert.Equal(t, "dying", o.Report().State)
 		_, err := w.Next(o.ctx)
 		assert.ErrorIs(t, err, watcher.ErrSilent)
@@ -113,20 +113,20 @@ func TestASilentRunThatIgnoresItsContextIsNamedAndNeverOverlapped(t *testing.T) 
 			<-release
 			return idle(ctx, nil)
 		}})
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Len(t, runs, 1)
 		assert.Contains(t, w.Report().Status, "cannot reconnect: source is silent")
 		assert.Len(t, o.log.Find("cannot reconnect"), 7)
 
 		close(release)
-		pass(time.Second)
+		advance(time.Second)
 		assert.Len(t, runs, 2)
 		assert.Empty(t, w.Report().Status)
 		assert.NoError(t, o.stop())
 	})
 }
 
-func TestOpeningIsASignOfLife(t *testing.T) {
+func TestOpeningCountsAsAHeartbeat(t *testing.T) {
 	for _, source := range []watcher.Source[int]{
 		watcher.FromStream(func(context.Context) (*stream, error) {
 			time.Sleep(40 * time.Second)

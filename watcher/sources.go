@@ -10,6 +10,7 @@ import (
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/watcher/internal/delivery"
 )
 
 // Poll returns a source that calls read at once and then at every interval. It
@@ -22,9 +23,9 @@ import (
 func Poll[T any](every time.Duration, read func(context.Context) (T, error), equal func(a, b T) bool) Source[T] {
 	switch {
 	case every <= 0:
-		return misused[T]("Poll's interval is %v: it must be positive", every)
+		return invalidSource[T]("Poll's interval is %v: it must be positive", every)
 	case read == nil:
-		return misused[T]("Poll's read function is nil")
+		return invalidSource[T]("Poll's read function is nil")
 	}
 	return func(ctx context.Context, out *Sink[T]) error {
 		tick := time.Now()
@@ -58,7 +59,7 @@ func FromStream[T any, C ~<-chan T, S interface {
 	Stop()
 }](open func(context.Context) (S, error)) Source[T] {
 	if open == nil {
-		return misused[T]("FromStream's open function is nil")
+		return invalidSource[T]("FromStream's open function is nil")
 	}
 	return func(ctx context.Context, out *Sink[T]) error {
 		stream, err := open(ctx)
@@ -74,7 +75,7 @@ func FromStream[T any, C ~<-chan T, S interface {
 			select {
 			case event, ok := <-events:
 				if !ok {
-					return ended(ctx, "the stream")
+					return closedError(ctx, "the stream")
 				}
 				if err := out.Send(event); err != nil {
 					return err
@@ -95,7 +96,7 @@ func FromWorker[T any, C ~<-chan T, W interface {
 	catacomb.Worker
 }](open func(context.Context) (W, error)) Source[T] {
 	if open == nil {
-		return misused[T]("FromWorker's open function is nil")
+		return invalidSource[T]("FromWorker's open function is nil")
 	}
 	return func(ctx context.Context, out *Sink[T]) error {
 		var w W
@@ -136,9 +137,9 @@ func FromWorker[T any, C ~<-chan T, W interface {
 			return err
 		}
 
-		// The channel closed. Run took any cancellation that the worker then
-		// returned for the answer to its Kill, but it may be why the worker ended.
-		err = ended(ctx, "the worker's channel")
+		// The channel closed. Run treats a cancellation error from the worker as the
+		// result of its own Kill, but that error may be why the worker ended.
+		err = closedError(ctx, "the worker's channel")
 		if why := w.Wait(); why != nil && errors.Is(err, ErrEnded) {
 			return fmt.Errorf("%w; it stopped with: %w", err, why)
 		}
@@ -146,7 +147,7 @@ func FromWorker[T any, C ~<-chan T, W interface {
 	}
 }
 
-// forward sends events until they or ctx end, and returns any it was left holding.
+// forward sends events until the channel closes or ctx ends, and returns any unsent.
 func forward[T any](ctx context.Context, events <-chan T, out *Sink[T]) []T {
 	for {
 		select {
@@ -154,7 +155,7 @@ func forward[T any](ctx context.Context, events <-chan T, out *Sink[T]) []T {
 			if !ok {
 				return nil
 			}
-			if sent, _ := out.send(event, ctx.Done()); !sent {
+			if sent, _ := (*delivery.Sink[T])(out).Send(event, ctx.Done()); !sent {
 				return []T{event}
 			}
 		case <-ctx.Done():
@@ -163,9 +164,9 @@ func forward[T any](ctx context.Context, events <-chan T, out *Sink[T]) []T {
 	}
 }
 
-// ended returns the error for a channel that has closed, which a shutdown can
+// closedError returns the error for a channel that has closed, which a shutdown can
 // cause before it reaches ctx.
-func ended(ctx context.Context, what string) error {
+func closedError(ctx context.Context, what string) error {
 	if s := core.ScopeOf(ctx); s != nil && s.Doomed() {
 		return catacomb.ErrDying
 	}
@@ -175,8 +176,8 @@ func ended(ctx context.Context, what string) error {
 	return fmt.Errorf("%s %w", what, ErrEnded)
 }
 
-// misused returns a source that fails for good.
-func misused[T any](format string, args ...any) Source[T] {
+// invalidSource returns a source that fails permanently, to report a bad argument.
+func invalidSource[T any](format string, args ...any) Source[T] {
 	err := retry.Permanent(fmt.Errorf(format, args...))
 	return func(context.Context, *Sink[T]) error { return err }
 }

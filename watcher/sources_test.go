@@ -67,7 +67,7 @@ func TestPollSendsTheStateAgainAfterAnOutage(t *testing.T) {
 	})
 }
 
-func TestAMisusedSourceFailsForGood(t *testing.T) {
+func TestASourceWithBadArgumentsFailsPermanently(t *testing.T) {
 	for want, source := range map[string]watcher.Source[int]{
 		"Poll's interval is 0s":             watcher.Poll(0, reads(), equal),
 		"Poll's read function is nil":       watcher.Poll(time.Second, nil, equal),
@@ -116,7 +116,7 @@ func TestFromStreamAlwaysStopsItsStream(t *testing.T) {
 		"killed": {act: func(o *owner, _ *stream) { o.Kill() }},
 		"killed in Send": {act: func(o *owner, s *stream) {
 			s.events <- 1
-			pass(0)
+			advance(0)
 			o.Kill()
 		}},
 		"a panic": {
@@ -128,7 +128,7 @@ func TestFromStreamAlwaysStopsItsStream(t *testing.T) {
 			s := newStream()
 			tc.cfg.Source = watcher.FromStream(func(context.Context) (*stream, error) { return s, nil })
 			o.watch(tc.cfg)
-			pass(0)
+			advance(0)
 			tc.act(o, s)
 			assert.ErrorIs(t, o.Wait(), tc.want, name)
 			assert.EqualValues(t, 1, s.stops.Load(), name)
@@ -147,7 +147,7 @@ func TestWhatOpensAfterAKillIsStoppedToo(t *testing.T) {
 			<-ctx.Done()
 			return j, nil
 		})})
-		pass(0)
+		advance(0)
 		assert.NoError(t, o.stop())
 		assert.EqualValues(t, 1, s.stops.Load())
 		assert.True(t, j.stopped.Load())
@@ -215,9 +215,9 @@ func TestFromWorkerGivesEveryEventAndThenTheWorkersEnd(t *testing.T) {
 			for i := range 3 {
 				j.events <- i
 			}
-			pass(0)
+			advance(0)
 			tc.act(j)
-			pass(time.Hour)
+			advance(time.Hour)
 			events, err := drain(w)
 			assert.Equal(t, []int{0, 1, 2}, events, name)
 			assert.ErrorIs(t, err, tc.want, name)
@@ -227,15 +227,15 @@ func TestFromWorkerGivesEveryEventAndThenTheWorkersEnd(t *testing.T) {
 	}
 }
 
-// The run cannot tell this error from an answer to its own Kill.
+// The run cannot tell this error from the result of its own Kill.
 func TestFromWorkerShowsAFailureThatWaitsBehindUnreadEvents(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
 		j := newJujuWatcher(errReset)
 		w := o.watch(config{Source: j.source()})
 		j.events <- 1
-		pass(0)
+		advance(0)
 		j.Kill()
-		pass(0)
+		advance(0)
 		assert.Regexp(t, "^waiting for the reader .*connection reset$", w.Report().Status)
 	})
 }
@@ -258,7 +258,7 @@ func TestFromWorkerStopsItsWorkerAndKeepsItsError(t *testing.T) {
 				j := newJujuWatcher(onStop)
 				j.events <- 1
 				o.watch(config{Source: j.source(), Reconnect: reconnect})
-				pass(0)
+				advance(0)
 				assert.ErrorIs(t, o.stop(), onStop)
 				assert.True(t, j.stopped.Load())
 			})

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/watcher/internal/delivery"
 )
 
 var (
@@ -20,7 +20,7 @@ var (
 	// ErrEnded says that a source ended, without an error, while it was wanted.
 	ErrEnded = catacomb.ErrEnded
 
-	// ErrSilent says that a source gave no sign of life for [Config.MaxSilence].
+	// ErrSilent says that a source sent no event or heartbeat for [Config.MaxSilence].
 	ErrSilent = errors.New("source is silent")
 
 	// ErrOverflow says that a [Hub]'s subscriber fell more than its buffer behind.
@@ -40,15 +40,14 @@ type Watcher[T any] struct {
 	handle
 	inert    core.Inert
 	c        catacomb.Catacomb
-	describe func(*catacomb.Report) // adds what the events' origin knows
+	describe func(*catacomb.Report) // adds the details of its source, Value or Hub
 
 	// These are set as a catacomb takes the watcher.
-	owner  core.Scope // nil for the watcher of a Value or a Hub
-	events chan T     // holds the pending events, so no goroutine has to offer them
+	owner core.Scope // nil for the watcher of a Value or a Hub
+	queue delivery.Queue[T]
 
-	merging sync.Mutex                   // held while a merge has the pending event out
-	brief   atomic.Bool                  // its source has returned, so its death is near
-	early   atomic.Pointer[core.Failure] // its failure, if the source delays its death
+	sourceDone   atomic.Bool                  // its source has returned, so it is about to be dead
+	earlyFailure atomic.Pointer[core.Failure] // set by failEarly, while the source still runs
 }
 
 func newWatcher[T any]() *Watcher[T] {
@@ -66,7 +65,7 @@ func (w *Watcher[T]) Changes() <-chan T {
 	if err := w.inert.Check(); err != nil {
 		panic(err)
 	}
-	return w.events
+	return w.queue.Events
 }
 
 // Next waits for an event. Once the watcher has stopped it returns the events
@@ -82,12 +81,12 @@ func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
 	}
 	if ctx.Err() == nil {
 		select {
-		case event := <-w.events:
+		case event := <-w.queue.Events:
 			return event, nil
 		default:
 		}
 		select {
-		case event := <-w.events:
+		case event := <-w.queue.Events:
 			return event, nil
 		case <-w.c.Dying():
 		case <-ctx.Done():
@@ -97,34 +96,30 @@ func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
 		return none, ctx.Err()
 	}
 
-	err := w.ending(ctx)
-	w.merging.Lock()
-	defer w.merging.Unlock()
-	select {
-	case event := <-w.events:
+	err := w.endError(ctx)
+	if event, ok := w.queue.TryReceive(); ok {
 		return event, nil
-	default:
-		return none, err
 	}
+	return none, err
 }
 
-// ending returns why a dying watcher has no more events. It does not wait for a
+// endError returns why a dying watcher has no more events. It does not wait for a
 // source that is slow to stop, which may be waiting for the reader.
-func (w *Watcher[T]) ending(ctx context.Context) error {
+func (w *Watcher[T]) endError(ctx context.Context) error {
 	dead := w.c.Dead()
 	if w.owner == nil {
-		<-dead // it has no source, so nothing can hold it up
-	} else if w.brief.Load() {
+		<-dead // it has no source, so this cannot block for long
+	} else if w.sourceDone.Load() {
 		select {
 		case <-dead:
 		case <-ctx.Done():
-			pause.Sleep(grace, dead) // a worker that the source left behind may be stuck
+			pause.Sleep(cancelGrace, dead) // a worker that the source left behind may be stuck
 		}
 	}
 	if pause.Closed(dead) {
 		return cmp.Or(w.Wait(), catacomb.ErrDying)
 	}
-	if failure := w.early.Load(); failure != nil {
+	if failure := w.earlyFailure.Load(); failure != nil {
 		return failure
 	}
 	if err := w.owner.Err(); errors.Is(err, context.DeadlineExceeded) {
@@ -140,10 +135,10 @@ func (w *Watcher[T]) Kill() { w.c.Kill() }
 // failure, if there was one.
 func (w *Watcher[T]) Wait() error {
 	err := w.inert.Wait(&w.c)
-	// An owner knows a failure that it has from Next already by its address.
+	// Return the same pointer as Next did, so that the owner records the failure once.
 	if all, ok := err.(*core.Failure); ok && len(all.Errs) == 1 { //nolint:errorlint // the catacomb's own
-		if early := w.early.Load(); early != nil {
-			return early
+		if failure := w.earlyFailure.Load(); failure != nil {
+			return failure
 		}
 	}
 	return err
@@ -162,15 +157,8 @@ func (w *Watcher[T]) Report() catacomb.Report {
 	return r
 }
 
-// Keys of Report.Details.
-const (
-	detailEventAge  = "lastEventAge"
-	detailLastError = "lastError"
-	detailUnread    = "unread"
-)
-
 func setEventAge(r *catacomb.Report, last time.Time) {
 	if !last.IsZero() {
-		core.SetDetail(&r.Details, detailEventAge, time.Since(last).Round(time.Millisecond).String())
+		core.SetDetail(&r.Details, "lastEventAge", time.Since(last).Round(time.Millisecond).String())
 	}
 }

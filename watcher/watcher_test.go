@@ -19,7 +19,7 @@ import (
 func TestEventsComeInOrderAndThenTheFailure(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
 		w := o.watch(config{Source: sends(errReset, 1, 2, 3)})
-		pass(time.Hour)
+		advance(time.Hour)
 		events, err := drain(w)
 		assert.Equal(t, []int{1, 2, 3}, events)
 		assert.EqualError(t, err, "owner/pods: connection reset")
@@ -74,7 +74,7 @@ func TestTheOwnerRecordsAFailureOnce(t *testing.T) {
 
 func TestNextLeavesTheEventWhenItsContextEnds(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
-		source, sinks, _ := lends()
+		source, sinks, _ := manualSource()
 		w := o.watch(config{Source: source, Merge: sum})
 		ctx, cancel := context.WithTimeout(o.ctx, time.Second)
 		defer cancel()
@@ -145,7 +145,7 @@ func TestSendReturnsWhenTheReaderHasLeft(t *testing.T) {
 			sent = out.Send(1)
 			return sent
 		}})
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.NoError(t, catacomb.Stop(o.ctx, w))
 		assert.ErrorIs(t, sent, catacomb.ErrDying)
 		assert.Equal(t, "running", o.Report().State, "killing a watcher spares its owner")
@@ -159,9 +159,9 @@ func TestABareSendIsNamedByTheSlowShutdownLog(t *testing.T) {
 			bare <- 1
 			return nil
 		}})
-		pass(0)
+		advance(0)
 		o.Kill()
-		pass(6 * time.Second)
+		advance(6 * time.Second)
 		assert.Contains(t, o.log.String(), "owner/pods")
 		assert.Contains(t, o.log.String(), "watcher_test.go")
 		<-bare
@@ -184,7 +184,7 @@ func TestAShutdownIsNeverTakenForAnEnd(t *testing.T) {
 						return s, nil
 					})})))
 				}
-				pass(0)
+				advance(0)
 				return nil
 			}))
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/watcher"
-	"github.com/sexton/sexton/watcher/internal/offer"
+	"github.com/sexton/sexton/watcher/internal/delivery"
 )
 
 // A Fake is a source that the test drives. The zero value is ready to use, and its
@@ -24,13 +24,12 @@ type Fake[T any] struct {
 
 // A run is one call of Source.
 type run[T any] struct {
-	ctx    context.Context
-	queue  []T // the first is being sent
-	ending bool
-	err    error
-	orders int // calls of Send and End
-	obeyed int // how many of them it has taken as far as it can without a reader
-	over   bool
+	ctx      context.Context
+	queue    []T // the first is being sent
+	ending   bool
+	err      error
+	commands int // calls of Send and End
+	handled  int // how many of them it has carried out, as far as it can without a reader
 }
 
 // Source is the [watcher.Source]: give fake.Source, uncalled, to a Config.
@@ -40,40 +39,37 @@ func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
 		f.started++
 		f.runs = append(f.runs, r)
 	})
-	defer f.update(func() {
-		r.over = true
-		f.runs = slices.DeleteFunc(f.runs, func(other *run[T]) bool { return other == r })
-	})
-	atOnce := make(chan struct{})
-	close(atOnce)
+	defer f.update(func() { f.runs = slices.DeleteFunc(f.runs, func(other *run[T]) bool { return other == r }) })
+	closed := make(chan struct{})
+	close(closed)
 	for {
 		f.mu.Lock()
-		now, changed := *r, f.nextChange()
+		state, changed := *r, f.nextChange()
 		f.mu.Unlock()
 
-		stop, sent := changed, false
-		if now.obeyed < now.orders {
-			stop = atOnce
+		abort, sent := changed, false
+		if state.handled < state.commands {
+			abort = closed
 		}
 		switch {
-		case len(now.queue) > 0:
+		case len(state.queue) > 0:
 			var err error
-			if sent, err = offer.Send(out, &now.queue[0], stop); err != nil {
+			if sent, err = (*delivery.Sink[T])(out).Send(state.queue[0], abort); err != nil {
 				return err
 			}
-		case now.ending:
-			return now.err
+		case state.ending:
+			return state.err
 		default:
 			select {
-			case <-stop:
+			case <-abort:
 			case <-ctx.Done():
 				return ctx.Err()
 			}
 		}
 		if sent {
 			f.update(func() { r.queue = r.queue[1:] })
-		} else if stop == atOnce {
-			f.update(func() { r.obeyed = now.orders })
+		} else if abort == closed {
+			f.update(func() { r.handled = state.commands })
 		}
 	}
 }
@@ -82,7 +78,7 @@ func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
 //
 // It does not wait for a reader, so a test can send and then read on one
 // goroutine. If the watcher merges, the event has been merged when Send returns.
-// If not, it waits its turn behind any that are unread.
+// If not, it is queued behind any that are unread.
 func (f *Fake[T]) Send(t testing.TB, event T) {
 	t.Helper()
 	f.command(t, "Send", func(r *run[T]) { r.queue = append(r.queue, event) })
@@ -104,9 +100,9 @@ func (f *Fake[T]) Runs() (started, live int) {
 	return f.started, len(f.runs)
 }
 
-// command waits for a run that takes orders, gives the order to all that do, and
-// waits until each has obeyed.
-func (f *Fake[T]) command(t testing.TB, name string, order func(*run[T])) {
+// command waits for a run that is not ending, applies the command to every such run,
+// and waits until each has handled it.
+func (f *Fake[T]) command(t testing.TB, name string, apply func(*run[T])) {
 	t.Helper()
 	limit := testutil.Timeout()
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
@@ -116,10 +112,10 @@ func (f *Fake[T]) command(t testing.TB, name string, order func(*run[T])) {
 	if !f.await(ctx, func() bool {
 		for _, r := range f.runs {
 			if !r.ending && r.ctx.Err() == nil {
-				order(r)
-				r.orders++
-				turn := r.orders
-				waits = append(waits, func() bool { return r.over || r.obeyed >= turn })
+				apply(r)
+				r.commands++
+				seq := r.commands
+				waits = append(waits, func() bool { return !slices.Contains(f.runs, r) || r.handled >= seq })
 				f.notify()
 			}
 		}

@@ -28,8 +28,8 @@ func Next[T any](t testing.TB, w *watcher.Watcher[T]) T {
 	return event
 }
 
-// Quiet waits for d, and fails the test if w has an event or stops by then. A dead
-// watcher is quiet too, but not in the way that a test means.
+// Quiet waits for d, and fails the test if w has an event by then. It also fails if
+// w has stopped, so that a dead watcher cannot pass.
 func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 	t.Helper()
 	parts, _ := core.PartsOf(w)
@@ -45,7 +45,7 @@ func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 	case <-pause.After(d):
 	}
 	if !sent {
-		select { // the one above may have had a choice
+		select { // an event may have been ready along with another case
 		case event, sent = <-w.Changes():
 		default:
 		}

@@ -27,7 +27,7 @@ func TestAValueGivesItsValueAtRegistrationAndThenTheLatest(t *testing.T) {
 		watchertest.Quiet(t, w, time.Minute)
 		v.Set(2)
 		v.Set(3)
-		pass(time.Second)
+		advance(time.Second)
 		assert.Equal(t, "replicas [running] lastEventAge=1s unread=1", w.Report().String())
 		assert.Equal(t, 3, v.Get())
 		assert.Equal(t, 3, <-w.Changes())

@@ -12,15 +12,15 @@ import (
 	"github.com/sexton/sexton/catacomb"
 )
 
-// The cleanup stands for a busy machine, on which a death takes its time.
-func TestNextOutwaitsTheDeathOfASubscriber(t *testing.T) {
+// The cleanup simulates a busy machine, on which a watcher is slow to become dead.
+func TestNextWaitsForADyingSubscribersError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var hub Hub[int]
 		w := hub.Subscribe("events", 1)
 		var owner catacomb.Catacomb
 		require.NoError(t, catacomb.Invoke(t.Context(), catacomb.Plan{Site: &owner, Init: []catacomb.Worker{w}}))
 		require.NoError(t, w.c.Defer("slow", func(context.Context) error {
-			time.Sleep(2 * grace)
+			time.Sleep(2 * cancelGrace)
 			return nil
 		}))
 		hub.Publish(1)
