@@ -31,13 +31,13 @@ type Config struct {
 	// waiting does not count. Zero means 16.
 	Concurrency int
 
-	// SweepEvery is how often to list everything, looking for what has turned
-	// up since its owner's release, and for releases that another replica left
-	// unfinished. Zero means 15 minutes.
+	// SweepEvery is how often to list everything, to find resources that appeared
+	// after their owner's release, and releases that another replica left unfinished.
+	// Zero means 15 minutes.
 	SweepEvery time.Duration
 
 	// Retain is how long a released owner is remembered once the last of its
-	// resources has been seen to go. Zero means 30 days.
+	// resources is known to be gone. Zero means 30 days.
 	Retain time.Duration
 }
 
@@ -57,8 +57,6 @@ func (c Config) check() error {
 		return errors.New("Config.Store is nil")
 	case len(c.Kinds) == 0:
 		return errors.New("Config.Kinds is empty")
-	case c.Concurrency < 0:
-		return fmt.Errorf("Config.Concurrency is negative: %d", c.Concurrency)
 	}
 	for i, k := range c.Kinds {
 		if problem := kindProblem(k, c.Kinds[:i]); problem != "" {
@@ -66,6 +64,7 @@ func (c Config) check() error {
 		}
 	}
 	return cmp.Or(
+		backoff.Negative("Config.Concurrency", c.Concurrency),
 		backoff.Fields(c.Backoff).Check("Config.Backoff"),
 		backoff.Negative("Config.SweepEvery", c.SweepEvery),
 		backoff.Negative("Config.Retain", c.Retain),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/marker"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
@@ -43,7 +44,7 @@ func (l *Ledger) Create(ctx context.Context, owner, kind, name string,
 		case create == nil:
 			return errors.New("the create function is nil")
 		}
-		c := creation{Ledger: l, kind: k, want: r}
+		c := createCall{Ledger: l, kind: k, want: r}
 		r.ID, err = c.run(ctx, create)
 		return err
 	})
@@ -53,23 +54,23 @@ func (l *Ledger) Create(ctx context.Context, owner, kind, name string,
 	return r, nil
 }
 
-// A creation is one call of Create.
-type creation struct {
+// A createCall is one call of Create.
+type createCall struct {
 	*Ledger
 	kind Kind
 	want Resource
 }
 
-// A claim is the result of one look at the record and the provider. Exactly one
-// field is set.
-type claim struct {
+// A claimResult is the outcome of trying to claim the right to make one create call.
+// Exactly one field is set.
+type claimResult struct {
 	id      string    // the resource exists
 	attempt *attempt  // the intent is durable: make the call
-	wait    time.Time // an earlier attempt is open until then
+	wait    time.Time // an earlier attempt may take effect until then
 }
 
-func (c creation) run(ctx context.Context, create func(context.Context, Resource) (string, error)) (string, error) {
-	got, err := c.claim(ctx)
+func (c createCall) run(ctx context.Context, create func(context.Context, Resource) (string, error)) (string, error) {
+	got, err := c.tryClaim(ctx)
 	if err == nil && !got.wait.IsZero() {
 		got, err = c.awaitClaim(ctx, got.wait)
 	}
@@ -79,79 +80,79 @@ func (c creation) run(ctx context.Context, create func(context.Context, Resource
 	return c.attempt(ctx, *got.attempt, create)
 }
 
-// claim reads, lists, and swaps on the revision that it read, in that order: the
-// listing then accounts for every attempt that could have been made.
-func (c creation) claim(ctx context.Context) (claim, error) {
+// tryClaim reads the record, lists, and then swaps on the revision that it read. In
+// that order, the listing accounts for every attempt that could have been made.
+func (c createCall) tryClaim(ctx context.Context) (claimResult, error) {
 	var (
-		f     = c.file(c.createGate, c.want.Owner)
-		seen  *listing
-		basis *record // as it was before seen
+		access = c.newAccessor(c.createQueue, c.want.Owner)
+		listed *listing
+		before *record // as it was before the listing
 	)
 	for {
 		if err := ctx.Err(); err != nil {
-			return claim{}, err
+			return claimResult{}, err
 		}
-		if c.condemned(c.want.Owner) {
-			return claim{}, ErrReleased
+		if c.tombstonePending(c.want.Owner) {
+			return claimResult{}, ErrReleased
 		}
-		rec, err := f.load(ctx)
+		rec, err := access.load(ctx)
 		if err != nil {
-			return claim{}, err
+			return claimResult{}, err
 		}
 		if rec.released() {
-			return claim{}, ErrReleased
+			return claimResult{}, ErrReleased
 		}
 		if id := rec.recordedID(c.want.Token); id != "" {
-			return claim{id: id}, nil
+			return claimResult{id: id}, nil
 		}
-		// A conflict over another of the owner's resources does not spoil the
+		// A conflict over another of the owner's resources does not invalidate the
 		// listing, or n parallel creates would list n² times.
-		if seen == nil || !rec.find(c.want.Token).equal(basis.find(c.want.Token)) {
-			basis = rec.clone()
-			seen = new(c.list(ctx, c.kind, c.want.Owner).of(rec, c.want.Token))
+		if listed == nil || !rec.find(c.want.Token).equal(before.find(c.want.Token)) {
+			before = rec.clone()
+			listed = new(c.list(ctx, c.kind, c.want.Owner).forOwner(rec, c.want.Token))
 		}
-		if seen.err != nil {
-			return claim{}, fmt.Errorf("listing: %w", seen.err)
+		if listed.err != nil {
+			return claimResult{}, fmt.Errorf("listing: %w", listed.err)
 		}
 
-		var got claim
-		switch step := rec.nextStep(c.kind, c.want.Token, *seen); {
+		var got claimResult
+		switch step := rec.nextStep(c.kind, c.want.Token, *listed); {
 		case !step.wait.IsZero():
-			return claim{wait: step.wait}, nil
+			return claimResult{wait: step.wait}, nil
 		case step.adopt == nil:
 			got.attempt = c.newAttempt()
-			rec.begin(c.want, *got.attempt, seen.start)
+			rec.beginAttempt(c.want, *got.attempt, listed.start)
 		case step.adopt.ID == "":
-			return claim{}, errors.New("it is listed without an ID: Kind.List must fill that in")
+			return claimResult{}, errors.New("it is listed without an ID: Kind.List must fill that in")
 		default:
 			got.id = step.adopt.ID
 			rec.findOrAdd(c.want).ID = text(got.id)
 		}
-		// A write that is cut short is uncertain, and the next ledger would
-		// wait out an attempt that was never made.
-		err = withGrace(ctx, func(ctx context.Context) error { return f.save(ctx, rec) })
+		// An interrupted write may still take effect, and the next ledger would then
+		// wait for an attempt that was never made.
+		err = withGrace(ctx, func(ctx context.Context) error { return access.save(ctx, rec) })
 		if errors.Is(err, ErrConflict) {
 			continue
 		}
 		if err != nil && got.attempt != nil {
-			// The intent may have landed. Withdraw it, so that nobody waits
-			// for a call that was never made.
+			// The intent may have been written. Withdraw it, so that nobody waits for a
+			// call that was never made.
 			c.recordLater(outcome{nonce: got.attempt.Nonce, notCreated: true})
 		}
 		return got, err
 	}
 }
 
-// newAttempt goes by the kind's timeout even if the caller's deadline is sooner,
-// since a create function may well finish what it has begun.
-func (c creation) newAttempt() *attempt {
+// newAttempt uses the kind's timeout even if the caller's deadline is sooner, since
+// a create function may keep running after its context ends.
+func (c createCall) newAttempt() *attempt {
 	return &attempt{Nonce: rand.Text()[:12], Deadline: now().Add(c.kind.timeout())}
 }
 
-// awaitClaim looks again and again while an earlier attempt is open.
-func (c creation) awaitClaim(ctx context.Context, until time.Time) (got claim, err error) {
+// awaitClaim polls tryClaim until the earlier attempts have settled.
+func (c createCall) awaitClaim(ctx context.Context, until time.Time) (got claimResult, err error) {
 	wake := make(chan struct{}, 1)
-	settled := time.AfterFunc(time.Until(until), func() { poke(wake) })
+	settled := time.AfterFunc(time.Until(until), func() { notify(wake) })
 	defer settled.Stop()
 
 	longest := min(max(c.kind.Settle/4, 250*time.Millisecond), 30*time.Second)
@@ -159,8 +160,8 @@ func (c creation) awaitClaim(ctx context.Context, until time.Time) (got claim, e
 	what := fmt.Sprintf("%s of %q", describe(c.want), c.want.Owner)
 	first := true
 	waitErr := retry.Until(ctx, what, wait, func(context.Context) (bool, string, error) {
-		if !first { // the caller has only just looked
-			switch got, err = c.claim(ctx); {
+		if !first { // the caller has just tried
+			switch got, err = c.tryClaim(ctx); {
 			case err != nil && ctx.Err() != nil: // Until will say what was awaited
 			case err != nil || got.wait.IsZero():
 				return true, "", nil
@@ -172,23 +173,23 @@ func (c creation) awaitClaim(ctx context.Context, until time.Time) (got claim, e
 		first = false
 		return false, "an earlier create may take effect until " + until.Format(time.RFC3339), nil
 	})
-	if waitErr != nil && (got.attempt == nil || err != nil) { // a durable intent must be seen through
-		return claim{}, waitErr
+	if waitErr != nil && (got.attempt == nil || err != nil) { // a recorded intent must get its outcome recorded
+		return claimResult{}, waitErr
 	}
 	return got, err
 }
 
 // attempt calls create and records how that ended, even if it panics.
-func (c creation) attempt(ctx context.Context, a attempt, create func(context.Context, Resource) (string, error)) (id string, err error) {
+func (c createCall) attempt(ctx context.Context, a attempt, create func(context.Context, Resource) (string, error)) (id string, err error) {
 	o := outcome{nonce: a.Nonce}
 	defer func() {
 		o.at = now()
-		condemned := c.condemned(c.want.Owner)
+		pending := c.tombstonePending(c.want.Owner)
 		rec, recordErr := c.recordNow(ctx, o)
 		switch {
 		case recordErr != nil:
 			err = errors.Join(err, recordErr)
-		case rec.released() || condemned:
+		case rec.released() || pending:
 			err = errors.Join(ErrReleased, err)
 		case err == nil:
 			id = rec.recordedID(c.want.Token)
@@ -204,7 +205,7 @@ func (c creation) attempt(ctx context.Context, a attempt, create func(context.Co
 	switch id, err = create(callCtx, c.want); {
 	case err != nil:
 		o.notCreated = isNotCreated(err)
-		// The mark says nothing about a create function that made this call.
+		// Consume the mark: it does not apply to an enclosing create function.
 		for marker.Has(marker.NotCreated, err) {
 			err = marker.Spend(marker.NotCreated, err)
 		}
@@ -216,7 +217,7 @@ func (c creation) attempt(ctx context.Context, a attempt, create func(context.Co
 	return id, err
 }
 
-// writeGrace is how long a write may hold up a caller whose context has ended.
+// writeGrace is how long a write may block a caller whose context has ended.
 const writeGrace = 2 * time.Second
 
 // withGrace calls write with a context that ends writeGrace after ctx does.
@@ -234,10 +235,10 @@ func withGrace(ctx context.Context, write func(context.Context) error) error {
 	return err
 }
 
-// recordNow records o, or else leaves that to the background.
-func (c creation) recordNow(ctx context.Context, o outcome) (rec *record, err error) {
+// recordNow records o, or on failure retries in the background.
+func (c createCall) recordNow(ctx context.Context, o outcome) (rec *record, err error) {
 	err = withGrace(ctx, func(ctx context.Context) (err error) { // a cancelled caller must not lose the ID
-		rec, err = c.record(ctx, o)
+		rec, err = c.recordOutcome(ctx, o)
 		return err
 	})
 	if err != nil && !isRecordError(err) {
@@ -247,25 +248,26 @@ func (c creation) recordNow(ctx context.Context, o outcome) (rec *record, err er
 }
 
 // recordLater keeps trying to record o for as long as the ledger lives.
-func (c creation) recordLater(o outcome) {
+func (c createCall) recordLater(o outcome) {
 	c.spawn(func(ctx context.Context) {
-		for failures := 1; ; failures++ {
-			_, err := c.record(ctx, o)
+		var failures backoff.Tracker
+		for {
+			_, err := c.recordOutcome(ctx, o)
 			if err == nil || isRecordError(err) || ctx.Err() != nil {
 				return
 			}
 			c.warn(ctx, "cannot record the end of a create", "owner", c.want.Owner, "resource", describe(c.want), "error", err)
-			if !pause.Sleep(c.backoff(failures, err), ctx.Done()) {
+			if !pause.Sleep(c.retryDelay(&failures, err), ctx.Done()) {
 				return
 			}
 		}
 	})
 }
 
-func (c creation) record(ctx context.Context, o outcome) (*record, error) {
-	rec, err := c.file(c.createGate, c.want.Owner).update(ctx, func(rec *record) { rec.end(c.want, o) })
+func (c createCall) recordOutcome(ctx context.Context, o outcome) (*record, error) {
+	rec, err := c.newAccessor(c.createQueue, c.want.Owner).update(ctx, func(rec *record) { rec.endAttempt(c.want, o) })
 	if err == nil && rec.released() && !rec.finished() {
-		c.pursue(c.want.Owner, func(r *release) { poke(r.wake) })
+		c.startRelease(c.want.Owner, func(r *release) { notify(r.wake) })
 	}
 	return rec, err
 }

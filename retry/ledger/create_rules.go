@@ -8,7 +8,7 @@ import (
 // This file decides what Create does with a record. It has no I/O, no clock and
 // no concurrency.
 
-// find returns the item that Create hands out for token, or nil.
+// find returns the item that Create returns for token, or nil.
 func (rec *record) find(token string) *item {
 	for i := range rec.Items {
 		if it := &rec.Items[i]; !it.Extra && string(it.Token) == token {
@@ -26,7 +26,7 @@ func (rec *record) findOrAdd(r Resource) *item {
 	return &rec.Items[len(rec.Items)-1]
 }
 
-// recordedID returns the ID that Create hands out for token, if there is one.
+// recordedID returns the ID that Create returns for token, if there is one.
 func (rec *record) recordedID(token string) string {
 	if it := rec.find(token); it != nil {
 		return string(it.ID)
@@ -34,10 +34,10 @@ func (rec *record) recordedID(token string) string {
 	return ""
 }
 
-// openUntil returns when every attempt at it will have settled: a List that
-// starts then shows whatever they made. A success counts too, since a List may
+// settledAt returns when every attempt to create the item will have settled: a List
+// that starts then shows whatever they made. A success counts too, since a List may
 // lag behind it.
-func (it *item) openUntil(settle time.Duration) time.Time {
+func (it *item) settledAt(settle time.Duration) time.Time {
 	if it == nil {
 		return time.Time{}
 	}
@@ -63,7 +63,7 @@ func (rec *record) nextStep(k Kind, token string, l listing) step {
 	if r := adoptable(l.found, token); r != nil {
 		return step{adopt: r}
 	}
-	if until := rec.find(token).openUntil(k.Settle); !k.Idempotent && l.start.Before(until) {
+	if until := rec.find(token).settledAt(k.Settle); !k.Idempotent && l.start.Before(until) {
 		return step{wait: until}
 	}
 	return step{}
@@ -81,18 +81,17 @@ func adoptable(listed []Resource, token string) *Resource {
 	return best
 }
 
-// begin records the intent to create r.
-func (rec *record) begin(r Resource, a attempt, at time.Time) {
+// beginAttempt records the intent to create r.
+func (rec *record) beginAttempt(r Resource, a attempt, at time.Time) {
 	it := rec.findOrAdd(r)
-	// An attempt that is past its deadline needs only its time kept, so a
-	// crash loop does not grow the record. If it does return, end moves that
-	// time on.
+	// Keep only the time of an attempt that is past its deadline, so that a crash loop
+	// does not grow the record. If it does return, endAttempt advances that time.
 	it.Pending = slices.DeleteFunc(it.Pending, func(old attempt) bool {
-		over := old.Deadline.Before(at)
-		if over {
+		expired := old.Deadline.Before(at)
+		if expired {
 			it.Returned = later(it.Returned, old.Deadline)
 		}
-		return over
+		return expired
 	})
 	it.Pending = append(it.Pending, a)
 }
@@ -105,9 +104,9 @@ type outcome struct {
 	notCreated bool
 }
 
-// end records the outcome of an attempt at r. Applying it twice is harmless,
+// endAttempt records the outcome of an attempt at r. Applying it twice is harmless,
 // and so is applying it to a record that has lost the attempt.
-func (rec *record) end(r Resource, o outcome) {
+func (rec *record) endAttempt(r Resource, o outcome) {
 	it := rec.findOrAdd(r)
 	it.Pending = slices.DeleteFunc(it.Pending, func(a attempt) bool { return a.Nonce == o.nonce })
 	if o.notCreated {
@@ -116,19 +115,19 @@ func (rec *record) end(r Resource, o outcome) {
 		})
 		return
 	}
-	news := o.at.After(it.Returned)
+	changed := o.at.After(it.Returned)
 	it.Returned = later(it.Returned, o.at)
 	if r.ID = o.id; r.ID != "" {
-		news = rec.note(r) || news
+		changed = rec.addResource(r) || changed
 	}
-	if news {
+	if changed {
 		rec.reopen(r.Kind)
 	}
 }
 
-// note records that r exists, never in place of another ID, and reports whether
-// that is news.
-func (rec *record) note(r Resource) bool {
+// addResource records that r exists, never in place of another ID, and reports
+// whether the record changed.
+func (rec *record) addResource(r Resource) bool {
 	known := slices.ContainsFunc(rec.Items, func(it item) bool {
 		return it.Kind == r.Kind && string(it.Token) == r.Token && (r.ID == "" || string(it.ID) == r.ID)
 	})

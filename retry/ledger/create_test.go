@@ -22,7 +22,7 @@ import (
 )
 
 func TestIntentIsDurableBeforeCreateRuns(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		_, err := r.start().try("m", vm, func(ctx context.Context, res ledger.Resource) (string, error) {
 			deadline, _ := ctx.Deadline()
 			assert.Equal(r, timeout, time.Until(deadline))
@@ -35,7 +35,7 @@ func TestIntentIsDurableBeforeCreateRuns(t *testing.T) {
 }
 
 func TestUncertainIntentMeansNoCallAndNoWait(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		r.hookSwap(func(_ context.Context, swap func() error) error {
 			r.hookSwap(nil)
@@ -51,7 +51,7 @@ func TestUncertainIntentMeansNoCallAndNoWait(t *testing.T) {
 }
 
 func TestNoCallOnceTheIntentHasUsedUpTheTimeout(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds[2].Timeout = time.Second
 		p := r.start()
 		r.hookSwap(func(_ context.Context, swap func() error) error {
@@ -65,7 +65,7 @@ func TestNoCallOnceTheIntentHasUsedUpTheTimeout(t *testing.T) {
 }
 
 func TestTokensTellApartEveryPartOfAName(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		seen := make(map[string]bool)
 		for _, parts := range [][4]string{
 			{"a", "bc", vm, "d"}, {"ab", "c", vm, "d"}, {"a", "bc", nic, "d"}, {"a", "bc", vm, ""},
@@ -82,7 +82,7 @@ func TestTokensTellApartEveryPartOfAName(t *testing.T) {
 }
 
 func TestRecordedIDIsReturnedWithoutAskingTheProvider(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		first := r.start().create("m", vm)
 		calls := r.cloud.Calls()
 		again, err := r.start().try("m", vm, r.neverCalled)
@@ -113,7 +113,7 @@ func TestCreateWaitsOutAnEarlierAttempt(t *testing.T) {
 		"idempotent":                  {kind: subnet, earlier: fails(errDown)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withFixture(t, func(r *fixture) {
 				if test.crash {
 					r.start().crashDuring("m", test.kind, test.earlier)
 				} else {
@@ -129,14 +129,14 @@ func TestCreateWaitsOutAnEarlierAttempt(t *testing.T) {
 }
 
 func TestCreateThatOutlastsItsCallerHasUntilTimeout(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		ctx, cancel := context.WithTimeout(r.ctx, time.Second)
 		defer cancel()
 		created := inBackground(func() error {
 			_, err := p.Create(ctx, "m", vm, "main", func(_ context.Context, res ledger.Resource) (string, error) {
 				time.Sleep(timeout / 2)
-				return r.plant(res), nil
+				return r.createOutsideLedger(res), nil
 			})
 			return err
 		})
@@ -147,7 +147,7 @@ func TestCreateThatOutlastsItsCallerHasUntilTimeout(t *testing.T) {
 }
 
 func TestWaitingCreateSaysWhy(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		_, _ = p.try("m", vm, fails(errDown))
 		ctx, cancel := context.WithTimeout(r.ctx, settle/2)
@@ -161,8 +161,8 @@ func TestWaitingCreateSaysWhy(t *testing.T) {
 }
 
 func TestNotCreatedClosesOnlyItsOwnAttempt(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.start().crashDuring("m", subnet, r.landsAfter(timeout))
+	withFixture(t, func(r *fixture) {
+		r.start().crashDuring("m", subnet, r.takesEffectAfter(timeout))
 		p := r.start()
 		_, err := p.try("m", subnet, fails(ledger.NotCreated(errDown)))
 		require.ErrorIs(r, err, errDown)
@@ -171,8 +171,8 @@ func TestNotCreatedClosesOnlyItsOwnAttempt(t *testing.T) {
 	})
 }
 
-func TestNotCreatedDoesNotSpeakForAnEnclosingCreate(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestNotCreatedDoesNotApplyToAnEnclosingCreate(t *testing.T) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		_, err := p.try("m", vm, func(context.Context, ledger.Resource) (string, error) {
 			_, err := p.try("m", nic, fails(retry.Permanent(ledger.NotCreated(errDown))))
@@ -187,7 +187,7 @@ func TestNotCreatedDoesNotSpeakForAnEnclosingCreate(t *testing.T) {
 }
 
 func TestPanicInCreateIsAnUnknownOutcome(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		assert.PanicsWithValue(r, "boom", func() {
 			_, _ = p.try("m", vm, func(context.Context, ledger.Resource) (string, error) { panic("boom") })
@@ -199,9 +199,9 @@ func TestPanicInCreateIsAnUnknownOutcome(t *testing.T) {
 }
 
 func TestCreateJudgesItsWaitAtTheStartOfTheList(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
-		_, _ = p.try("m", vm, r.landsAfter(settle-time.Second))
+		_, _ = p.try("m", vm, r.takesEffectAfter(settle-time.Second))
 		r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
 			defer time.Sleep(2 * settle)
 			return list(ctx, owner)
@@ -212,11 +212,11 @@ func TestCreateJudgesItsWaitAtTheStartOfTheList(t *testing.T) {
 }
 
 func TestCreateListsAgainIfAnotherAttemptCameBetween(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		a, b := r.start(), r.start()
 		r.hookList(func(context.Context, string, string, listFunc) ([]ledger.Resource, error) {
 			r.hookList(nil)
-			_, _ = b.try("m", subnet, r.landsAfter(0))
+			_, _ = b.try("m", subnet, r.takesEffectAfter(0))
 			time.Sleep(2 * settle)
 			return nil, nil
 		})
@@ -226,7 +226,7 @@ func TestCreateListsAgainIfAnotherAttemptCameBetween(t *testing.T) {
 }
 
 func TestCreateDoesNotTakeAFailedListForAbsence(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.hookList(func(context.Context, string, string, listFunc) ([]ledger.Resource, error) {
 			return nil, ledger.ErrNotFound
 		})
@@ -236,7 +236,7 @@ func TestCreateDoesNotTakeAFailedListForAbsence(t *testing.T) {
 }
 
 func TestCreateAdoptsAfterTheStoreIsLost(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		first := r.start().create("m", vm)
 		r.setRecord("test/m", nil)
 		p := r.start()
@@ -248,10 +248,10 @@ func TestCreateAdoptsAfterTheStoreIsLost(t *testing.T) {
 }
 
 func TestListThatLeavesFieldsOutCausesNoDuplicate(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
-		_, _ = p.try("m", vm, r.landsAfter(0))
-		pass(settle)
+		_, _ = p.try("m", vm, r.takesEffectAfter(0))
+		advance(settle)
 		blank := func(clear func(*ledger.Resource)) {
 			r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
 				found, err := list(ctx, owner)
@@ -274,7 +274,7 @@ func TestListThatLeavesFieldsOutCausesNoDuplicate(t *testing.T) {
 }
 
 func TestIDIsNeverOverwritten(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		res, err := p.try("m", subnet, func(context.Context, ledger.Resource) (string, error) {
 			_, err := r.start().try("m", subnet, func(context.Context, ledger.Resource) (string, error) { return "first", nil })
@@ -291,7 +291,7 @@ func TestIDIsNeverOverwritten(t *testing.T) {
 }
 
 func TestCancelledCallerDoesNotLoseTheID(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		ctx, cancel := context.WithCancel(r.ctx)
 		res, err := r.start().Create(ctx, "m", vm, "main", func(context.Context, ledger.Resource) (string, error) {
 			cancel()
@@ -304,7 +304,7 @@ func TestCancelledCallerDoesNotLoseTheID(t *testing.T) {
 }
 
 func TestIDIsRecordedOnceTheStoreIsBack(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		ctx, cancel := context.WithCancel(r.ctx)
 		start := time.Now()
 		_, err := r.start().Create(ctx, "m", vm, "main", func(context.Context, ledger.Resource) (string, error) {
@@ -315,16 +315,16 @@ func TestIDIsRecordedOnceTheStoreIsBack(t *testing.T) {
 		require.ErrorIs(r, err, errDown)
 		r.wantAbout(0, time.Since(start))
 
-		pass(time.Minute)
+		advance(time.Minute)
 		assert.Contains(r, r.logged(), "cannot record the end of a create")
 		r.hookSwap(nil)
-		pass(2 * time.Minute)
+		advance(2 * time.Minute)
 		assert.Contains(r, r.record("test/m"), "precious")
 	})
 }
 
 func TestRacingCreatesMakeOneResource(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cloud.SetFaults(ledgertest.Faults{Latency: time.Second, Lag: settle})
 		replicas := []*process{r.start(), r.start()}
 		var wg sync.WaitGroup
@@ -341,7 +341,7 @@ func TestRacingCreatesMakeOneResource(t *testing.T) {
 }
 
 func TestParallelCreatesOfOneOwnerListOnceEach(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		const n = 12
 		p := r.start()
 		r.hookSwap(func(_ context.Context, swap func() error) error {
@@ -361,12 +361,12 @@ func TestParallelCreatesOfOneOwnerListOnceEach(t *testing.T) {
 }
 
 func TestFailingCreatesDoNotGrowTheRecord(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		var sizes []int
 		for range 5 {
 			_, _ = r.start().try("m", subnet, fails(errDown))
 			r.start().crashDuring("m", subnet, fails(errDown))
-			pass(timeout + time.Second)
+			advance(timeout + time.Second)
 			sizes = append(sizes, len(r.record("test/m")))
 		}
 		assert.Equal(r, sizes[0], sizes[4])
@@ -374,7 +374,7 @@ func TestFailingCreatesDoNotGrowTheRecord(t *testing.T) {
 }
 
 func TestCreateAfterReleaseIsRefused(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		a, b := r.start(), r.start()
 		a.create("m", vm)
 		_ = a.stillReleasing("m", time.Millisecond)
@@ -389,7 +389,7 @@ func TestCreateAfterReleaseIsRefused(t *testing.T) {
 }
 
 func TestReleaseDuringTheListStopsTheCreate(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		a, b := r.start(), r.start()
 		r.hookList(func(context.Context, string, string, listFunc) ([]ledger.Resource, error) {
 			r.hookList(nil)
@@ -404,7 +404,7 @@ func TestReleaseDuringTheListStopsTheCreate(t *testing.T) {
 func TestOvertakenCreateRecordsItsID(t *testing.T) {
 	for name, takes := range map[string]time.Duration{"in time": timeout / 2, "ignoring its deadline": 2 * timeout} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withFixture(t, func(r *fixture) {
 				r.cfg.SweepEvery = 24 * time.Hour
 				a, b := r.start(), r.start()
 				r.listNothing() // so only the record can lead to it
@@ -417,13 +417,13 @@ func TestOvertakenCreateRecordsItsID(t *testing.T) {
 				created := inBackground(func() error {
 					_, err := a.try("m", vm, func(_ context.Context, res ledger.Resource) (string, error) {
 						time.Sleep(takes)
-						return r.plant(res), nil
+						return r.createOutsideLedger(res), nil
 					})
 					return err
 				})
 				r.wantAbout(min(takes, timeout)+settle, b.release("m"))
 				require.ErrorIs(r, created(), ledger.ErrReleased)
-				pass(slack)
+				advance(slack)
 				r.wantNoResources()
 			})
 		})
@@ -431,13 +431,13 @@ func TestOvertakenCreateRecordsItsID(t *testing.T) {
 }
 
 func TestAShutdownDuringTheIntentsWriteLeavesNoAttemptOpen(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds[0].Idempotent = false
 		p := r.start()
 		r.hookSwap(func(ctx context.Context, swap func() error) error {
 			err := swap()
 			p.root.Kill()
-			pass(time.Millisecond)
+			advance(time.Millisecond)
 			return cmp.Or(err, ctx.Err())
 		})
 		_, err := p.try("m1", subnet, r.neverCalled)
@@ -451,8 +451,8 @@ func TestAShutdownDuringTheIntentsWriteLeavesNoAttemptOpen(t *testing.T) {
 	})
 }
 
-func TestCreateSpendsEveryNotCreatedMark(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestCreateConsumesEveryNotCreatedMark(t *testing.T) {
+	withFixture(t, func(r *fixture) {
 		_, err := r.start().try("m1", subnet, fails(ledger.NotCreated(ledger.NotCreated(errDown))))
 		assert.ErrorIs(r, err, errDown)
 		assert.False(r, marker.Has(marker.NotCreated, err))
@@ -461,7 +461,7 @@ func TestCreateSpendsEveryNotCreatedMark(t *testing.T) {
 
 func TestAStoreThatHangsPastTheDeadlineIsNoCancellation(t *testing.T) {
 	for _, good := range []int{0, 1} { // writes before it hangs: the intent, then the ID
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			var writes atomic.Int32
 			r.hookSwap(func(ctx context.Context, swap func() error) error {
 				if int(writes.Add(1)) <= good {

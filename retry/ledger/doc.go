@@ -18,10 +18,10 @@
 //	// For each of l.Owners(ctx) that should not:
 //	err := l.Release(ctx, owner)
 //
-// An owner is whatever resources are released together. Its name is never used
-// again, like a UID. A [Kind] says how to list and delete one type of resource,
-// and how long the provider takes to settle: to show, in every List, the effect
-// of a call that has ended. A [Store] keeps the records: package boltstore for one
+// An owner names a group of resources that are released together. Its name is never
+// used again, like a UID. A [Kind] says how to list and delete one type of resource,
+// and how long the provider takes to settle: to show, in every List, the effect of a
+// call that has ended. A [Store] keeps the records: package boltstore for one
 // process, etcdstore for replicas, ledgertest for tests.
 //
 // # Guarantees
@@ -32,13 +32,13 @@
 //     back, and a lost or restored store cannot make the ledger destroy anything.
 //   - While the provider settles in time, [Ledger.Create] makes each resource
 //     once, and nothing of an owner's exists when Release returns nil.
-//   - When it does not, a sweep deletes what turns up for a released owner, for
+//   - When it does not, a sweep deletes what appears for a released owner, for
 //     [Config.Retain]. A live owner's duplicate is reported by [Ledger.Strays],
 //     and deleted when the owner is released.
 //   - A record that is corrupt, of a newer format, or of a kind that the ledger
 //     lacks is an error for its owner alone, and nothing of that owner's is deleted.
-//   - No wait is silent: see [Ledger.Report], and the log.
+//   - Every wait shows in [Ledger.Report] and in the log.
 //
-// Losing the store can cause duplicates, and leaves strays of the owners that the
-// caller does not know either.
+// Losing the store can cause duplicates. Resources of owners that the caller has
+// also forgotten remain, as strays.
 package ledger

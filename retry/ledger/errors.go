@@ -30,8 +30,8 @@ var (
 // a timeout or a broken connection. NotCreated(nil) is nil.
 func NotCreated(err error) error { return marker.Wrap(marker.NotCreated, err) }
 
-// isNotCreated reports whether all of err is marked. A refusal joined to a
-// timeout, say from two tries inside one create function, proves nothing.
+// isNotCreated reports whether all of err is marked. A marked error joined to
+// a timeout, say from two tries inside one create function, proves nothing.
 func isNotCreated(err error) bool {
 	return marker.Has(marker.NotCreated, err) && everyBranchMarked(err)
 }

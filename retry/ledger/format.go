@@ -60,7 +60,7 @@ func decode(ledger, owner string, e Entry) (*record, error) {
 	return nil, &recordError{fmt.Errorf("the record at key %q is corrupt: %w", e.Key, err)}
 }
 
-// encode returns rec as the store holds it: nil, if there is nothing to hold.
+// encode returns rec as the store holds it: nil, if it is empty.
 func (rec *record) encode() []byte {
 	if len(rec.Items) == 0 && !rec.released() {
 		return nil
@@ -90,7 +90,7 @@ func (rec *record) validate(ledger, owner string) error {
 		return fmt.Errorf("its format version is %d", rec.Version)
 	case string(rec.Owner) != owner:
 		return fmt.Errorf("it names the owner %q", rec.Owner)
-	case !rec.released() && (rec.finished() || !rec.Sighted.IsZero() || len(rec.Unlisted) > 0):
+	case !rec.released() && (rec.finished() || !rec.LastListed.IsZero() || len(rec.Unlisted) > 0):
 		return errors.New("it has the progress of a release, but no release")
 	}
 	for _, it := range rec.Items {

@@ -35,7 +35,7 @@ func returns(id string) createFunc {
 }
 
 // makeHistory leaves a record in every state, as it did for the fixtures.
-func makeHistory(r *rig) {
+func makeHistory(r *fixture) {
 	p := r.start()
 	p.create("finished", vm)
 	p.release("finished")
@@ -44,14 +44,14 @@ func makeHistory(r *rig) {
 	_, err := p.Create(r.ctx, oddText, vm, "base64:", returns(oddText))
 	require.NoError(r, err)
 
-	r.plant(p.create("releasing", nic))
+	r.createOutsideLedger(p.create("releasing", nic))
 	r.failDeletes(ledger.ErrInUse)
 	_ = p.stillReleasing("releasing", time.Second)
 	p.crashDuring("crashed", vm, fails(errDown))
 }
 
 func TestRecordsAreWrittenInVersion1(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		makeHistory(r)
 		// The nonce is random, and the format does not depend on how passes are timed.
 		unstable := regexp.MustCompile(`"nonce": ?"\w+"|"2000-[0-9T:.-]+Z"`)
@@ -70,14 +70,14 @@ func TestRecordsAreWrittenInVersion1(t *testing.T) {
 }
 
 func TestVersion1IsRead(t *testing.T) {
-	for name, load := range map[string]func(r *rig) ledger.Store{
-		"records": func(r *rig) ledger.Store {
+	for name, load := range map[string]func(r *fixture) ledger.Store{
+		"records": func(r *fixture) ledger.Store {
 			for key, value := range version1Records(t) {
 				r.setRecord(key, value)
 			}
 			return r.store
 		},
-		"bolt file": func(r *rig) ledger.Store {
+		"bolt file": func(r *fixture) ledger.Store {
 			dir := r.TempDir()
 			require.NoError(r, os.CopyFS(dir, os.DirFS("testdata/v1")))
 			store, err := boltstore.Open(filepath.Join(dir, "ledger.db"))
@@ -87,8 +87,8 @@ func TestVersion1IsRead(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
-				pass(2 * time.Minute) // the fixtures were made on this same clock
+			withFixture(t, func(r *fixture) {
+				advance(2 * time.Minute) // the fixtures were made on this same clock
 				r.cfg.Store = load(r)
 				p := &process{r: r, Ledger: ledger.New(r.cfg)}
 				require.NoError(r, r.start().root.Add(p.Ledger))
@@ -139,7 +139,7 @@ func TestUnusableRecordIsAnErrorForItsOwnerAndDeletesNothing(t *testing.T) {
 		"unknown kind":      {replace(`"resources":[`, `"resources":[{"kind":"disk","token":"t","extra":true},`), `kind "disk"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withFixture(t, func(r *fixture) {
 				p := r.start()
 				p.create("m", vm)
 				p.create("other", vm)
@@ -148,14 +148,14 @@ func TestUnusableRecordIsAnErrorForItsOwnerAndDeletesNothing(t *testing.T) {
 				r.setRecord("test/m", []byte(spoilt))
 
 				for _, p := range []*process{p, r.start()} { // met in mid-release, and at the start
-					pass(time.Second)
+					advance(time.Second)
 					assert.ErrorContains(r, p.Release(r.ctx, "m"), test.want)
 					_, err := p.try("m", nic, r.neverCalled)
 					assert.ErrorContains(r, err, test.want)
 					assert.Contains(r, p.Report().Details["unusable"], "m")
 					assert.Equal(r, []string{"m", "other"}, p.owners())
 				}
-				pass(sweepEvery)
+				advance(sweepEvery)
 				assert.Empty(r, r.deleted())
 				assert.Equal(r, spoilt, r.record("test/m"))
 				assert.Contains(r, r.logged(), "found records that cannot be used")

@@ -21,7 +21,7 @@ var fleetSize = flag.Int("owners", defaultOwners, "owners in the test of a resta
 // releaseFleet creates a VM for each of n owners, restarts, and releases them all
 // at once. It returns the calls that the releases took, and how many resources
 // their Lists returned.
-func releaseFleet(r *rig, n int, faults ledgertest.Faults, lost func(i int) bool) (calls ledgertest.Calls, listed int) {
+func releaseFleet(r *fixture, n int, faults ledgertest.Faults, lost func(i int) bool) (calls ledgertest.Calls, listed int) {
 	r.cfg.Kinds = r.cloud.Kinds(settle, timeout)[2:]
 	owner := func(i int) string { return fmt.Sprint("m", i) }
 	p := r.start()
@@ -65,7 +65,7 @@ func releaseFleet(r *rig, n int, faults ledgertest.Faults, lost func(i int) bool
 }
 
 func TestThousandsOfOwnersAreReleasedAfterARestart(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		n := *fleetSize
 		calls, listed := releaseFleet(r, n, ledgertest.Faults{}, func(int) bool { return false })
 		assert.LessOrEqual(r, calls.Delete, 6*n)
@@ -77,13 +77,13 @@ func TestThousandsOfOwnersAreReleasedAfterARestart(t *testing.T) {
 // A provider restarted, read its missing state as "already deleted", and dropped
 // resources without ever sending a delete.
 func TestIncidentLostDelete(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		faults := ledgertest.Faults{Latency: time.Second, Lag: settle, Fail: 0.05, LostDelete: 0.1, FalseNotFound: 0.1}
 		releaseFleet(r, 100, faults, func(i int) bool { return i%5 == 0 })
 		r.wantNoResources()
 	})
-	withRig(t, func(r *rig) { // with no record, and a first answer that is wrongly empty
-		r.plant(ledger.Resource{Owner: "m", Kind: vm, Token: "lost"})
+	withFixture(t, func(r *fixture) { // with no record, and a first answer that is wrongly empty
+		r.createOutsideLedger(ledger.Resource{Owner: "m", Kind: vm, Token: "lost"})
 		r.listNothing()
 		time.AfterFunc(settle-time.Second, func() { r.hookList(nil) })
 		r.start().release("m")
@@ -96,7 +96,7 @@ func TestIncidentLostDelete(t *testing.T) {
 // blocked the subnet's.
 func TestIncidentGhostNIC(t *testing.T) {
 	const ghostFor = 4 * time.Hour
-	provision := func(r *rig, p *process) {
+	provision := func(r *fixture, p *process) {
 		r.cloud.SetFaults(ledgertest.Faults{Ghost: 1, GhostFor: ghostFor})
 		first := p.create("m", nic)
 		r.cloud.SetFaults(ledgertest.Faults{Quota: 1})
@@ -110,7 +110,7 @@ func TestIncidentGhostNIC(t *testing.T) {
 	}
 
 	t.Run("the subnet is in use until the NIC shows", func(t *testing.T) {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			p := r.start()
 			p.create("m", subnet)
 			provision(r, p)
@@ -120,23 +120,23 @@ func TestIncidentGhostNIC(t *testing.T) {
 		})
 	})
 	t.Run("with no sign of the NIC at all, the sweep gets it", func(t *testing.T) {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			p := r.start()
 			provision(r, p)
 			p.release("m")
 			require.Len(r, r.cloud.Resources(""), 1)
 			p.crash()
 			r.start()
-			pass(ghostFor + sweepEvery + 2*settle)
+			advance(ghostFor + sweepEvery + 2*settle)
 			r.wantNoResources()
 		})
 	})
 	t.Run("the sweep spares a create in flight", func(t *testing.T) {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			r.cfg.SweepEvery = time.Second
 			p := r.start()
 			_, err := p.try("m", nic, func(ctx context.Context, res ledger.Resource) (string, error) {
-				id := r.plant(res)
+				id := r.createOutsideLedger(res)
 				time.Sleep(time.Minute)
 				assert.Empty(r, p.strayIDs())
 				return id, nil
@@ -148,7 +148,7 @@ func TestIncidentGhostNIC(t *testing.T) {
 }
 
 func TestCrashBetweenCreateAndRecordThenWithdrawn(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.start().crashDuring("m", vm, r.cloud.Create)
 		require.Len(r, r.cloud.Resources(""), 1)
 		p := r.start()
@@ -159,11 +159,11 @@ func TestCrashBetweenCreateAndRecordThenWithdrawn(t *testing.T) {
 }
 
 func TestCreateTimesOutAndLandsLaterThenWithdrawn(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		_, err := p.try("m", vm, func(ctx context.Context, res ledger.Resource) (string, error) {
 			<-ctx.Done()
-			time.AfterFunc(settle-time.Second, func() { r.plant(res) })
+			time.AfterFunc(settle-time.Second, func() { r.createOutsideLedger(res) })
 			return "", ctx.Err()
 		})
 		require.ErrorIs(r, err, context.DeadlineExceeded)
@@ -174,12 +174,12 @@ func TestCreateTimesOutAndLandsLaterThenWithdrawn(t *testing.T) {
 }
 
 func TestWithdrawnWhileACreateThatWillLandLaterIsStillRunning(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		created := inBackground(func() error {
 			_, err := p.try("m", vm, func(ctx context.Context, res ledger.Resource) (string, error) {
 				<-ctx.Done()
-				return r.landsAfter(settle-time.Second)(ctx, res)
+				return r.takesEffectAfter(settle-time.Second)(ctx, res)
 			})
 			return err
 		})
@@ -191,7 +191,7 @@ func TestWithdrawnWhileACreateThatWillLandLaterIsStillRunning(t *testing.T) {
 }
 
 func TestReadsThatLagACreateLeaveOneResource(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.start().crashDuring("m", vm, r.cloud.Create)
 		r.listNothing()
 		time.AfterFunc(settle, func() { r.hookList(nil) })

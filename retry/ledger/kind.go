@@ -14,7 +14,7 @@ import (
 type Resource struct {
 	Owner string // whose release deletes it
 	Kind  string // the name of its Kind
-	Name  string // tells it from its owner's others of that kind
+	Name  string // unique among its owner's resources of that kind
 	Token string // 32 hex digits, fixed by the ledger's ID, Owner, Kind and Name
 	ID    string // the provider's name for it; empty until that is known
 }
@@ -28,7 +28,7 @@ type Kind struct {
 
 	// List returns the resources tagged with this ledger's ID and with owner,
 	// or with any owner if that is empty. It fills in Owner, Token and ID.
-	// If it cannot get the whole answer it must return an error.
+	// If it cannot get the whole list it must return an error.
 	List func(ctx context.Context, owner string) ([]Resource, error)
 
 	// Delete asks for the removal of the resource that carries r.Token, and
@@ -45,7 +45,7 @@ type Kind struct {
 	Settle time.Duration
 
 	// Timeout ends the context of each create, List and Delete. After a crash
-	// during a create, the ledger waits out what is left of it, and then
+	// during a create, the ledger waits for what is left of it, and then
 	// Settle. Zero means 10 minutes.
 	Timeout time.Duration
 
@@ -54,9 +54,7 @@ type Kind struct {
 	Idempotent bool
 }
 
-const defaultTimeout = 10 * time.Minute
-
-func (k Kind) timeout() time.Duration { return cmp.Or(k.Timeout, defaultTimeout) }
+func (k Kind) timeout() time.Duration { return cmp.Or(k.Timeout, 10*time.Minute) }
 
 // token derives a resource's token. Providers hold these as tags, so the
 // derivation can never change.

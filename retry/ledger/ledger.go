@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/core"
 	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/internal/marker"
-	"github.com/sexton/sexton/internal/pace"
 )
 
 type handle = core.Handle
@@ -30,27 +30,27 @@ type Ledger struct {
 	cfg   Config
 
 	// These are set when a catacomb takes the ledger.
-	ctx      core.Scope // ends when it starts dying
-	startErr error
-	slots    *semaphore.Weighted // for Delete calls
-	lister   *sharedLister
-	changed  chan struct{} // tells logProgress to look
+	ctx       core.Scope // ends when it starts dying
+	startErr  error
+	deleteSem *semaphore.Weighted // for Delete calls
+	lister    *sharedLister
+	changed   chan struct{} // wakes logProgress
 
-	// Two gates, so that a Create does not queue behind a fleet's release.
-	createGate, releaseGate *gate
+	// Two queues, so that a Create does not wait behind thousands of releases.
+	createQueue, releaseQueue *storeQueue
 
 	// background counts what spawn starts. Those are not catacomb tasks, since
 	// there is one for each release and a report would list them all.
 	background sync.WaitGroup
 
-	mu       sync.Mutex // guards the rest
-	stopping bool       // spawn starts no more
-	releases map[string]*release
-	released int               // finished since the log last said so
-	unusable map[string]string // by owner: what is wrong with its record
-	strays   int               // at the last count
-	sweepErr error
-	pacers   map[string]*pace.Pacer // by message
+	mu          sync.Mutex // guards the rest
+	stopping    bool       // spawn starts no more
+	releases    map[string]*release
+	released    int               // releases finished since that was last logged
+	unusable    map[string]string // by owner: what is wrong with its record
+	strays      int               // in the last inventory
+	sweepErr    error
+	logLimiters map[string]*backoff.LogLimiter // by message
 }
 
 // New returns a ledger that does nothing until a catacomb takes it, through
@@ -60,7 +60,8 @@ type Ledger struct {
 // Once taken, it resumes the releases that its store shows to be unfinished, and
 // starts to sweep. Failures of the provider or the store do not stop it.
 func New(cfg Config) *Ledger {
-	l := &Ledger{cfg: cfg.withDefaults()}
+	l := &Ledger{cfg: cfg.withDefaults(), releases: map[string]*release{}, unusable: map[string]string{}}
+	l.logLimiters = map[string]*backoff.LogLimiter{}
 	l.handle = core.NewHandle(l, &l.c, &l.inert)
 	l.inert.Init("ledger", cfg.ID, l.start)
 	return l
@@ -71,15 +72,10 @@ func (l *Ledger) start(ctx context.Context) (err error) {
 	if err := l.cfg.check(); err != nil {
 		return err
 	}
-	l.slots = semaphore.NewWeighted(int64(l.cfg.Concurrency))
-	l.createGate, l.releaseGate = newGate(), newGate()
+	l.deleteSem = semaphore.NewWeighted(int64(l.cfg.Concurrency))
+	l.createQueue, l.releaseQueue = newStoreQueue(), newStoreQueue()
 	l.lister = newSharedLister(l.cfg.Kinds)
 	l.changed = make(chan struct{}, 1)
-	l.mu.Lock()
-	l.releases = make(map[string]*release)
-	l.unusable = make(map[string]string)
-	l.pacers = make(map[string]*pace.Pacer)
-	l.mu.Unlock()
 
 	inv := &core.Invocation{Context: ctx, Self: l}
 	ready := make(chan struct{})
@@ -138,7 +134,7 @@ func (l *Ledger) call(ctx context.Context, body func(context.Context) error) err
 
 var errStopped = fmt.Errorf("the ledger has stopped: %w", catacomb.ErrDying)
 
-// A stoppedError is a call that the ledger's end cut short.
+// A stoppedError is the error of a call that was interrupted as the ledger stopped.
 type stoppedError struct{ err error }
 
 func (e *stoppedError) Error() string   { return fmt.Sprintf("the ledger has stopped: %v", e.err) }
@@ -183,13 +179,13 @@ func (l *Ledger) guard(ctx context.Context, f func(context.Context)) {
 	returned = true
 }
 
-// backoff returns the pause after a failure, honouring retry.After.
-func (l *Ledger) backoff(failures int, err error) time.Duration {
-	return max(l.cfg.Backoff.Delay(failures), marker.Floor(err))
+// retryDelay counts err as a failure, and returns the delay before the next try.
+func (l *Ledger) retryDelay(t *backoff.Tracker, err error) time.Duration {
+	return t.Fail(backoff.Fields(l.cfg.Backoff), marker.Floor(err))
 }
 
-// poke wakes the reader of a channel that has a buffer of one.
-func poke(wake chan<- struct{}) {
+// notify wakes the reader of a channel that has a buffer of one.
+func notify(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:

@@ -17,7 +17,7 @@ import (
 )
 
 // everyMethod returns the errors of all the methods that do work.
-func everyMethod(r *rig, l *ledger.Ledger) []error {
+func everyMethod(r *fixture, l *ledger.Ledger) []error {
 	_, createErr := l.Create(r.ctx, "m", vm, "main", r.neverCalled)
 	_, ownersErr := l.Owners(r.ctx)
 	_, straysErr := l.Strays(r.ctx)
@@ -25,14 +25,14 @@ func everyMethod(r *rig, l *ledger.Ledger) []error {
 }
 
 func TestLedgerIsInertUntilTaken(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Store = r.store
 		l := ledger.New(r.cfg)
 		for _, err := range append(everyMethod(r, l), l.Wait()) {
 			assert.ErrorIs(r, err, catacomb.ErrUnregistered)
 			assert.ErrorContains(r, err, `ledger "test" (made at ledger_test.go:`)
 		}
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Zero(r, r.cloud.Calls())
 		assert.Equal(r, "test", l.Report().Name)
 		assert.NoError(r, catacomb.Stop(r.ctx, l))
@@ -56,7 +56,7 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		"Kinds[1].Settle":              func(c *ledger.Config) { c.Kinds[1].Settle = 0 },
 		"Kinds[1].Timeout":             func(c *ledger.Config) { c.Kinds[1].Timeout = -1 },
 	} {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			r.cfg.Store = r.store
 			spoil(&r.cfg)
 			l := ledger.New(r.cfg)
@@ -69,7 +69,7 @@ func TestBadConfigNamesTheField(t *testing.T) {
 }
 
 func TestBadArgumentsAreErrors(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		_, err := p.try("", vm, r.neverCalled)
 		assert.ErrorContains(r, err, "owner is empty")
@@ -84,7 +84,7 @@ func TestBadArgumentsAreErrors(t *testing.T) {
 }
 
 func TestStoppingEndsCallsAndDeletesNothing(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("kept", vm)
 		released := inBackground(func() error { return p.Release(r.ctx, "other") })
@@ -105,7 +105,7 @@ func TestStoppingEndsCallsAndDeletesNothing(t *testing.T) {
 }
 
 func TestWorkerKilledInsideTheLedgerEndsCleanly(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("failing", vm)
 		r.failDeletes(errDown)
@@ -115,7 +115,7 @@ func TestWorkerKilledInsideTheLedgerEndsCleanly(t *testing.T) {
 			_, err := p.Create(ctx, "unsettled", vm, "main", r.neverCalled)
 			return err
 		}))
-		pass(time.Second)
+		advance(time.Second)
 		tree := p.root.Report().String()
 		assert.Contains(r, tree, `waiting for ledger "test" to release "failing"`)
 		assert.Contains(r, tree, "an earlier create may take effect")
@@ -126,7 +126,7 @@ func TestWorkerKilledInsideTheLedgerEndsCleanly(t *testing.T) {
 
 func TestPanicInAKindFailsTheLedger(t *testing.T) {
 	for _, misbehave := range []func(){func() { panic("boom") }, runtime.Goexit} {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			p := r.start()
 			p.create("m", vm)
 			r.hookDelete(func(context.Context, ledger.Resource, deleteFunc) error { misbehave(); return nil })
@@ -153,7 +153,7 @@ func (silentStore) Scan(ctx context.Context, _ string) iter.Seq2[ledger.Entry, e
 }
 
 func TestSilentStoreIsAnErrorAndNotAHang(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Store = silentStore{}
 		l := ledger.New(r.cfg)
 		require.NoError(r, r.start().root.Add(l))
@@ -166,7 +166,7 @@ func TestSilentStoreIsAnErrorAndNotAHang(t *testing.T) {
 }
 
 func TestReportAndLogFollowARelease(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		assert.Empty(r, p.Report().Details)
 		p.create("m", nic)
@@ -191,7 +191,7 @@ func TestReportAndLogFollowARelease(t *testing.T) {
 }
 
 func TestReportHasAnErrorWhileSomethingFails(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("a", vm)
 		p.create("b", vm)
@@ -199,10 +199,10 @@ func TestReportHasAnErrorWhileSomethingFails(t *testing.T) {
 		_, _ = p.stillReleasing("a", time.Second), p.stillReleasing("b", time.Second)
 		assert.Empty(r, p.Report().Error, "waiting is no failure")
 		r.failDeletes(errDown)
-		pass(settle)
+		advance(settle)
 		assert.Equal(r, `releasing "a" and 1 more: deleting vm "main": it is down`, p.Report().Error)
 		r.hookDelete(nil)
-		pass(3 * settle)
+		advance(3 * settle)
 		assert.Empty(r, p.Report().Error)
 
 		r.setRecord("test/c", []byte("junk"))
@@ -213,16 +213,16 @@ func TestReportHasAnErrorWhileSomethingFails(t *testing.T) {
 		assert.Empty(r, p.Report().Error)
 
 		r.hookList(func(context.Context, string, string, listFunc) ([]ledger.Resource, error) { return nil, errDown })
-		pass(sweepEvery)
+		advance(sweepEvery)
 		assert.Contains(r, p.Report().Error, "sweeping: listing subnet: it is down")
 		r.hookList(nil)
-		pass(2 * time.Minute)
+		advance(2 * time.Minute)
 		assert.Empty(r, p.Report().Error)
 	})
 }
 
 func TestManyReleasesAreSummedUp(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds[0].Settle = 24 * time.Hour
 		r.cfg.Kinds = r.cfg.Kinds[:1]
 		p := r.start()
@@ -231,7 +231,7 @@ func TestManyReleasesAreSummedUp(t *testing.T) {
 		for i := range 50 {
 			_ = p.stillReleasing(strconv.Itoa(i), time.Millisecond)
 		}
-		pass(time.Hour)
+		advance(time.Hour)
 		report := p.Report()
 		assert.Equal(r, `releasing 50 owners; "49": deleting subnet "main": it is down`, report.Status)
 		assert.Equal(r, 1, report.Details["failing"])

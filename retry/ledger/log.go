@@ -6,18 +6,20 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/pace"
 	"github.com/sexton/sexton/internal/pause"
 )
 
-func newPacer() *pace.Pacer { return &pace.Pacer{First: 30 * time.Second, Max: 5 * time.Minute} }
+func newLogLimiter() *backoff.LogLimiter {
+	return &backoff.LogLimiter{First: 30 * time.Second, Max: 5 * time.Minute}
+}
 
 // logProgress logs the releases in one line for all of them: when their state
 // changes, at most once a second, and at growing intervals while it does not.
 func (l *Ledger) logProgress(ctx context.Context) {
 	defer l.logReleased(ctx)
-	pacer := newPacer()
+	limiter := newLogLimiter()
 	var reminder time.Time
 	for {
 		select {
@@ -31,19 +33,19 @@ func (l *Ledger) logProgress(ctx context.Context) {
 			return
 		} else if p.releasing == 0 {
 			l.logReleased(ctx)
-			pacer.Reset()
+			limiter.Reset()
 			reminder = time.Time{}
 		} else {
-			logWait(ctx, pacer, p)
-			reminder = pacer.Next()
+			logWait(ctx, limiter, p)
+			reminder = limiter.Next()
 		}
 		pause.Sleep(800*time.Millisecond, ctx.Done())
 	}
 }
 
-func logWait(ctx context.Context, pacer *pace.Pacer, p progress) {
-	first := p.named[0]
-	if due, _ := pacer.Due(time.Now(), fmt.Sprint(p.releasing, first.owner, first.text())); !due {
+func logWait(ctx context.Context, limiter *backoff.LogLimiter, p progress) {
+	first := p.top[0]
+	if ok, _ := limiter.Allow(time.Now(), fmt.Sprint(p.releasing, first.owner, first.text())); !ok {
 		return
 	}
 	level := slog.LevelInfo
@@ -69,15 +71,15 @@ func (l *Ledger) logReleased(ctx context.Context) {
 func (l *Ledger) warn(ctx context.Context, msg string, args ...any) {
 	reason := fmt.Sprint(args...)
 	l.mu.Lock()
-	if l.pacers[msg] == nil {
-		l.pacers[msg] = newPacer()
+	if l.logLimiters[msg] == nil {
+		l.logLimiters[msg] = newLogLimiter()
 	}
-	due, skipped := l.pacers[msg].Due(time.Now(), reason)
+	ok, skipped := l.logLimiters[msg].Allow(time.Now(), reason)
 	l.mu.Unlock()
 	if skipped > 0 {
 		args = append(args, "notLogged", skipped)
 	}
-	if due {
+	if ok {
 		core.Log(ctx, slog.LevelWarn, msg, args...)
 	}
 }

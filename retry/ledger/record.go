@@ -14,10 +14,10 @@ type record struct {
 	Items   []item `json:"resources,omitempty"`
 
 	// The rest is the tombstone.
-	Released time.Time            `json:"released,omitzero"`
-	Sighted  time.Time            `json:"sighted,omitzero"`   // when anything was last listed
-	Unlisted map[string]time.Time `json:"unlisted,omitempty"` // by kind: since when nothing has been
-	Finished time.Time            `json:"finished,omitzero"`
+	Released   time.Time            `json:"released,omitzero"`
+	LastListed time.Time            `json:"sighted,omitzero"`   // when anything was last listed
+	Unlisted   map[string]time.Time `json:"unlisted,omitempty"` // by kind: since when none has been listed
+	Finished   time.Time            `json:"finished,omitzero"`
 }
 
 // An item is a resource that exists or may exist.
@@ -27,7 +27,7 @@ type item struct {
 	Token text   `json:"token"`
 	ID    text   `json:"id,omitempty"`
 
-	// Extra marks what Create will never hand out, but Release must delete:
+	// Extra marks what Create never returns, but Release must delete:
 	// a duplicate, or something that was listed without having been recorded.
 	Extra bool `json:"extra,omitempty"`
 
@@ -55,7 +55,7 @@ func (rec *record) clone() *record {
 }
 
 func (rec *record) equal(other *record) bool {
-	return rec.Released.Equal(other.Released) && rec.Sighted.Equal(other.Sighted) && rec.Finished.Equal(other.Finished) &&
+	return rec.Released.Equal(other.Released) && rec.LastListed.Equal(other.LastListed) && rec.Finished.Equal(other.Finished) &&
 		maps.EqualFunc(rec.Unlisted, other.Unlisted, time.Time.Equal) &&
 		slices.EqualFunc(rec.Items, other.Items, func(a, b item) bool { return a.equal(&b) })
 }

@@ -19,12 +19,12 @@ import (
 // the report and the log. If the store refuses the first write, Release returns
 // that error, and must be called again.
 //
-// If ctx ends first, or has ended already, Release returns an error that wraps
-// ctx's and says how far it got. Deletion goes on regardless, also after a
-// restart once the release is on record, and calling Release again does not start
-// the wait again. So a reconcile loop can call it with a short context each time
-// around, until it returns nil. After that, each call lists once more and deletes
-// whatever has turned up, though it leaves that to the sweep if the listing fails.
+// If ctx ends first, or has ended already, Release returns an error that wraps ctx's
+// and says how far it got. Deletion continues, even after a restart once the release
+// is recorded, and calling Release again does not restart the wait. So a reconcile
+// loop can call it with a short context on each round, until it returns nil. After
+// that, each call lists once more and deletes whatever has appeared; if that listing
+// fails, it is left to the sweep.
 func (l *Ledger) Release(ctx context.Context, owner string) error {
 	err := l.call(ctx, func(ctx context.Context) error {
 		if owner == "" {
@@ -42,29 +42,29 @@ func (l *Ledger) Release(ctx context.Context, owner string) error {
 	return nil
 }
 
-// errNoTombstone ends a release whose tombstone did not land, or was lost with
+// errNoTombstone ends a release whose tombstone was not written, or was lost with
 // the store. Only a caller of Release may write it again.
 var errNoTombstone = errors.New("no tombstone")
 
 func (l *Ledger) release(ctx context.Context, owner string) error {
-	rec, err := l.file(l.releaseGate, owner).update(ctx, func(rec *record) { rec.release(now()) })
+	rec, err := l.newAccessor(l.releaseQueue, owner).update(ctx, func(rec *record) { rec.release(now()) })
 	if isRecordError(err) {
 		return err
 	}
 	if err != nil {
-		// The tombstone may have landed. If time merely ran out it is written
-		// anyway, since callers take that error to mean that deletion goes on.
-		late := ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)
-		l.pursue(owner, func(r *release) { r.unwritten = r.unwritten || late })
+		// The tombstone may have been written. If the write only timed out, retry it in
+		// the background, since callers take that error to mean that deletion continues.
+		timedOut := ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)
+		l.startRelease(owner, func(r *release) { r.tombstonePending = r.tombstonePending || timedOut })
 		return err
 	}
 	var found []Resource
-	if rec.finished() && !l.pursuing(owner) {
-		if found = l.lookAgain(ctx, rec); len(found) == 0 {
+	if rec.finished() && !l.isReleasing(owner) {
+		if found = l.relist(ctx, rec); len(found) == 0 {
 			return nil
 		}
 	}
-	r := l.pursue(owner, func(r *release) { r.sighted = append(r.sighted, found...) })
+	r := l.startRelease(owner, func(r *release) { r.unrecorded = append(r.unrecorded, found...) })
 	defer core.ShowWait(ctx, fmt.Sprintf("waiting for ledger %q to release %q", l.cfg.ID, owner))()
 	select {
 	case <-r.done:
@@ -75,7 +75,7 @@ func (l *Ledger) release(ctx context.Context, owner string) error {
 	defer l.mu.Unlock()
 	return &unfinishedError{&retry.Error{
 		What: "deletion", Attempts: r.passes, Elapsed: time.Since(rec.Released),
-		Reason: wait{why: r.reason(time.Now()), failure: r.failure}.text(), Last: r.failure, Cause: ctx.Err(),
+		Reason: releaseStatus{why: r.reason(time.Now()), failure: r.failure}.text(), Last: r.failure, Cause: ctx.Err(),
 	}}
 }
 
@@ -88,10 +88,10 @@ func (e *unfinishedError) Error() string {
 	return fmt.Sprintf("not finished after %v (%v): %s", e.err.Elapsed.Round(time.Millisecond), e.err.Cause, e.err.Reason)
 }
 
-// lookAgain lists for an owner whose release has finished, in case the caller is
-// back because something turned up. That release stands if there is no prompt
-// answer; the sweep will look later.
-func (l *Ledger) lookAgain(ctx context.Context, rec *record) []Resource {
+// relist lists for an owner whose release has finished, in case a resource has
+// appeared since. If List is slow or fails, the release stays finished, and the
+// sweep checks later.
+func (l *Ledger) relist(ctx context.Context, rec *record) []Resource {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	_, found := listingsOf(rec, l.listKinds(ctx, string(rec.Owner)))

@@ -9,7 +9,7 @@ import (
 // This file decides what Release and the sweep do with a record. It has no I/O,
 // no clock and no concurrency.
 
-// reopen takes back what a release has concluded about kind.
+// reopen marks the release unfinished, and resets kind's wait to stay unlisted.
 func (rec *record) reopen(kind string) {
 	rec.Finished = time.Time{}
 	delete(rec.Unlisted, kind)
@@ -22,28 +22,28 @@ func (rec *record) release(at time.Time) {
 	}
 }
 
-// sight records that resources of a released owner were listed. From now on
+// recordListed records that resources of a released owner were listed. From now on
 // they are deleted on every pass, whatever later Lists say.
-func (rec *record) sight(found []Resource, at time.Time) {
+func (rec *record) recordListed(found []Resource, at time.Time) {
 	for _, r := range found {
-		rec.note(r)
+		rec.addResource(r)
 		rec.reopen(r.Kind)
-		rec.Sighted = later(rec.Sighted, at)
+		rec.LastListed = later(rec.LastListed, at)
 	}
 }
 
-// observe takes in a pass's listings, which are in the order of kinds and started
-// after before was read. An empty one starts its kind's wait, unless that is
+// applyListings records a pass's listings, which are in the order of kinds and
+// started after before was read. An empty one starts its kind's wait, unless that is
 // running already.
-func (rec *record) observe(before *record, kinds []Kind, listings []listing, at time.Time) {
+func (rec *record) applyListings(before *record, kinds []Kind, listings []listing, at time.Time) {
 	if !rec.released() {
 		return
 	}
 	// What another replica has seen meanwhile may be newer than the listings.
-	current := rec.Released.Equal(before.Released) && rec.Sighted.Equal(before.Sighted)
+	current := rec.Released.Equal(before.Released) && rec.LastListed.Equal(before.LastListed)
 	for i, k := range kinds {
 		l := listings[i]
-		rec.sight(l.found, at)
+		rec.recordListed(l.found, at)
 		if _, running := rec.Unlisted[k.Name]; running || !current || l.err != nil || len(l.found) > 0 {
 			continue
 		}
@@ -65,46 +65,46 @@ func (rec *record) targets(kind string) []Resource {
 	return rs
 }
 
-// A hold is what keeps a release from finishing, and when to look again.
-type hold struct {
+// A blocker is what keeps a release from finishing, and when to check again.
+type blocker struct {
 	why   string
 	err   error         // a failure: back off
 	final bool          // or give up, if no retry can help
-	after time.Duration // otherwise look again after this long,
+	after time.Duration // otherwise check again after this long,
 	until time.Time     // or at this time, if it is set and comes sooner
 }
 
-func (h *hold) delay(at time.Time) time.Duration {
-	if h.until.IsZero() {
-		return h.after
+func (b *blocker) delay(at time.Time) time.Duration {
+	if b.until.IsZero() {
+		return b.after
 	}
-	return min(h.after, h.until.Sub(at))
+	return min(b.after, b.until.Sub(at))
 }
 
-// A refusal is a Delete that returned neither nil nor ErrNotFound.
-type refusal struct {
+// A failedDelete is a Delete that returned neither nil nor ErrNotFound.
+type failedDelete struct {
 	resource Resource
 	err      error
 	inUse    bool
 }
 
-// holdUp judges a pass whose listings rec has taken in. It returns nil if the
-// release is complete.
-func (rec *record) holdUp(kinds []Kind, listings []listing, refusals []refusal) *hold {
-	for _, r := range refusals {
+// findBlocker returns what blocks the release after a pass whose listings rec has
+// recorded, or nil if the release is complete.
+func (rec *record) findBlocker(kinds []Kind, listings []listing, failed []failedDelete) *blocker {
+	for _, r := range failed {
 		if !r.inUse {
-			return &hold{why: "deleting " + describe(r.resource), err: r.err}
+			return &blocker{why: "deleting " + describe(r.resource), err: r.err}
 		}
 	}
 	for i, k := range kinds {
 		if err := listings[i].err; err != nil {
-			return &hold{why: "listing " + k.Name, err: err}
+			return &blocker{why: "listing " + k.Name, err: err}
 		}
 	}
 	for i, k := range slices.Backward(kinds) {
-		for _, r := range refusals {
+		for _, r := range failed {
 			if r.resource.Kind == k.Name {
-				return &hold{why: fmt.Sprintf("%s is in use (%v)", describe(r.resource), r.err), after: busyInterval(k.Settle)}
+				return &blocker{why: fmt.Sprintf("%s is in use (%v)", describe(r.resource), r.err), after: busyInterval(k.Settle)}
 			}
 		}
 		if found := listings[i].found; len(found) > 0 {
@@ -112,25 +112,25 @@ func (rec *record) holdUp(kinds []Kind, listings []listing, refusals []refusal) 
 			if it := rec.find(r.Token); it != nil {
 				r.Name = string(it.Name)
 			}
-			return &hold{why: describe(r) + " is still listed", after: busyInterval(k.Settle)}
+			return &blocker{why: describe(r) + " is still listed", after: busyInterval(k.Settle)}
 		}
 	}
 	return rec.longestWait(kinds, listings)
 }
 
-// longestWait returns the wait that ends last among those that the listings
-// started too early for, or nil if there is none.
-func (rec *record) longestWait(kinds []Kind, listings []listing) *hold {
-	var longest *hold
+// longestWait returns the wait that ends last, of those that had not ended when the
+// listings started, or nil if there is none.
+func (rec *record) longestWait(kinds []Kind, listings []listing) *blocker {
+	var longest *blocker
 	for i, k := range kinds {
 		l := listings[i]
 		consider := func(until time.Time, why func() string) {
 			if l.start.Before(until) && (longest == nil || until.After(longest.until)) {
-				longest = &hold{why: why(), until: until, after: quietInterval(k.Settle, until.Sub(l.start))}
+				longest = &blocker{why: why(), until: until, after: quietInterval(k.Settle, until.Sub(l.start))}
 			}
 		}
 		since, running := rec.Unlisted[k.Name]
-		if !running { // another replica has seen one
+		if !running { // another replica has listed one
 			since = l.end
 		}
 		consider(since.Add(k.Settle), func() string {
@@ -138,7 +138,7 @@ func (rec *record) longestWait(kinds []Kind, listings []listing) *hold {
 		})
 		for _, it := range rec.Items {
 			if it.Kind == k.Name {
-				consider(it.openUntil(k.Settle), func() string {
+				consider(it.settledAt(k.Settle), func() string {
 					return fmt.Sprintf("waiting for a create of %s to settle", describe(rec.resource(it)))
 				})
 			}
@@ -154,33 +154,33 @@ func busyInterval(settle time.Duration) time.Duration {
 }
 
 // quietInterval is the pause between passes that only wait for time to go by.
-// It allows a few looks in each Settle, and fewer while the deadline of a lost
+// It allows a few passes in each Settle, and fewer while the deadline of a lost
 // create is far off.
 func quietInterval(settle, left time.Duration) time.Duration {
 	return max(settle/3, min(left/8, 30*time.Second))
 }
 
-// finish marks the release complete, provided that the record is still the one
-// that the last pass judged. Extras go, or a tombstone for which things keep
-// turning up would grow for ever.
-func (rec *record) finish(judged *record, at time.Time) {
-	if !rec.equal(judged) {
+// finish marks the release complete, provided that the record is still the one that
+// the last pass checked. It drops Extra items, or a tombstone whose resources keep
+// reappearing would grow without bound.
+func (rec *record) finish(checked *record, at time.Time) {
+	if !rec.equal(checked) {
 		return
 	}
 	rec.Finished = at
 	rec.Items = slices.DeleteFunc(rec.Items, func(it item) bool { return it.Extra })
 }
 
-// turnedUp returns those of a released owner's listed resources that are news:
-// a listing that ended before its kind was seen to be gone is merely stale.
-func (rec *record) turnedUp(listed []Resource, end time.Time) []Resource {
+// newlyListed returns those of a released owner's listed resources that are new. A
+// listing that ended before its kind was found to be gone is only stale.
+func (rec *record) newlyListed(listed []Resource, end time.Time) []Resource {
 	return slices.DeleteFunc(slices.Clone(listed), func(r Resource) bool {
 		since, running := rec.Unlisted[r.Kind]
 		return running && end.Before(since)
 	})
 }
 
-// expired reports whether a tombstone may go, given listings of every kind that
+// expired reports whether a tombstone may be deleted, given listings of every kind that
 // started at start and showed nothing of its owner's.
 func (rec *record) expired(retain time.Duration, start time.Time) bool {
 	return rec.finished() && !start.Before(rec.Finished.Add(retain))

@@ -19,7 +19,7 @@ import (
 )
 
 func TestReleaseDeletesInReverseOrderOnEveryPass(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		want := make([]ledger.Resource, 3)
 		want[1], want[2], want[0] = p.create("m", nic), p.create("m", subnet), p.create("m", vm)
@@ -37,19 +37,19 @@ func TestReleaseDeletesInReverseOrderOnEveryPass(t *testing.T) {
 }
 
 func TestNothingIsDeletedBeforeTheTombstoneIsDurable(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m", vm)
 		r.hookSwap(func(context.Context, func() error) error { return errDown })
 		require.ErrorIs(r, p.Release(r.ctx, "m"), errDown)
 		r.hookSwap(nil)
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Empty(r, r.deleted())
 	})
 }
 
 func TestTombstoneThatLandedDespiteAnErrorIsActedOn(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m", vm)
 		r.hookSwap(func(_ context.Context, swap func() error) error {
@@ -57,13 +57,13 @@ func TestTombstoneThatLandedDespiteAnErrorIsActedOn(t *testing.T) {
 			return errors.Join(swap(), errDown)
 		})
 		require.ErrorIs(r, p.Release(r.ctx, "m"), errDown)
-		pass(slack)
+		advance(slack)
 		r.wantNoResources()
 	})
 }
 
 func TestContextShorterThanAWriteStillReleases(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m", vm)
 		r.hookSwap(func(_ context.Context, swap func() error) error {
@@ -71,26 +71,26 @@ func TestContextShorterThanAWriteStillReleases(t *testing.T) {
 			return swap()
 		})
 		_ = p.stillReleasing("m", time.Millisecond)
-		pass(2 * settle)
+		advance(2 * settle)
 		r.wantNoResources()
 		assert.NoError(r, p.releaseWithin("m", time.Millisecond))
 	})
 }
 
 func TestReleaseWithoutARecordListsAndWaits(t *testing.T) {
-	withRig(t, func(r *rig) {
-		time.AfterFunc(settle-time.Second, func() { r.plant(ledger.Resource{Owner: "m", Kind: vm, Token: "t"}) })
+	withFixture(t, func(r *fixture) {
+		time.AfterFunc(settle-time.Second, func() { r.createOutsideLedger(ledger.Resource{Owner: "m", Kind: vm, Token: "t"}) })
 		assert.GreaterOrEqual(r, r.start().release("m"), 2*settle)
 		r.wantNoResources()
 	})
 }
 
 func TestResourcesOfAnotherOwnerAreIgnored(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m1", vm)
 		kept := p.create("m10", vm)
-		r.plant(ledger.Resource{Kind: vm, Token: "untagged"})
+		r.createOutsideLedger(ledger.Resource{Kind: vm, Token: "untagged"})
 		r.hookList(func(ctx context.Context, _, _ string, list listFunc) ([]ledger.Resource, error) { return list(ctx, "") })
 		p.release("m1")
 		for _, res := range r.deleted() {
@@ -101,12 +101,12 @@ func TestResourcesOfAnotherOwnerAreIgnored(t *testing.T) {
 }
 
 func TestUnknownCreateIsDeletedByNameAndToken(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		var asked ledger.Resource
 		_, _ = p.try("m", vm, func(_ context.Context, res ledger.Resource) (string, error) {
 			asked = res
-			return r.plant(res), errDown
+			return r.createOutsideLedger(res), errDown
 		})
 		r.listNothing()
 		p.release("m")
@@ -116,8 +116,8 @@ func TestUnknownCreateIsDeletedByNameAndToken(t *testing.T) {
 }
 
 func TestWhatWasListedOnceIsDeletedFromThenOn(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.plant(ledger.Resource{Owner: "m", Kind: vm, Token: "t"})
+	withFixture(t, func(r *fixture) {
+		r.createOutsideLedger(ledger.Resource{Owner: "m", Kind: vm, Token: "t"})
 		r.failDeletes(errDown)
 		p := r.start()
 		_ = p.stillReleasing("m", time.Second)
@@ -130,9 +130,9 @@ func TestWhatWasListedOnceIsDeletedFromThenOn(t *testing.T) {
 	})
 }
 
-func TestSightingSurvivesAFailedWrite(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.plant(ledger.Resource{Owner: "m", Kind: subnet, Token: "t"})
+func TestListedResourceIsRememberedAfterAFailedWrite(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		r.createOutsideLedger(ledger.Resource{Owner: "m", Kind: subnet, Token: "t"})
 		r.hookList(func(ctx context.Context, kind, owner string, list listFunc) ([]ledger.Resource, error) {
 			if kind == subnet {
 				r.listNothing()
@@ -146,7 +146,7 @@ func TestSightingSurvivesAFailedWrite(t *testing.T) {
 }
 
 func TestReleaseWaitsForEveryKindToStayUnlisted(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds[0].Settle = 10 * settle
 		p := r.start()
 		p.create("m", vm)
@@ -154,24 +154,24 @@ func TestReleaseWaitsForEveryKindToStayUnlisted(t *testing.T) {
 	})
 }
 
-func TestSightingStartsTheWaitAgain(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestListedResourceRestartsTheWait(t *testing.T) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		res := p.create("m", vm)
 		_ = p.stillReleasing("m", settle)
-		var sighted time.Time
+		var listedAt time.Time
 		r.hookList(func(context.Context, string, string, listFunc) ([]ledger.Resource, error) {
 			r.hookList(nil)
-			sighted = time.Now()
+			listedAt = time.Now()
 			return []ledger.Resource{res}, nil
 		})
 		p.release("m")
-		assert.GreaterOrEqual(r, time.Since(sighted), settle)
+		assert.GreaterOrEqual(r, time.Since(listedAt), settle)
 	})
 }
 
 func TestReleaseWaitsForEveryAttemptToSettle(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.start().crashDuring("m", subnet, fails(errDown))
 		p := r.start()
 		p.create("m", subnet) // a later success does not close the first attempt
@@ -180,8 +180,8 @@ func TestReleaseWaitsForEveryAttemptToSettle(t *testing.T) {
 }
 
 func TestReleaseJudgesItsWaitAtTheStartOfTheList(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.start().crashDuring("m", vm, r.landsAfter(timeout+settle-time.Second))
+	withFixture(t, func(r *fixture) {
+		r.start().crashDuring("m", vm, r.takesEffectAfter(timeout+settle-time.Second))
 		r.failDeletes(ledger.ErrNotFound)
 		r.hookList(func(ctx context.Context, kind, owner string, list listFunc) ([]ledger.Resource, error) {
 			if kind == vm {
@@ -194,7 +194,7 @@ func TestReleaseJudgesItsWaitAtTheStartOfTheList(t *testing.T) {
 }
 
 func TestListErrorNeverMeansAbsent(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m", vm)
 		_ = p.stillReleasing("m", settle)
@@ -209,9 +209,9 @@ func TestListErrorNeverMeansAbsent(t *testing.T) {
 	})
 }
 
-func TestRefusedDeleteHoldsTheReleaseThoughNothingIsListed(t *testing.T) {
+func TestFailedDeleteBlocksTheReleaseThoughNothingIsListed(t *testing.T) {
 	for _, refusal := range []error{errDown, ledger.ErrInUse, retry.Permanent(errDown), errors.Join(ledger.ErrNotFound, ledger.ErrInUse)} {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			p := r.start()
 			p.create("m", vm)
 			r.listNothing()
@@ -236,7 +236,7 @@ func TestOnlyFailuresBackOff(t *testing.T) {
 		{errDown, []time.Duration{time.Minute, 2 * time.Minute, 4 * time.Minute}},
 		{retry.After(3*time.Minute, errDown), []time.Duration{3 * time.Minute, 3 * time.Minute, 4 * time.Minute}},
 	} {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			r.cfg.Backoff = retry.Backoff{Initial: time.Minute, Max: time.Hour, Jitter: retry.NoJitter}
 			p := r.start()
 			p.create("m", vm)
@@ -257,7 +257,7 @@ func TestOnlyFailuresBackOff(t *testing.T) {
 }
 
 func TestAskingAgainNeverRestartsTheWait(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		start := time.Now()
 		for {
 			p := r.start()
@@ -274,7 +274,7 @@ func TestAskingAgainNeverRestartsTheWait(t *testing.T) {
 func TestDeletionGoesOnWithNobodyWaiting(t *testing.T) {
 	for _, how := range []string{"same process", "restart", "other replica"} {
 		t.Run(how, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withFixture(t, func(r *fixture) {
 				p, replica := r.start(), r.start()
 				p.create("m", subnet, nic, vm)
 				_ = p.stillReleasing("m", time.Millisecond)
@@ -284,9 +284,9 @@ func TestDeletionGoesOnWithNobodyWaiting(t *testing.T) {
 					r.start()
 				case "other replica":
 					p.crash()
-					pass(15 * time.Minute)
+					advance(15 * time.Minute)
 				}
-				pass(2 * settle)
+				advance(2 * settle)
 				r.wantNoResources()
 				assert.Empty(r, replica.owners())
 			})
@@ -295,25 +295,25 @@ func TestDeletionGoesOnWithNobodyWaiting(t *testing.T) {
 }
 
 func TestFinishedReleaseLooksOnceMore(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		res := p.create("m", vm)
 		p.release("m")
 		assert.Zero(r, p.release("m"))
-		r.plant(res)
+		r.createOutsideLedger(res)
 		p.release("m")
 		r.wantNoResources()
 	})
 }
 
 func TestRecordThatChangesDuringTheLastPassIsNotFinished(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		a, b := r.start(), r.start()
 		proceed := make(chan struct{})
 		created := inBackground(func() error {
 			_, err := a.try("m", vm, func(_ context.Context, res ledger.Resource) (string, error) {
 				<-proceed
-				return r.plant(res), nil
+				return r.createOutsideLedger(res), nil
 			})
 			a.crash()
 			return err
@@ -331,14 +331,14 @@ func TestRecordThatChangesDuringTheLastPassIsNotFinished(t *testing.T) {
 }
 
 func TestLostTombstoneStopsDeletionUnlessSomeoneIsWaiting(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("abandoned", vm)
 		p.create("awaited", vm)
 		r.failDeletes(ledger.ErrInUse)
 		_ = p.stillReleasing("abandoned", time.Second)
 		released := inBackground(func() error { return p.Release(r.ctx, "awaited") })
-		pass(time.Second)
+		advance(time.Second)
 
 		r.setRecord("test/abandoned", nil)
 		r.setRecord("test/awaited", nil)
@@ -350,7 +350,7 @@ func TestLostTombstoneStopsDeletionUnlessSomeoneIsWaiting(t *testing.T) {
 }
 
 func TestConcurrencyBoundsDeletesButNotWaits(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		const owners = 12
 		r.cfg.Concurrency = 3
 		p := r.start()
@@ -382,7 +382,7 @@ func TestConcurrencyBoundsDeletesButNotWaits(t *testing.T) {
 
 func TestHungCallEndsAtItsTimeoutAndHoldsUpNobodyElse(t *testing.T) {
 	for _, call := range []string{"listing", "deleting"} {
-		withRig(t, func(r *rig) {
+		withFixture(t, func(r *fixture) {
 			p := r.start()
 			p.create("hung", vm)
 			p.create("fine", vm)
@@ -410,7 +410,7 @@ func TestHungCallEndsAtItsTimeoutAndHoldsUpNobodyElse(t *testing.T) {
 }
 
 func TestShortSettleReleasesPromptly(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds = r.cloud.Kinds(time.Second, 3*time.Second)
 		r.cloud.SetFaults(ledgertest.Faults{Lag: 50 * time.Millisecond})
 		p := r.start()
@@ -424,7 +424,7 @@ func TestShortSettleReleasesPromptly(t *testing.T) {
 }
 
 func TestReleaseThatAStopCutsShortSaysWhatItWasDoing(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("owner", nic)
 		p.create("owner", vm)
@@ -443,18 +443,18 @@ func TestReleaseThatAStopCutsShortSaysWhatItWasDoing(t *testing.T) {
 
 // A reconcile loop may give many releases one deadline.
 func TestReleaseWithAnEndedContextStillDeletes(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m1", subnet)
 		_ = p.stillReleasing("m1", 0)
-		pass(2 * settle)
+		advance(2 * settle)
 		r.wantNoResources()
 		assert.Empty(r, p.owners())
 	})
 }
 
 func TestCreateIsRefusedWhileTheTombstoneWaitsToBeWritten(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m1", subnet)
 		r.hookSwap(func(ctx context.Context, _ func() error) error {
@@ -468,7 +468,7 @@ func TestCreateIsRefusedWhileTheTombstoneWaitsToBeWritten(t *testing.T) {
 }
 
 func TestCreateIsOvertakenByAReleaseWhoseTombstoneWaitsToBeWritten(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		_, err := p.try("m1", subnet, func(ctx context.Context, res ledger.Resource) (string, error) {
 			r.hookSwap(func(ctx context.Context, _ func() error) error {
@@ -476,12 +476,12 @@ func TestCreateIsOvertakenByAReleaseWhoseTombstoneWaitsToBeWritten(t *testing.T)
 				return ctx.Err()
 			})
 			_ = p.stillReleasing("m1", time.Second)
-			pass(0)
+			advance(0)
 			r.hookSwap(nil)
 			return r.cloud.Create(ctx, res)
 		})
 		assert.ErrorIs(r, err, ledger.ErrReleased)
-		pass(timeout)
+		advance(timeout)
 		r.wantNoResources()
 	})
 }

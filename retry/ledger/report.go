@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxNamed is how many owners a report names under one heading.
-	maxNamed = 20
+	// maxReported is how many owners a report lists under one key.
+	maxReported = 20
 
 	// slowCall is how long a call must have taken to be the reason for a wait.
 	slowCall = 5 * time.Second
@@ -23,7 +23,7 @@ const (
 
 // Report says what the ledger is waiting for. Its Status sums that up. Its Error
 // is set for as long as a record is unusable, or a release or the sweep is
-// failing. Its Details have these keys when there is something to tell:
+// failing. Its Details have these keys when there is something to report:
 //
 //	releasing   int                owners whose release is unfinished
 //	failing     int                those of them that are backing off
@@ -39,19 +39,19 @@ func (l *Ledger) Report() catacomb.Report {
 
 	var problems []string
 	if p := l.progress(); p.releasing > 0 {
-		first := p.named[0]
+		first := p.top[0]
 		report.Status = fmt.Sprintf("releasing %q: %s", first.owner, first.text())
 		if p.releasing > 1 {
 			report.Status = fmt.Sprintf("releasing %d owners; %q: %s", p.releasing, first.owner, first.text())
 		}
 		waiting := make(map[string]string)
-		for _, w := range p.named {
+		for _, w := range p.top {
 			waiting[w.owner] = w.text()
 		}
 		details["releasing"], details["waiting"], details[core.DetailWaitingSince] = p.releasing, waiting, p.since
 		if p.failing > 0 {
 			details["failing"] = p.failing
-			problems = append(problems, fmt.Sprintf("releasing %s: %s", oneOf(first.owner, p.failing), first.text()))
+			problems = append(problems, fmt.Sprintf("releasing %s: %s", nameOwners(first.owner, p.failing), first.text()))
 		}
 	}
 
@@ -60,8 +60,8 @@ func (l *Ledger) Report() catacomb.Report {
 	l.mu.Unlock()
 	if len(unusable) > 0 {
 		owners := slices.Sorted(maps.Keys(unusable))
-		problems = append(problems, fmt.Sprintf("cannot act for %s: %s", oneOf(owners[0], len(owners)), unusable[owners[0]]))
-		for _, owner := range owners[min(len(owners), maxNamed):] {
+		problems = append(problems, fmt.Sprintf("cannot act for %s: %s", nameOwners(owners[0], len(owners)), unusable[owners[0]]))
+		for _, owner := range owners[min(len(owners), maxReported):] {
 			delete(unusable, owner)
 		}
 		details["unusable"] = unusable
@@ -80,17 +80,17 @@ func (l *Ledger) Report() catacomb.Report {
 	return report
 }
 
-// oneOf names the first of n owners.
-func oneOf(owner string, n int) string {
+// nameOwners names the first of n owners.
+func nameOwners(owner string, n int) string {
 	if n > 1 {
 		return fmt.Sprintf("%q and %d more", owner, n-1)
 	}
 	return strconv.Quote(owner)
 }
 
-// noteRecord tells the report what is wrong with an owner's record, or that
-// nothing is.
-func (l *Ledger) noteRecord(owner string, err error) {
+// setRecordError records for the report what is wrong with an owner's record, or
+// clears that if err is nil.
+func (l *Ledger) setRecordError(owner string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
@@ -100,32 +100,32 @@ func (l *Ledger) noteRecord(owner string, err error) {
 	}
 }
 
-// publish puts the findings of a complete survey in the report.
-func (l *Ledger) publish(s *survey) {
+// reportInventory puts the findings of a complete inventory in the report.
+func (l *Ledger) reportInventory(inv *inventory) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.unusable = maps.Clone(s.unusable)
-	if s.listed {
-		l.strays = len(s.strays)
+	l.unusable = maps.Clone(inv.unusable)
+	if inv.listed {
+		l.strays = len(inv.strays)
 	}
 }
 
 // progress sums up the unfinished releases.
 type progress struct {
 	releasing, failing int
-	since              time.Time // when the oldest began
-	named              []wait    // those that most need attention, in that order
+	since              time.Time       // when the oldest began
+	top                []releaseStatus // those that most need attention, in that order
 }
 
-// A wait is the state of one release.
-type wait struct {
+// A releaseStatus is the state of one release.
+type releaseStatus struct {
 	owner, why string
 	failure    error
 	slow       bool
 	since      time.Time
 }
 
-func (w wait) text() string {
+func (w releaseStatus) text() string {
 	if w.failure != nil {
 		return fmt.Sprintf("%s: %v", w.why, w.failure)
 	}
@@ -133,7 +133,7 @@ func (w wait) text() string {
 }
 
 // rank puts failures first, and then calls that may be hung.
-func (w wait) rank() int {
+func (w releaseStatus) rank() int {
 	switch {
 	case w.failure != nil:
 		return 0
@@ -143,7 +143,7 @@ func (w wait) rank() int {
 	return 2
 }
 
-func compareWaits(a, b wait) int {
+func compareStatus(a, b releaseStatus) int {
 	return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.since.Compare(b.since), cmp.Compare(a.owner, b.owner))
 }
 
@@ -158,13 +158,13 @@ func (l *Ledger) progress() progress {
 		if p.since.IsZero() || r.since.Before(p.since) {
 			p.since = r.since
 		}
-		w := wait{owner: r.owner, failure: r.failure, slow: r.slow(at), since: r.since}
-		if len(p.named) == maxNamed && compareWaits(w, p.named[maxNamed-1]) > 0 {
+		w := releaseStatus{owner: r.owner, failure: r.failure, slow: r.slow(at), since: r.since}
+		if len(p.top) == maxReported && compareStatus(w, p.top[maxReported-1]) > 0 {
 			continue
 		}
 		w.why = r.reason(at)
-		i, _ := slices.BinarySearchFunc(p.named, w, compareWaits)
-		p.named = slices.Insert(p.named[:min(len(p.named), maxNamed-1)], i, w)
+		i, _ := slices.BinarySearchFunc(p.top, w, compareStatus)
+		p.top = slices.Insert(p.top[:min(len(p.top), maxReported-1)], i, w)
 	}
 	return p
 }
@@ -173,11 +173,13 @@ func (l *Ledger) progress() progress {
 func (r *release) reason(at time.Time) string {
 	switch {
 	case r.why == "":
-		return cmp.Or(r.doing, "starting")
+		return cmp.Or(r.activity, "starting")
 	case r.slow(at):
-		return fmt.Sprintf("still %s; before that, %s", r.doing, r.why)
+		return fmt.Sprintf("still %s; before that, %s", r.activity, r.why)
 	}
 	return r.why
 }
 
-func (r *release) slow(at time.Time) bool { return r.doing != "" && at.Sub(r.doingFrom) >= slowCall }
+func (r *release) slow(at time.Time) bool {
+	return r.activity != "" && at.Sub(r.activitySince) >= slowCall
+}

@@ -12,8 +12,8 @@ import (
 	"github.com/sexton/sexton/retry/ledger"
 )
 
-func TestCrowdGetsByWhenListingEverythingFails(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestBatchListsByOwnerWhenListingEverythingFails(t *testing.T) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds = r.cfg.Kinds[:1]
 		var running, most int
 		r.hookList(func(_ context.Context, _, owner string, _ listFunc) ([]ledger.Resource, error) {
@@ -35,8 +35,8 @@ func TestCrowdGetsByWhenListingEverythingFails(t *testing.T) {
 	})
 }
 
-func TestCrowdDoesNotWaitAgainForAListingThatHung(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestBatchDoesNotWaitAgainForAListingThatHung(t *testing.T) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds = r.cfg.Kinds[:1]
 		r.hookList(func(ctx context.Context, _, owner string, _ listFunc) ([]ledger.Resource, error) {
 			if owner == "" {
@@ -54,7 +54,7 @@ func TestCrowdDoesNotWaitAgainForAListingThatHung(t *testing.T) {
 }
 
 func TestSharedListStartsAfterEachOwnersTombstone(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds = r.cfg.Kinds[2:]
 		r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
 			defer time.Sleep(2 * settle)
@@ -66,7 +66,7 @@ func TestSharedListStartsAfterEachOwnersTombstone(t *testing.T) {
 			wg.Go(func() {
 				time.Sleep(time.Duration(i/10) * settle)
 				owner := strconv.Itoa(i)
-				r.plant(ledger.Resource{Owner: owner, Kind: vm, Token: owner})
+				r.createOutsideLedger(ledger.Resource{Owner: owner, Kind: vm, Token: owner})
 				assert.NoError(r, p.Release(r.ctx, owner))
 				assert.Empty(r, r.cloud.Resources(owner))
 			})
@@ -77,7 +77,7 @@ func TestSharedListStartsAfterEachOwnersTombstone(t *testing.T) {
 }
 
 func TestLargeFleetSharesListsThoughItsOwnersArriveSlowly(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Kinds = r.cfg.Kinds[2:]
 		fleet := make([]ledger.Resource, 3000)
 		var lists int
@@ -94,10 +94,11 @@ func TestLargeFleetSharesListsThoughItsOwnersArriveSlowly(t *testing.T) {
 		p := r.start()
 		const owners = 150
 		for i := range owners {
-			// Off the beat of the window, or the scheduler would decide who is in which crowd.
+			// Not a multiple of the window, or the scheduler would decide who is in which
+			// batch.
 			_ = p.stillReleasing(strconv.Itoa(i), 10*time.Millisecond+7*time.Microsecond)
 		}
-		pass(2 * settle)
+		advance(2 * settle)
 		assert.Empty(r, p.owners())
 		assert.Less(r, locked(r, &lists), owners)
 	})

@@ -14,20 +14,20 @@ import (
 	"github.com/sexton/sexton/retry/ledger"
 )
 
-// A life is a replica's process, from its start to its crash.
-type life struct {
+// A simProcess is a replica's process, from its start to its crash.
+type simProcess struct {
 	*ledger.Ledger
-	w       *world
+	w       *simulation
 	replica int
 	ctx     context.Context
 	die     context.CancelFunc
 	root    catacomb.Catacomb
 }
 
-func (w *world) boot(ctx context.Context, replica int) *life {
-	p := &life{w: w, replica: replica}
+func (w *simulation) boot(ctx context.Context, replica int) *simProcess {
+	p := &simProcess{w: w, replica: replica}
 	p.ctx, p.die = context.WithCancel(ctx)
-	cfg := ledger.Config{ID: "sim", Store: lifeStore{w.store, p}, Backoff: retry.Backoff{Initial: 5 * time.Second, Jitter: retry.NoJitter}}
+	cfg := ledger.Config{ID: "sim", Store: simStore{w.store, p}, Backoff: retry.Backoff{Initial: 5 * time.Second, Jitter: retry.NoJitter}}
 	for _, k := range w.cloud.Kinds(settle, w.timeout) {
 		if slices.Contains(w.kinds, k.Name) {
 			cfg.Kinds = append(cfg.Kinds, p.watch(k))
@@ -39,7 +39,7 @@ func (w *world) boot(ctx context.Context, replica int) *life {
 	return p
 }
 
-func (p *life) stop() {
+func (p *simProcess) stop() {
 	p.die()
 	if err := p.root.Wait(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
 		p.w.t.Error(err)
@@ -47,7 +47,7 @@ func (p *life) stop() {
 }
 
 // crashed may crash the process here, and reports whether it is dead.
-func (p *life) crashed() bool {
+func (p *simProcess) crashed() bool {
 	if p.ctx.Err() == nil && p.w.chance(p.w.crashes) {
 		p.w.with(func() { p.w.note("%d: crash", p.replica) })
 		p.die()
@@ -56,7 +56,7 @@ func (p *life) crashed() bool {
 }
 
 // reconcile drives o to the state that this replica wants for it.
-func (p *life) reconcile(o *ownerState) {
+func (p *simProcess) reconcile(o *ownerState) {
 	w, doom := p.w, o.doomedAt[p.replica]
 	wanted := func() (yes bool) {
 		// Without its tombstone, nothing can refuse a Create for a released owner.
@@ -69,25 +69,25 @@ func (p *life) reconcile(o *ownerState) {
 		} else if errors.Is(err, ledger.ErrReleased) {
 			break
 		} else {
-			nap(p.ctx, w.upTo(20*time.Second))
+			sleep(p.ctx, w.upTo(20*time.Second))
 		}
 	}
-	for wait := time.Until(doom); !doom.IsZero() && nap(p.ctx, wait) && p.release(o) != nil; {
+	for wait := time.Until(doom); !doom.IsZero() && sleep(p.ctx, wait) && p.release(o) != nil; {
 		wait = w.upTo(10 * time.Second)
 	}
 }
 
-// patience returns a context that often ends early.
-func (p *life) patience() (context.Context, context.CancelFunc) {
+// callContext returns a context that often ends early.
+func (p *simProcess) callContext() (context.Context, context.CancelFunc) {
 	if p.w.chance(0.3) {
 		return context.WithTimeout(p.ctx, p.w.upTo(2*settle))
 	}
 	return context.WithCancel(p.ctx)
 }
 
-func (p *life) create(o *ownerState, kind string) error {
+func (p *simProcess) create(o *ownerState, kind string) error {
 	w := p.w
-	ctx, cancel := p.patience()
+	ctx, cancel := p.callContext()
 	defer cancel()
 	var tooLate bool
 	w.with(func() { o.creating, tooLate = o.creating+1, o.gone })
@@ -109,9 +109,9 @@ func (p *life) create(o *ownerState, kind string) error {
 	return err
 }
 
-func (p *life) release(o *ownerState) error {
+func (p *simProcess) release(o *ownerState) error {
 	w := p.w
-	ctx, cancel := p.patience()
+	ctx, cancel := p.callContext()
 	defer cancel()
 	w.with(func() { o.released = true })
 	err := p.Release(ctx, o.name)
@@ -123,18 +123,18 @@ func (p *life) release(o *ownerState) error {
 	return err
 }
 
-func (w *world) checkGone(o *ownerState) {
-	if left := w.cloud.Resources(o.name); o.gone && len(left) > 0 && w.truthful() && !o.excused {
+func (w *simulation) checkGone(o *ownerState) {
+	if left := w.cloud.Resources(o.name); o.gone && len(left) > 0 && w.settlesInTime() && !o.excused {
 		w.violate("%v exists after Release returned nil", left)
 	}
 }
 
-func nap(ctx context.Context, d time.Duration) bool { return pause.Sleep(d, ctx.Done()) }
+func sleep(ctx context.Context, d time.Duration) bool { return pause.Sleep(d, ctx.Done()) }
 
 // The rest are the calls that a process makes to the provider and the store. Each
 // can be its last, and each is checked against the model.
 
-func (p *life) callCreate(ctx context.Context, r ledger.Resource) (string, error) {
+func (p *simProcess) callCreate(ctx context.Context, r ledger.Resource) (string, error) {
 	w := p.w
 	if p.crashed() {
 		return "", errCrashed
@@ -148,7 +148,7 @@ func (p *life) callCreate(ctx context.Context, r ledger.Resource) (string, error
 	}
 	w.with(func() { w.note("%d: create %s %s starts", p.replica, r.Owner, r.Kind) })
 	if deadline, _ := ctx.Deadline(); w.chance(w.slowCreates) {
-		nap(ctx, w.upTo(time.Until(deadline)+1))
+		sleep(ctx, w.upTo(time.Until(deadline)+1))
 	}
 	id, err := w.cloud.Create(ctx, r)
 	w.with(func() {
@@ -156,7 +156,7 @@ func (p *life) callCreate(ctx context.Context, r ledger.Resource) (string, error
 		same := slices.DeleteFunc(w.cloud.Resources(r.Owner), func(other ledger.Resource) bool { return other.Token != r.Token })
 		w.note("%d: create %s %s = %q, %v; now %v", p.replica, r.Owner, r.Kind, id, err, same)
 		// An idempotent create does make a second while the first is being deleted.
-		if len(same) > 1 && w.truthful() && !w.lost && (r.Kind != subnet || !o.released) {
+		if len(same) > 1 && w.settlesInTime() && !w.lost && (r.Kind != subnet || !o.released) {
 			w.violate("duplicated %v", same)
 		}
 		w.checkGone(o)
@@ -167,7 +167,7 @@ func (p *life) callCreate(ctx context.Context, r ledger.Resource) (string, error
 	return id, err
 }
 
-func (p *life) watch(k ledger.Kind) ledger.Kind {
+func (p *simProcess) watch(k ledger.Kind) ledger.Kind {
 	w, list, remove := p.w, k.List, k.Delete
 	k.List = func(ctx context.Context, owner string) ([]ledger.Resource, error) {
 		if p.crashed() {
@@ -213,15 +213,15 @@ func (p *life) watch(k ledger.Kind) ledger.Kind {
 	return k
 }
 
-type lifeStore struct {
+type simStore struct {
 	ledger.Store
-	p *life
+	p *simProcess
 }
 
 // skew is how far this replica's clock is ahead. A bubble has one clock, but the
 // replicas compare theirs only through records, so shifting the times in those
 // has the same effect.
-func (s lifeStore) skew() time.Duration { return time.Duration(s.p.replica) * s.p.w.skew }
+func (s simStore) skew() time.Duration { return time.Duration(s.p.replica) * s.p.w.skew }
 
 func shiftTimes(record []byte, by time.Duration) []byte {
 	if by == 0 || record == nil {
@@ -239,11 +239,11 @@ func shiftTimes(record []byte, by time.Duration) []byte {
 	return bytes.Join(parts, []byte(`"`))
 }
 
-// hop is the way to the store, or back.
-func (s lifeStore) hop(ctx context.Context) error {
+// networkDelay simulates the latency to the store, or back.
+func (s simStore) networkDelay(ctx context.Context) error {
 	w := s.p.w
 	switch {
-	case !nap(ctx, w.upTo(w.storeLatency)/2):
+	case !sleep(ctx, w.upTo(w.storeLatency)/2):
 		return ctx.Err()
 	case s.p.crashed():
 		return errCrashed
@@ -253,8 +253,8 @@ func (s lifeStore) hop(ctx context.Context) error {
 	return nil
 }
 
-func (s lifeStore) call(ctx context.Context, op func() error) error {
-	err := s.hop(ctx)
+func (s simStore) call(ctx context.Context, op func() error) error {
+	err := s.networkDelay(ctx)
 	if err != nil {
 		return err
 	}
@@ -263,13 +263,13 @@ func (s lifeStore) call(ctx context.Context, op func() error) error {
 			err = op()
 		}
 	})
-	if lost := s.hop(ctx); lost != nil {
+	if lost := s.networkDelay(ctx); lost != nil {
 		return lost
 	}
 	return err
 }
 
-func (s lifeStore) Get(ctx context.Context, key string) (e ledger.Entry, err error) {
+func (s simStore) Get(ctx context.Context, key string) (e ledger.Entry, err error) {
 	err = s.call(ctx, func() error {
 		e, err = s.Store.Get(ctx, key)
 		return err
@@ -278,7 +278,7 @@ func (s lifeStore) Get(ctx context.Context, key string) (e ledger.Entry, err err
 	return e, err
 }
 
-func (s lifeStore) Swap(ctx context.Context, key string, rev int64, value []byte) error {
+func (s simStore) Swap(ctx context.Context, key string, rev int64, value []byte) error {
 	value = shiftTimes(value, s.skew())
 	return s.call(ctx, func() error {
 		err := s.Store.Swap(ctx, key, rev, value)
@@ -289,11 +289,11 @@ func (s lifeStore) Swap(ctx context.Context, key string, rev int64, value []byte
 	})
 }
 
-func (s lifeStore) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Entry, error] {
+func (s simStore) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Entry, error] {
 	return func(yield func(ledger.Entry, error) bool) {
 		for e, err := range s.Store.Scan(ctx, prefix) {
 			if err == nil {
-				err = s.hop(ctx)
+				err = s.networkDelay(ctx)
 			}
 			e.Value = shiftTimes(e.Value, -s.skew())
 			if !yield(e, err) || err != nil {

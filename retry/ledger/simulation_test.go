@@ -23,15 +23,15 @@ var (
 )
 
 // TestSimulation runs two replicas that race Create against Release, on a provider
-// that lags, lies and fails, through crashes, uncertain writes, skewed clocks and
+// that lags, misreports and fails, through crashes, uncertain writes, skewed clocks and
 // a lost store. A seed fixes the scenario and its chances, but not the order of
 // goroutines that wake at the same instant, so a failure prints what happened.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
 		synctest.Test(t, func(t *testing.T) {
-			w := newWorld(t, seed)
-			w.storm()
-			w.calm()
+			w := newSimulation(t, seed)
+			w.runWithFaults()
+			w.checkConvergence()
 			if len(w.violations) > 0 {
 				t.Errorf("-seed %d -seeds 1: %s\n%+v\n%s", seed, strings.Join(w.violations, "; "), w.scenario, w.history())
 			}
@@ -44,7 +44,7 @@ const (
 	ghostFor   = 4 * time.Hour
 )
 
-// A scenario is the weather of one seed.
+// A scenario is the faults and settings of one seed.
 type scenario struct {
 	faults       ledgertest.Faults
 	kinds        []string
@@ -68,7 +68,7 @@ type ownerState struct {
 	creating int
 	released bool // Release has been called
 	gone     bool // and has returned nil
-	excused  bool // the store was lost under a Create, which may land at any time
+	excused  bool // the store was lost under a Create, which may take effect at any time
 }
 
 type event struct {
@@ -77,7 +77,7 @@ type event struct {
 	args   []any
 }
 
-type world struct {
+type simulation struct {
 	scenario
 	t      *testing.T
 	ctx    context.Context
@@ -88,7 +88,7 @@ type world struct {
 	mu         sync.Mutex // guards the rest, the owners, and each use of store
 	rand       *rand.Rand
 	store      *ledgertest.Store
-	lives      [2]*life
+	lives      [2]*simProcess
 	calls      context.Context // of creates that outlive their process
 	endCalls   context.CancelFunc
 	lost       bool
@@ -98,9 +98,9 @@ type world struct {
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
-func newWorld(t *testing.T, seed int) *world {
+func newSimulation(t *testing.T, seed int) *simulation {
 	r := rand.New(rand.NewPCG(uint64(seed), 1))
-	w := &world{t: t, began: time.Now(), rand: r, store: new(ledgertest.Store), cloud: ledgertest.NewProvider(uint64(seed))}
+	w := &simulation{t: t, began: time.Now(), rand: r, store: new(ledgertest.Store), cloud: ledgertest.NewProvider(uint64(seed))}
 	w.ctx = catacomb.WithLogger(t.Context(), slog.New(slog.DiscardHandler))
 	w.calls, w.endCalls = context.WithCancel(w.ctx)
 	w.scenario = scenario{
@@ -143,37 +143,37 @@ func newWorld(t *testing.T, seed int) *world {
 	return w
 }
 
-func (w *world) with(f func()) {
+func (w *simulation) with(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f()
 }
 
-func (w *world) chance(of float64) (yes bool) {
+func (w *simulation) chance(of float64) (yes bool) {
 	w.with(func() { yes = w.rand.Float64() < of })
 	return yes
 }
 
-func (w *world) upTo(most time.Duration) (d time.Duration) {
+func (w *simulation) upTo(most time.Duration) (d time.Duration) {
 	w.with(func() { d = time.Duration(w.rand.Int64N(int64(most))) })
 	return d
 }
 
-func (w *world) owner(name string) *ownerState {
+func (w *simulation) owner(name string) *ownerState {
 	return w.owners[slices.IndexFunc(w.owners, func(o *ownerState) bool { return o.name == name })]
 }
 
 // note and violate are called with mu held.
-func (w *world) note(format string, args ...any) {
+func (w *simulation) note(format string, args ...any) {
 	w.events = append(w.events, event{time.Since(w.began), format, args})
 }
 
-func (w *world) violate(format string, args ...any) {
+func (w *simulation) violate(format string, args ...any) {
 	w.note("VIOLATION: "+format, args...)
 	w.violations = append(w.violations, fmt.Sprintf(format, args...))
 }
 
-func (w *world) history() string {
+func (w *simulation) history() string {
 	var b strings.Builder
 	for _, e := range w.events {
 		fmt.Fprintf(&b, "%12v %s\n", e.at.Round(time.Millisecond), fmt.Sprintf(e.format, e.args...))
@@ -184,16 +184,16 @@ func (w *world) history() string {
 	return b.String()
 }
 
-func (w *world) truthful() bool { return w.faults.Ghost == 0 && !w.blindList }
+func (w *simulation) settlesInTime() bool { return w.faults.Ghost == 0 && !w.blindList }
 
-// storm runs the replicas, restarting each when it crashes.
-func (w *world) storm() {
+// runWithFaults runs the replicas, restarting each when it crashes.
+func (w *simulation) runWithFaults() {
 	ctx, cancel := context.WithTimeout(w.ctx, stormLasts)
 	defer cancel()
 	var wg sync.WaitGroup
 	for replica := range w.lives {
 		wg.Go(func() {
-			for nap(ctx, w.upTo(10*time.Second)) {
+			for sleep(ctx, w.upTo(10*time.Second)) {
 				p := w.boot(ctx, replica)
 				var loops sync.WaitGroup
 				for _, o := range w.owners {
@@ -213,7 +213,7 @@ func (w *world) storm() {
 
 // loseStore takes the store back to a backup, or to nothing, and usually takes the
 // processes down with it.
-func (w *world) loseStore() {
+func (w *simulation) loseStore() {
 	backup := make(map[string][]byte)
 	time.Sleep(w.loseStoreAt / 2)
 	restore, crash := w.chance(0.5), w.chance(0.7)
@@ -246,8 +246,8 @@ func (w *world) loseStore() {
 	})
 }
 
-// calm checks that, with the faults over, one replica gets to exactly the fleet.
-func (w *world) calm() {
+// checkConvergence checks that, with the faults over, one replica gets to exactly the fleet.
+func (w *simulation) checkConvergence() {
 	w.cloud.SetFaults(ledgertest.Faults{Lag: w.faults.Lag})
 	w.crashes, w.storeFails, w.storeLatency = 0, 0, 1
 	ctx, cancel := context.WithTimeout(w.ctx, 48*time.Hour)

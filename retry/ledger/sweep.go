@@ -6,15 +6,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/pause"
 )
 
 // sweepLoop resumes the unfinished releases, and then sweeps until ctx ends.
 func (l *Ledger) sweepLoop(ctx context.Context) {
 	// The first round only scans, so a slow List cannot delay the releases.
-	list, failures := false, 0
+	list, failures := false, backoff.Tracker{}
 	for {
-		s, err := l.sweep(ctx, list)
+		inv, err := l.sweep(ctx, list)
 		if ctx.Err() != nil {
 			return
 		}
@@ -24,14 +25,14 @@ func (l *Ledger) sweepLoop(ctx context.Context) {
 
 		delay := l.cfg.SweepEvery
 		if err != nil {
-			failures++
-			delay = min(delay, l.backoff(failures, err))
+			delay = min(delay, l.retryDelay(&failures, err))
 			l.warn(ctx, "sweep failed", "error", err)
 		} else {
-			if !list && s.tombstones > 0 {
+			if !list && inv.tombstones > 0 {
 				delay = 0 // or a process that never lives for SweepEvery would never sweep
 			}
-			list, failures = true, 0
+			list = true
+			failures.Reset()
 		}
 		if !pause.Sleep(delay, ctx.Done()) {
 			return
@@ -39,39 +40,39 @@ func (l *Ledger) sweepLoop(ctx context.Context) {
 	}
 }
 
-func (l *Ledger) sweep(ctx context.Context, list bool) (*survey, error) {
-	var answers []answer
+func (l *Ledger) sweep(ctx context.Context, list bool) (*inventory, error) {
+	var results []listResult
 	if list {
-		answers = l.listKinds(ctx, "")
+		results = l.listKinds(ctx, "")
 	}
-	s, err := l.survey(ctx, answers)
-	for owner, news := range s.pending { // these hold however incomplete the survey is
-		l.pursue(owner, func(r *release) { r.sighted = append(r.sighted, news...) })
+	inv, err := l.takeInventory(ctx, results)
+	for owner, appeared := range inv.pending { // valid even if the inventory is incomplete
+		l.startRelease(owner, func(r *release) { r.unrecorded = append(r.unrecorded, appeared...) })
 	}
-	if err := errors.Join(s.listErr, err); err != nil {
-		return s, err
+	if err := errors.Join(inv.listErr, err); err != nil {
+		return inv, err
 	}
-	l.publish(s)
-	if len(s.strays) > 0 {
-		first := s.strays[0]
-		l.warn(ctx, "found strays, which will not be deleted", "count", len(s.strays), "owner", first.Owner, "resource", describe(first))
+	l.reportInventory(inv)
+	if len(inv.strays) > 0 {
+		first := inv.strays[0]
+		l.warn(ctx, "found strays, which will not be deleted", "count", len(inv.strays), "owner", first.Owner, "resource", describe(first))
 	}
-	for owner, problem := range s.unusable {
-		l.warn(ctx, "found records that cannot be used", "count", len(s.unusable), "owner", owner, "error", problem)
+	for owner, problem := range inv.unusable {
+		l.warn(ctx, "found records that cannot be used", "count", len(inv.unusable), "owner", owner, "error", problem)
 		break
 	}
-	return s, l.forget(ctx, s.expired)
+	return inv, l.deleteExpired(ctx, inv.expired)
 }
 
-// forget deletes expired tombstones, a few at once so that they share commits.
-func (l *Ledger) forget(ctx context.Context, expired []Entry) error {
+// deleteExpired deletes expired tombstones, a few at once so that they share commits.
+func (l *Ledger) deleteExpired(ctx context.Context, expired []Entry) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(64)
 	for _, e := range expired {
 		g.Go(func() (err error) {
-			l.guard(ctx, func(ctx context.Context) { err = l.swap(ctx, l.releaseGate, e, nil) })
+			l.guard(ctx, func(ctx context.Context) { err = l.swap(ctx, l.releaseQueue, e, nil) })
 			if errors.Is(err, ErrConflict) {
-				return nil // something has turned up, or another replica was first
+				return nil // a resource has appeared, or another replica was first
 			}
 			return err
 		})

@@ -13,57 +13,57 @@ import (
 
 const sweepEvery = 15 * time.Minute
 
-func TestSweepDeletesWhatTurnsUpUntilRetainAfterTheLastSighting(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestSweepDeletesWhatAppearsUntilRetainAfterItWasLastListed(t *testing.T) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Retain = 2 * time.Hour
 		p := r.start()
 		res := p.create("m", vm)
 		p.release("m")
 		size := len(r.record("test/m"))
 		for range 3 {
-			pass(90 * time.Minute)
-			r.plant(res)
-			pass(sweepEvery + 2*settle)
+			advance(90 * time.Minute)
+			r.createOutsideLedger(res)
+			advance(sweepEvery + 2*settle)
 			r.wantNoResources()
 		}
 		assert.Less(r, len(r.record("test/m")), size+50, "the tombstone does not grow")
 
-		pass(r.cfg.Retain + sweepEvery)
+		advance(r.cfg.Retain + sweepEvery)
 		assert.Empty(r, r.record("test/m"))
-		id := r.plant(res)
-		pass(time.Hour)
+		id := r.createOutsideLedger(res)
+		advance(time.Hour)
 		assert.Equal(r, []string{id}, p.strayIDs())
 	})
 }
 
 func TestShortLivedProcessSweepsAtItsStart(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		res := p.create("m", vm)
 		p.release("m")
 		p.crash()
-		r.plant(res)
+		r.createOutsideLedger(res)
 		p = r.start()
-		pass(slack)
+		advance(slack)
 		r.wantNoResources()
 		assert.Equal(r, []string{"m"}, p.owners(), "the release is unfinished again")
 	})
 }
 
-func TestTombstoneStaysWhileItCannotBeSeenThrough(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestTombstoneStaysWhileItsResourcesCannotBeChecked(t *testing.T) {
+	withFixture(t, func(r *fixture) {
 		r.cfg.Retain = time.Minute
 		p := r.start()
 		res := p.create("m", nic)
 		p.release("m")
-		r.plant(res)
+		r.createOutsideLedger(res)
 		r.hookList(func(ctx context.Context, kind, owner string, list listFunc) ([]ledger.Resource, error) {
 			if kind == nic {
 				return nil, errDown
 			}
 			return list(ctx, owner)
 		})
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Equal(r, "listing nic: it is down", p.Report().Details["sweepError"])
 		assert.Contains(r, r.logged(), "sweep failed")
 		_, err := p.Strays(r.ctx)
@@ -71,31 +71,31 @@ func TestTombstoneStaysWhileItCannotBeSeenThrough(t *testing.T) {
 
 		r.hookList(nil)
 		r.failDeletes(errDown)
-		pass(time.Hour)
+		advance(time.Hour)
 		r.hookDelete(nil)
-		pass(2 * time.Minute)
+		advance(2 * time.Minute)
 		r.wantNoResources()
 		assert.NotContains(r, p.Report().Details, "sweepError")
 	})
 }
 
 func TestStraysAreReportedAndNeverDeleted(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		live := p.create("live", vm)
 		var unknown ledger.Resource
 		_, _ = p.try("live", nic, func(_ context.Context, res ledger.Resource) (string, error) {
 			unknown = res
-			return r.plant(res), errDown
+			return r.createOutsideLedger(res), errDown
 		})
 		want := []string{
-			r.plant(ledger.Resource{Kind: vm, Token: "no owner"}),
-			r.plant(unknown), // the first awaits adoption; this is a duplicate
-			r.plant(ledger.Resource{Owner: "live", Kind: subnet, Token: "unrecorded"}),
-			r.plant(live),
-			r.plant(ledger.Resource{Owner: "unknown", Kind: vm, Token: "t"}),
+			r.createOutsideLedger(ledger.Resource{Kind: vm, Token: "no owner"}),
+			r.createOutsideLedger(unknown), // the first awaits adoption; this is a duplicate
+			r.createOutsideLedger(ledger.Resource{Owner: "live", Kind: subnet, Token: "unrecorded"}),
+			r.createOutsideLedger(live),
+			r.createOutsideLedger(ledger.Resource{Owner: "unknown", Kind: vm, Token: "t"}),
 		}
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Empty(r, r.deleted())
 		assert.Equal(r, len(want), p.Report().Details["strays"])
 		assert.Contains(r, r.logged(), "found strays")
@@ -108,7 +108,7 @@ func TestStraysAreReportedAndNeverDeleted(t *testing.T) {
 }
 
 func TestCreateDuringTheListingIsNoStray(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
 			r.hookList(nil)
@@ -120,7 +120,7 @@ func TestCreateDuringTheListingIsNoStray(t *testing.T) {
 }
 
 func TestStaleSweepDoesNotReopenARelease(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m", vm)
 		r.hookList(func(ctx context.Context, kind, owner string, list listFunc) ([]ledger.Resource, error) {
@@ -129,15 +129,15 @@ func TestStaleSweepDoesNotReopenARelease(t *testing.T) {
 			}
 			return list(ctx, owner)
 		})
-		pass(sweepEvery + time.Second)
+		advance(sweepEvery + time.Second)
 		p.release("m")
-		pass(2 * settle)
+		advance(2 * settle)
 		assert.Empty(r, p.owners())
 	})
 }
 
 func TestRestoredStoreDestroysNothing(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("old", nic)
 		backup := r.record("test/old")
@@ -147,14 +147,14 @@ func TestRestoredStoreDestroysNothing(t *testing.T) {
 		r.setRecord("test/old", []byte(backup))
 		r.setRecord("test/new", nil)
 		p = r.start()
-		pass(time.Hour)
+		advance(time.Hour)
 		assert.Empty(r, r.deleted())
 		assert.Len(r, p.strayIDs(), 3)
 	})
 }
 
 func TestLedgersOnOneStoreKeepToThemselves(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		owners := map[string][]string{"a": {"b c", "b/c", "b0", "\xff"}, "a/b": {"c"}, "ab": {"%2F"}}
 		for id, names := range owners {
 			r.cfg.ID = id

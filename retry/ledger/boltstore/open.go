@@ -28,10 +28,10 @@ const (
 	format  = "1"
 	revSize = 8
 
-	// lockWait is long enough for a process that was just killed to let go.
+	// lockWait is long enough for a process that was just killed to unlock.
 	lockWait = 500 * time.Millisecond
 
-	draftInfix = ".draft-"
+	tempInfix = ".draft-"
 )
 
 // Open opens the store in the file at path, creating the file if there is none.
@@ -83,7 +83,7 @@ func open(path string) (_ *bolt.DB, err error) {
 	if err != nil {
 		return nil, err
 	}
-	removeDrafts(path)
+	removeTempFiles(path)
 	// On every open, since the creator may have crashed before this step.
 	if err := syncDir(filepath.Dir(path)); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -99,15 +99,15 @@ func openExisting(name string, flag int, perm os.FileMode) (*os.File, error) {
 // that a crash leaves either no store or a whole one. A rename could replace a
 // store that another process has just created and is using.
 func create(path string) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+draftInfix)
+	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+tempInfix)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := draft.Close(); err != nil {
+	defer os.Remove(temp.Name())
+	if err := temp.Close(); err != nil {
 		return err
 	}
-	db, err := bolt.Open(draft.Name(), 0, &bolt.Options{Timeout: lockWait, OpenFile: openExisting})
+	db, err := bolt.Open(temp.Name(), 0, &bolt.Options{Timeout: lockWait, OpenFile: openExisting})
 	if err != nil {
 		return err
 	}
@@ -124,16 +124,15 @@ func create(path string) error {
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	return os.Link(draft.Name(), path)
+	return os.Link(temp.Name(), path)
 }
 
-// removeDrafts clears up after crashes in create. It is only tidiness, so it
-// ignores errors.
-func removeDrafts(path string) {
+// removeTempFiles cleans up after crashes in create. It is best effort.
+func removeTempFiles(path string) {
 	dir := filepath.Dir(path)
 	files, _ := os.ReadDir(dir)
 	for _, f := range files {
-		suffix, ok := strings.CutPrefix(f.Name(), filepath.Base(path)+draftInfix)
+		suffix, ok := strings.CutPrefix(f.Name(), filepath.Base(path)+tempInfix)
 		if ok && suffix != "" && strings.Trim(suffix, "0123456789") == "" {
 			_ = os.Remove(filepath.Join(dir, f.Name()))
 		}

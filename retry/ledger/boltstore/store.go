@@ -25,7 +25,7 @@ var errClosed = errors.New("boltstore: the store is closed")
 type Store struct {
 	db *bolt.DB
 
-	// commit is held while a transaction is on its way to disk. bbolt shows
+	// commit is held while a transaction is being committed. bbolt shows
 	// one to readers just before its last sync, and nobody may act on a
 	// write that a power cut could still undo.
 	commit sync.RWMutex
@@ -128,7 +128,7 @@ func revision(stored []byte) int64 {
 
 // Swap implements [ledger.Store]. A lone write goes to disk at once; those that
 // arrive meanwhile share the next transaction. (bbolt's own Batch would make
-// the lone write wait for company.)
+// the lone write wait for others.)
 func (s *Store) Swap(ctx context.Context, key string, rev int64, value []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err

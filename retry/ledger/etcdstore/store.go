@@ -25,9 +25,9 @@ const (
 
 // A Store is a [ledger.Store] in etcd. Use [New] to get one.
 type Store struct {
-	kv     clientv3.KV
-	prefix string
-	slots  chan struct{}
+	kv       clientv3.KV
+	prefix   string
+	inFlight chan struct{}
 }
 
 // New returns a store that puts prefix before each of its keys. End the prefix
@@ -39,7 +39,7 @@ func New(client clientv3.KV, prefix string) *Store {
 	if c, ok := client.(*clientv3.Client); ok && c == nil {
 		client = nil
 	}
-	return &Store{kv: client, prefix: prefix, slots: make(chan struct{}, maxInFlight)}
+	return &Store{kv: client, prefix: prefix, inFlight: make(chan struct{}, maxInFlight)}
 }
 
 // Get implements [ledger.Store].
@@ -117,8 +117,8 @@ func request[T any](ctx context.Context, s *Store, send func() (*T, error)) (*T,
 		return nil, err
 	}
 	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
+	case s.inFlight <- struct{}{}:
+		defer func() { <-s.inFlight }()
 		return send()
 	case <-ctx.Done():
 		return nil, ctx.Err()

@@ -8,7 +8,7 @@ import (
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
-// Resources tells the truth about a create that seemed to fail.
+// Resources shows the effect of a create that seemed to fail.
 func ExampleProvider() {
 	cloud := ledgertest.NewProvider(1)
 	cloud.SetFaults(ledgertest.Faults{LateCreate: 1})

@@ -31,8 +31,8 @@ var ErrQuota = errors.New("quota exceeded")
 
 var errUnavailable = errors.New("service unavailable")
 
-// Faults says how a [Provider] misbehaves. Each float64 is a chance for each
-// call, from 0 to 1. The zero value is a provider that is instant and honest.
+// Faults says how a [Provider] misbehaves. Each float64 is a probability per
+// call, from 0 to 1. The zero value is a provider that is instant and reliable.
 type Faults struct {
 	// Latency is the longest that a call takes, unless it hangs. Most calls
 	// are much quicker. A List describes the moment at which it started.
@@ -40,7 +40,7 @@ type Faults struct {
 
 	// Lag is the longest from a call's end until it has taken effect and every
 	// List shows that. Meanwhile Lists disagree. A Settle of at least Lag is
-	// therefore truthful, ghosts aside.
+	// therefore long enough, except for Ghost.
 	Lag time.Duration
 
 	Hang       float64 // a call blocks until its context ends; a create may still take effect
@@ -78,18 +78,18 @@ type Provider struct {
 // An object is a resource and its whole timeline.
 type object struct {
 	ledger.Resource
-	born, shown time.Time // it exists from born; every List has it from shown
-	died, gone  time.Time // likewise for its end; zero until it is deleted
-	hidden      time.Time // a ghost until then
+	created, listed   time.Time // it exists from created; every List has it from listed
+	deleted, unlisted time.Time // likewise for its deletion; zero until then
+	hiddenUntil       time.Time // see Faults.Ghost
 }
 
-// due reports whether o exists or is going to.
-func (o *object) due(t time.Time) bool { return o.died.IsZero() || t.Before(o.died) }
+// notDeleted reports whether o exists or is going to.
+func (o *object) notDeleted(t time.Time) bool { return o.deleted.IsZero() || t.Before(o.deleted) }
 
-func (o *object) exists(t time.Time) bool { return !t.Before(o.born) && o.due(t) }
+func (o *object) exists(t time.Time) bool { return !t.Before(o.created) && o.notDeleted(t) }
 
 // NewProvider returns an empty provider, without faults. The seed fixes its
-// sequence of chances.
+// random sequence.
 func NewProvider(seed uint64) *Provider {
 	return &Provider{source: *rand.NewPCG(seed, 0)}
 }
@@ -119,13 +119,13 @@ func (p *Provider) Kinds(settle, timeout time.Duration) []ledger.Kind {
 	return kinds
 }
 
-// Resources returns the truth about an owner, or about all if owner is empty:
+// Resources returns the actual resources of an owner, or of all if owner is empty:
 // what exists, ghosts included, and what a late create is still going to make.
 func (p *Provider) Resources(owner string) []ledger.Resource {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	return p.collect(owner, func(o *object) bool { return o.due(now) })
+	return p.collect(owner, func(o *object) bool { return o.notDeleted(now) })
 }
 
 // Calls returns the counts so far.
@@ -144,8 +144,8 @@ func (p *Provider) Create(ctx context.Context, r ledger.Resource) (id string, er
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	f, travel := p.start(&p.calls.Create)
-	err = travel(ctx)
+	f, roundTrip := p.start(&p.calls.Create)
+	err = roundTrip(ctx)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -166,15 +166,15 @@ func (p *Provider) Create(ctx context.Context, r ledger.Resource) (id string, er
 
 func (p *Provider) add(r ledger.Resource, f Faults, late bool) string {
 	now := time.Now()
-	born, shown := p.lag(now, f)
+	created, listed := p.lag(now, f)
 	if !late {
-		born = now
+		created = now
 	}
 	if r.Kind == Subnet {
 		for _, o := range p.objects[r.Owner] {
-			if o.Kind == Subnet && o.Token == r.Token && o.died.IsZero() {
-				if born.Before(o.born) {
-					o.born = born
+			if o.Kind == Subnet && o.Token == r.Token && o.deleted.IsZero() {
+				if created.Before(o.created) {
+					o.created = created
 				}
 				return o.ID
 			}
@@ -182,9 +182,9 @@ func (p *Provider) add(r ledger.Resource, f Faults, late bool) string {
 	}
 	p.lastID++
 	r.ID = fmt.Sprintf("%s-%d", r.Kind, p.lastID)
-	o := &object{Resource: r, born: born, shown: shown}
+	o := &object{Resource: r, created: created, listed: listed}
 	if p.chance(f.Ghost) {
-		o.hidden = now.Add(f.GhostFor)
+		o.hiddenUntil = now.Add(f.GhostFor)
 	}
 	if p.objects == nil {
 		p.objects = make(map[string][]*object)
@@ -194,22 +194,22 @@ func (p *Provider) add(r ledger.Resource, f Faults, late bool) string {
 }
 
 func (p *Provider) list(ctx context.Context, kind, owner string) ([]ledger.Resource, error) {
-	_, travel := p.start(&p.calls.List)
+	_, roundTrip := p.start(&p.calls.List)
 
 	p.mu.Lock()
 	now := time.Now()
 	found := p.collect(owner, func(o *object) bool {
 		switch {
-		case o.Kind != kind, now.Before(o.born), now.Before(o.hidden):
+		case o.Kind != kind, now.Before(o.created), now.Before(o.hiddenUntil):
 			return false
-		case !o.due(now):
-			return now.Before(o.gone) && p.chance(0.5)
+		case !o.notDeleted(now):
+			return now.Before(o.unlisted) && p.chance(0.5)
 		}
-		return !now.Before(o.shown) || p.chance(0.25)
+		return !now.Before(o.listed) || p.chance(0.25)
 	})
 	p.mu.Unlock()
 
-	if err := travel(ctx); err != nil {
+	if err := roundTrip(ctx); err != nil {
 		return nil, err
 	}
 	for i, r := range found { // a provider knows only its ID and the tags
@@ -218,10 +218,10 @@ func (p *Provider) list(ctx context.Context, kind, owner string) ([]ledger.Resou
 	return found, nil
 }
 
-// delete goes by token, and by ID as well if r has one.
+// delete matches by token, and by ID as well if r has one.
 func (p *Provider) delete(ctx context.Context, r ledger.Resource) error {
-	f, travel := p.start(&p.calls.Delete)
-	if err := travel(ctx); err != nil {
+	f, roundTrip := p.start(&p.calls.Delete)
+	if err := roundTrip(ctx); err != nil {
 		return err
 	}
 
@@ -230,7 +230,7 @@ func (p *Provider) delete(ctx context.Context, r ledger.Resource) error {
 	now := time.Now()
 	objects := p.objects[r.Owner]
 	i := slices.IndexFunc(objects, func(o *object) bool {
-		return o.Kind == r.Kind && o.Token == r.Token && (r.ID == "" || r.ID == o.ID) && o.exists(now) && !now.Before(o.hidden)
+		return o.Kind == r.Kind && o.Token == r.Token && (r.ID == "" || r.ID == o.ID) && o.exists(now) && !now.Before(o.hiddenUntil)
 	})
 	if i < 0 || p.chance(f.FalseNotFound) {
 		return fmt.Errorf("%s %q: %w", r.Kind, cmp.Or(r.ID, r.Token), ledger.ErrNotFound)
@@ -240,14 +240,14 @@ func (p *Provider) delete(ctx context.Context, r ledger.Resource) error {
 			return fmt.Errorf("%w by %s", ledger.ErrInUse, user.ID)
 		}
 	}
-	if o := objects[i]; o.died.IsZero() && !p.chance(f.LostDelete) {
-		o.died, o.gone = p.lag(now, f)
+	if o := objects[i]; o.deleted.IsZero() && !p.chance(f.LostDelete) {
+		o.deleted, o.unlisted = p.lag(now, f)
 	}
 	return nil
 }
 
-// start counts a call and draws its fate. The function that it returns spends
-// the call's time, and says whether it failed.
+// start counts a call and draws its outcome. The function that it returns waits for
+// the call's latency, and returns its error.
 func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -269,8 +269,8 @@ func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
 }
 
 // lag draws when a call that ends now takes effect, and when every List shows
-// it. Half of the time that is as late as is allowed, where mistakes show best.
-func (p *Provider) lag(now time.Time, f Faults) (effect, shown time.Time) {
+// it. Half of the time that is as late as is allowed, which best exposes bugs.
+func (p *Provider) lag(now time.Time, f Faults) (effect, listed time.Time) {
 	if f.Lag <= 0 {
 		return now, now
 	}
@@ -284,7 +284,7 @@ func (p *Provider) lag(now time.Time, f Faults) (effect, shown time.Time) {
 func (p *Provider) chance(of float64) bool { return of > 0 && p.rand().Float64() < of }
 
 // collect returns the objects of an owner, or of all, that keep accepts. The
-// order is fixed, as keep may draw chances.
+// order is fixed, as keep may draw random numbers.
 func (p *Provider) collect(owner string, keep func(*object) bool) []ledger.Resource {
 	owners := []string{owner}
 	if owner == "" {

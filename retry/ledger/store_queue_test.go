@@ -13,7 +13,7 @@ import (
 )
 
 // slowWrites makes the store write one record at a time.
-func (r *rig) slowWrites(each time.Duration) {
+func (r *fixture) slowWrites(each time.Duration) {
 	disk := make(chan struct{}, 1)
 	r.hookSwap(func(_ context.Context, swap func() error) error {
 		disk <- struct{}{}
@@ -24,7 +24,7 @@ func (r *rig) slowWrites(each time.Duration) {
 }
 
 func TestOwnersDoNotTimeOutBehindEachOtherOnASlowStore(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		const owners, write = 600, 100 * time.Millisecond
 		r.cfg.Kinds = r.cfg.Kinds[2:]
 		p := r.start()
@@ -33,7 +33,7 @@ func TestOwnersDoNotTimeOutBehindEachOtherOnASlowStore(t *testing.T) {
 		for i := range owners {
 			g.Go(func() error { return p.Release(r.ctx, strconv.Itoa(i)) })
 		}
-		pass(time.Second)
+		advance(time.Second)
 		start := time.Now()
 		p.create("new", vm)
 		assert.Less(r, time.Since(start), owners*write, "a Create goes ahead of them")
@@ -42,7 +42,7 @@ func TestOwnersDoNotTimeOutBehindEachOtherOnASlowStore(t *testing.T) {
 }
 
 func TestQueueForASilentStoreEnds(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		r.hookSwap(func(ctx context.Context, _ func() error) error { <-ctx.Done(); return ctx.Err() })
 		start := time.Now()
@@ -56,7 +56,7 @@ func TestQueueForASilentStoreEnds(t *testing.T) {
 }
 
 func TestReleaseGoesOnAfterItsTombstoneTimesOut(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withFixture(t, func(r *fixture) {
 		p := r.start()
 		p.create("m", vm)
 		r.hookSwap(func(ctx context.Context, _ func() error) error {
@@ -65,7 +65,7 @@ func TestReleaseGoesOnAfterItsTombstoneTimesOut(t *testing.T) {
 			return ctx.Err()
 		})
 		require.ErrorIs(r, p.Release(r.ctx, "m"), context.DeadlineExceeded)
-		pass(slack)
+		advance(slack)
 		r.wantNoResources()
 	})
 }

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { catacombtest.Main(m) }
 const (
 	settle  = time.Minute
 	timeout = 5 * time.Minute
-	slack   = 2 * time.Second // what gathering a crowd to list may add to a wait
+	slack   = 2 * time.Second // what filling a batch of Lists may add to a wait
 
 	subnet = ledgertest.Subnet
 	nic    = ledgertest.NIC
@@ -44,9 +44,9 @@ type (
 	deleteFunc = func(context.Context, ledger.Resource) error
 )
 
-// A rig is a store and a cloud, on which a test starts ledgers. Its hooks may be
+// A fixture is a store and a cloud, on which a test starts ledgers. Its hooks may be
 // changed at any time.
-type rig struct {
+type fixture struct {
 	*testing.T
 	ctx   context.Context
 	cfg   ledger.Config
@@ -61,10 +61,10 @@ type rig struct {
 	onSwap   func(ctx context.Context, swap func() error) error
 }
 
-// withRig runs test on synctest time.
-func withRig(t *testing.T, test func(r *rig)) {
+// withFixture runs test on synctest time.
+func withFixture(t *testing.T, test func(r *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, store: new(ledgertest.Store), cloud: ledgertest.NewProvider(1)}
+		r := &fixture{T: t, store: new(ledgertest.Store), cloud: ledgertest.NewProvider(1)}
 		r.ctx = catacomb.WithLogger(t.Context(), slog.New(slog.NewTextHandler(r, nil)))
 		r.cfg = ledger.Config{ID: "test", Kinds: r.cloud.Kinds(settle, timeout), Backoff: retry.Backoff{Jitter: retry.NoJitter}}
 		for i, k := range r.cfg.Kinds {
@@ -86,53 +86,53 @@ func withRig(t *testing.T, test func(r *rig)) {
 	})
 }
 
-func (r *rig) with(f func()) {
+func (r *fixture) with(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f()
 }
 
-func locked[T any](r *rig, field *T) (value T) {
+func locked[T any](r *fixture, field *T) (value T) {
 	r.with(func() { value = *field })
 	return value
 }
 
-func (r *rig) Write(p []byte) (n int, err error) {
+func (r *fixture) Write(p []byte) (n int, err error) {
 	r.with(func() { n, err = r.log.Write(p) })
 	return n, err
 }
 
-func (r *rig) logged() (s string) {
+func (r *fixture) logged() (s string) {
 	r.with(func() { s = r.log.String() })
 	return s
 }
 
-func (r *rig) deleted() []ledger.Resource { return slices.Clone(locked(r, &r.deletes)) }
+func (r *fixture) deleted() []ledger.Resource { return slices.Clone(locked(r, &r.deletes)) }
 
-func (r *rig) hookList(f func(ctx context.Context, kind, owner string, list listFunc) ([]ledger.Resource, error)) {
+func (r *fixture) hookList(f func(ctx context.Context, kind, owner string, list listFunc) ([]ledger.Resource, error)) {
 	r.with(func() { r.onList = f })
 }
 
-func (r *rig) hookDelete(f func(ctx context.Context, res ledger.Resource, remove deleteFunc) error) {
+func (r *fixture) hookDelete(f func(ctx context.Context, res ledger.Resource, remove deleteFunc) error) {
 	r.with(func() { r.onDelete = f })
 }
 
-func (r *rig) hookSwap(f func(ctx context.Context, swap func() error) error) {
+func (r *fixture) hookSwap(f func(ctx context.Context, swap func() error) error) {
 	r.with(func() { r.onSwap = f })
 }
 
-func (r *rig) listNothing() {
+func (r *fixture) listNothing() {
 	r.hookList(func(context.Context, string, string, listFunc) ([]ledger.Resource, error) { return nil, nil })
 }
 
-func (r *rig) failDeletes(err error) {
+func (r *fixture) failDeletes(err error) {
 	r.hookDelete(func(context.Context, ledger.Resource, deleteFunc) error { return err })
 }
 
 // A process is a running ledger.
 type process struct {
 	*ledger.Ledger
-	r       *rig
+	r       *fixture
 	root    catacomb.Catacomb
 	crashed bool // guarded by r.mu
 }
@@ -153,7 +153,7 @@ func (s processStore) Swap(ctx context.Context, key string, rev int64, value []b
 	return swap()
 }
 
-func (r *rig) start() *process {
+func (r *fixture) start() *process {
 	r.Helper()
 	p := &process{r: r}
 	cfg := r.cfg
@@ -234,17 +234,17 @@ func (p *process) strayIDs() (ids []string) {
 	return ids
 }
 
-// plant makes a resource behind the ledger's back.
-func (r *rig) plant(res ledger.Resource) string {
+// createOutsideLedger makes a resource directly in the provider.
+func (r *fixture) createOutsideLedger(res ledger.Resource) string {
 	id, err := r.cloud.Create(context.Background(), res)
 	assert.NoError(r, err)
 	return id
 }
 
-// landsAfter is a create that fails at once, and takes effect after d.
-func (r *rig) landsAfter(d time.Duration) createFunc {
+// takesEffectAfter is a create that fails at once, and takes effect after d.
+func (r *fixture) takesEffectAfter(d time.Duration) createFunc {
 	return func(_ context.Context, res ledger.Resource) (string, error) {
-		time.AfterFunc(d, func() { r.plant(res) })
+		time.AfterFunc(d, func() { r.createOutsideLedger(res) })
 		return "", errDown
 	}
 }
@@ -253,36 +253,36 @@ func fails(err error) createFunc {
 	return func(context.Context, ledger.Resource) (string, error) { return "", err }
 }
 
-func (r *rig) neverCalled(context.Context, ledger.Resource) (string, error) {
+func (r *fixture) neverCalled(context.Context, ledger.Resource) (string, error) {
 	r.Error("create was called")
 	return "", errDown
 }
 
-func (r *rig) record(key string) string {
+func (r *fixture) record(key string) string {
 	e, err := r.store.Get(r.ctx, key)
 	require.NoError(r, err)
 	return string(e.Value)
 }
 
-func (r *rig) setRecord(key string, value []byte) {
+func (r *fixture) setRecord(key string, value []byte) {
 	e, err := r.store.Get(r.ctx, key)
 	require.NoError(r, err)
 	require.NoError(r, r.store.Swap(r.ctx, key, e.Rev, value))
 }
 
-func (r *rig) wantNoResources() {
+func (r *fixture) wantNoResources() {
 	r.Helper()
 	assert.Empty(r, r.cloud.Resources(""))
 }
 
 // wantAbout checks that a wait took at least want, and hardly more.
-func (r *rig) wantAbout(want, got time.Duration) {
+func (r *fixture) wantAbout(want, got time.Duration) {
 	r.Helper()
 	assert.GreaterOrEqual(r, got, want)
 	assert.LessOrEqual(r, got, want+slack)
 }
 
-func pass(d time.Duration) {
+func advance(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }

@@ -14,9 +14,9 @@ import (
 func (l *Ledger) Owners(ctx context.Context) ([]string, error) {
 	var owners []string
 	err := l.call(ctx, func(ctx context.Context) error {
-		return l.scan(ctx, func(s scanned) {
-			if s.err != nil || !s.rec.finished() {
-				owners = append(owners, s.owner)
+		return l.scan(ctx, func(e scanEntry) {
+			if e.err != nil || !e.rec.finished() {
+				owners = append(owners, e.owner)
 			}
 		})
 	})
@@ -33,82 +33,82 @@ func (l *Ledger) Owners(ctx context.Context) ([]string, error) {
 // store makes resources that are in use look just the same. [Ledger.Create]
 // adopts one, and [Ledger.Release] deletes all of an owner's.
 func (l *Ledger) Strays(ctx context.Context) ([]Resource, error) {
-	var s *survey
+	var inv *inventory
 	err := l.call(ctx, func(ctx context.Context) (err error) {
-		s, err = l.survey(ctx, l.listKinds(ctx, ""))
-		return errors.Join(s.listErr, err)
+		inv, err = l.takeInventory(ctx, l.listKinds(ctx, ""))
+		return errors.Join(inv.listErr, err)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("ledger %q: strays: %w", l.cfg.ID, err)
 	}
-	l.publish(s)
-	return s.strays, nil
+	l.reportInventory(inv)
+	return inv.strays, nil
 }
 
-// A survey compares a listing of everything with the records.
-type survey struct {
+// An inventory is the result of comparing a listing of everything with the records.
+type inventory struct {
 	listed     bool
 	listErr    error
 	strays     []Resource
-	pending    map[string][]Resource // releases to pursue, with what has turned up for them
+	pending    map[string][]Resource // unfinished releases, with their newly listed resources
 	expired    []Entry
 	unusable   map[string]string // by owner: what is wrong with its record
 	tombstones int               // of finished releases
 }
 
-// survey scans the records, after the listing, so that each resource's intent is
-// among them. With no answers it only finds the unfinished releases.
-func (l *Ledger) survey(ctx context.Context, answers []answer) (*survey, error) {
-	s := &survey{listed: answers != nil, pending: make(map[string][]Resource), unusable: make(map[string]string)}
-	for i, a := range answers {
-		if a.err != nil {
-			s.listErr = errors.Join(s.listErr, fmt.Errorf("listing %s: %w", l.cfg.Kinds[i].Name, a.err))
+// takeInventory scans the records after the listing, so that each listed resource's
+// intent is among them. With no results it only finds the unfinished releases.
+func (l *Ledger) takeInventory(ctx context.Context, results []listResult) (*inventory, error) {
+	inv := &inventory{listed: results != nil, pending: make(map[string][]Resource), unusable: make(map[string]string)}
+	for i, res := range results {
+		if res.err != nil {
+			inv.listErr = errors.Join(inv.listErr, fmt.Errorf("listing %s: %w", l.cfg.Kinds[i].Name, res.err))
 		}
 	}
 	recorded := make(map[string]bool)
-	err := l.scan(ctx, func(e scanned) {
+	err := l.scan(ctx, func(e scanEntry) {
 		recorded[e.owner] = true
-		s.add(l.cfg, e, answers)
+		inv.add(l.cfg, e, results)
 	})
 	if err != nil {
-		return s, err
+		return inv, err
 	}
-	for _, a := range answers {
-		for owner, listed := range a.byOwner {
+	for _, res := range results {
+		for owner, listed := range res.byOwner {
 			if !recorded[owner] {
-				s.strays = append(s.strays, listed...)
+				inv.strays = append(inv.strays, listed...)
 			}
 		}
 	}
-	slices.SortFunc(s.strays, func(a, b Resource) int {
+	slices.SortFunc(inv.strays, func(a, b Resource) int {
 		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
 	})
-	return s, nil
+	return inv, nil
 }
 
-func (s *survey) add(cfg Config, e scanned, answers []answer) {
+func (inv *inventory) add(cfg Config, e scanEntry, results []listResult) {
 	if e.err != nil {
-		s.unusable[e.owner] = e.err.Error()
+		inv.unusable[e.owner] = e.err.Error()
 		return
 	}
 	rec := e.rec
-	listings, found := listingsOf(rec, answers)
-	var news []Resource
-	gone := s.listed && s.listErr == nil && len(found) == 0
+	listings, found := listingsOf(rec, results)
+	var appeared []Resource
+	gone := inv.listed && inv.listErr == nil && len(found) == 0
 	for _, l := range listings {
-		news = append(news, rec.turnedUp(l.found, l.end)...)
+		appeared = append(appeared, rec.newlyListed(l.found, l.end)...)
 		gone = gone && rec.expired(cfg.Retain, l.start)
 	}
-	s.strays = append(s.strays, rec.strays(found)...)
+	inv.strays = append(inv.strays, rec.strays(found)...)
 
 	switch err := rec.checkKinds(cfg.Kinds); {
 	case gone:
-		s.expired = append(s.expired, e.entry)
-	case rec.finished() && len(news) == 0:
-		s.tombstones++
+		inv.expired = append(inv.expired, e.entry)
+	case rec.finished() && len(appeared) == 0:
+		inv.tombstones++
 	case err != nil:
-		s.unusable[e.owner] = err.Error()
+		inv.unusable[e.owner] = err.Error()
 	case rec.released():
-		s.pending[e.owner] = news
+		inv.pending[e.owner] = appeared
 	}
 }
