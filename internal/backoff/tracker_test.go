@@ -13,8 +13,8 @@ var doubling = backoff.Fields{Initial: time.Second, Max: 5 * time.Second, Jitter
 
 func TestDelaysGrowWithEachFailureUntilReset(t *testing.T) {
 	var tracker backoff.Tracker
-	for _, seconds := range []time.Duration{1, 2, 4, 5, 5} {
-		assert.Equal(t, seconds*time.Second, tracker.Fail(doubling, 0))
+	for _, seconds := range []float64{1, 2, 4, 5, 5} {
+		assert.Equal(t, seconds, tracker.Fail(doubling, 0).Seconds())
 	}
 	assert.Equal(t, 5, tracker.Failures)
 	tracker.Reset()
