@@ -27,8 +27,8 @@ function or stopped runs on with nobody to stop it. The comment
 	Run:      report,
 }
 
-// tracer does the work. It is apart from Analyzer because its facts make it run
-// on every dependency, where there is nothing to report.
+// tracer does the analysis. It is separate from Analyzer because its facts make it
+// run on every dependency, where nothing should be reported.
 var tracer = &analysis.Analyzer{
 	Name:       "lostworkertrace",
 	Doc:        "follow each worker from where it is made",
@@ -94,8 +94,8 @@ func tracePackage(pass *analysis.Pass) (any, error) {
 	var found []analysis.Diagnostic
 	for _, f := range all {
 		f.exportSummary()
-		for _, b := range f.births() {
-			if d, ok := f.diagnose(b, f.follow(b)); ok {
+		for _, site := range f.creationSites() {
+			if d, ok := f.diagnose(site, f.follow(site)); ok {
 				found = append(found, d)
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 )
 
-// Tests call constructors in order to see them fail, and then there is no worker
-// to lose. This file tells those calls from the rest.
+// A test may call a constructor that it expects to fail, which leaves no worker to
+// lose. This file recognises such calls.
 
 func (f *function) inTestFile() bool {
 	return strings.HasSuffix(f.pass.Fset.Position(f.cur.Node().Pos()).Filename, "_test.go")
@@ -20,10 +20,10 @@ func (f *function) inTestFile() bool {
 // success about the constructor's error.
 func (w *walker) failsTest(s *state, n ast.Node) bool {
 	if _, ret := n.(*ast.ReturnStmt); ret && s.dropped {
-		return w.dependsOnOutcome(s, n) // for its caller to assert on
+		return w.dependsOnSuccess(s, n) // the caller may assert on the error
 	}
 	stmt, ok := n.(*ast.ExprStmt)
-	if !ok || !s.born || !w.inTestFile() {
+	if !ok || !s.created || !w.inTestFile() {
 		return false
 	}
 	call, ok := stmt.X.(*ast.CallExpr)
@@ -33,7 +33,7 @@ func (w *walker) failsTest(s *state, n ast.Node) bool {
 	if name := calleeName(call); w.receiverOf(call) != nil && (name == "Error" || name == "Errorf" || name == "Fail") {
 		return true
 	}
-	return w.dependsOnOutcome(s, call) && !anyExpr(call, func(e ast.Expr) bool {
+	return w.dependsOnSuccess(s, call) && !anyExpr(call, func(e ast.Expr) bool {
 		id, ok := e.(*ast.Ident)
 		return ok && successName(id.Name)
 	})
@@ -45,13 +45,13 @@ func (f *function) expectsPanic() bool {
 		strings.HasPrefix(calleeName(f.cur.Parent().Node().(*ast.CallExpr)), "Panics")
 }
 
-// awaitAssertion puts off judging "_, err := New()" in a test, by keeping the
-// worker in a variable that nothing mentions. It reports whether it did.
+// awaitAssertion postpones the report of "_, err := New()" in a test until err is
+// checked, by giving the worker a dummy alias. It reports whether it did.
 func (w *walker) awaitAssertion(s *state) bool {
-	if s.handed || len(s.outcome) == 0 || !w.inTestFile() {
+	if s.handedOn || len(s.succeeded) == 0 || !w.inTestFile() {
 		return false
 	}
-	s.holders, s.dropped = []holder{{v: blank}}, true
+	s.aliases, s.dropped = []alias{{v: blank}}, true
 	return true
 }
 

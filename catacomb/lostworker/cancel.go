@@ -7,8 +7,8 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 )
 
-// cancels returns the functions that end a context among a call's arguments.
-// A worker that was given that context ends with it.
+// cancels returns the cancel functions of the contexts among a call's arguments. A
+// worker that was given such a context stops when it is cancelled.
 func (f *function) cancels(n ast.Node) []*types.Var {
 	var all []*types.Var
 	seen := make(map[*types.Var]bool)
@@ -19,7 +19,7 @@ func (f *function) cancels(n ast.Node) []*types.Var {
 			return
 		}
 		for _, arg := range call.Args {
-			if t := f.info.TypeOf(arg); t == nil || niladic(t, "Deadline") == nil {
+			if t := f.info.TypeOf(arg); t == nil || nullaryMethod(t, "Deadline") == nil {
 				continue
 			}
 			visit(arg)
@@ -34,7 +34,7 @@ func (f *function) cancels(n ast.Node) []*types.Var {
 				}
 				lhs, rhs := sides(cur.Parent().Node())
 				visit(rhs[0])
-				if v := f.variable(lhs[len(lhs)-1]); v != nil && underlies[*types.Signature](v.Type()) {
+				if v := f.variable(lhs[len(lhs)-1]); v != nil && underlyingIs[*types.Signature](v.Type()) {
 					all = append(all, v)
 				}
 			}
@@ -44,16 +44,16 @@ func (f *function) cancels(n ast.Node) []*types.Var {
 	return all
 }
 
-// coverEarlier notes whether the end of the worker's context is already arranged.
-func (w *walker) coverEarlier(s *state) {
+// applyEarlierCancels notes a cancel that was deferred or passed on before the start.
+func (w *walker) applyEarlierCancels(s *state) {
 	for _, cancel := range w.cancels(s.start) {
 		for _, m := range w.mentions(cancel) {
-			s.covered = s.covered || s.kind != inert && m.pos < s.start.Pos() && m.effect == hands
+			s.stopDeferred = s.stopDeferred || s.kind != inert && m.pos < s.start.Pos() && m.effect == escapes
 		}
 	}
 }
 
-// applyCancels takes the end of a running worker's context as stopping it.
+// applyCancels treats cancelling a running worker's context as stopping it.
 func (w *walker) applyCancels(s *state, n ast.Node) {
 	if s.start == nil || s.kind == inert {
 		return
@@ -63,9 +63,9 @@ func (w *walker) applyCancels(s *state, n ast.Node) {
 			switch {
 			case !within(n, m.pos) || m.effect < copies:
 			case m.deferred:
-				s.covered = true
+				s.stopDeferred = true
 			default:
-				w.excuse(s)
+				w.suppress(s)
 			}
 		}
 	}

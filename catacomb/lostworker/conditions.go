@@ -18,7 +18,7 @@ const (
 	unknown truth = iota
 	yes
 	no
-	murky // it depends, we cannot tell how, on whether the worker was made
+	correlated // depends, in an unknown way, on whether the constructor succeeded
 )
 
 func truthOf(b bool) truth {
@@ -39,14 +39,14 @@ func (t truth) and(u truth) truth {
 	switch {
 	case t == no || u == no:
 		return no
-	case t == murky || u == murky:
-		return murky
+	case t == correlated || u == correlated:
+		return correlated
 	}
 	return min(t, u)
 }
 
-// keyOf spells an expression so that two with the same key have the same value,
-// unless a variable in them is assigned in between. It gives "" if it cannot.
+// keyOf returns a canonical key for an expression, or "" if it has none. Equal keys
+// mean equal values, unless a variable in them is assigned in between.
 func (c *checker) keyOf(e ast.Expr) string {
 	join := func(format string, parts ...ast.Expr) string {
 		var keys []any
@@ -92,44 +92,44 @@ func (c *checker) keyOf(e ast.Expr) string {
 	return ""
 }
 
-// A claim is a condition in a normal form, so that x != nil and nil == x meet.
-type claim struct {
+// A predicate is a normalised condition, so that x != nil and nil == x share a key.
+type predicate struct {
 	subject, rest string
 	negated       bool
 }
 
-func (c *checker) claimOf(e ast.Expr) claim {
+func (c *checker) predicateOf(e ast.Expr) predicate {
 	cmp, ok := ast.Unparen(e).(*ast.BinaryExpr)
 	if !ok || cmp.Op == token.LAND || cmp.Op == token.LOR {
-		return claim{subject: c.keyOf(e)}
+		return predicate{subject: c.keyOf(e)}
 	}
 	x, y, op := c.keyOf(cmp.X), c.keyOf(cmp.Y), cmp.Op
 	if x == "" || y == "" {
-		return claim{}
+		return predicate{}
 	}
 	if op == token.GTR && y == "#0" && strings.HasPrefix(x, "len(") {
 		op = token.NEQ
 	}
 	switch op {
 	case token.EQL, token.NEQ:
-		if x < y { // constants sort first, and go last
+		if x < y { // put a constant on the right: its "#" sorts first
 			x, y = y, x
 		}
-		return claim{x, "==" + y, op == token.NEQ}
+		return predicate{x, "==" + y, op == token.NEQ}
 	case token.LSS, token.GEQ:
-		return claim{x, "<" + y, op == token.GEQ}
+		return predicate{x, "<" + y, op == token.GEQ}
 	}
-	return claim{x, ">" + y, op == token.LEQ}
+	return predicate{x, ">" + y, op == token.LEQ}
 }
 
-// isRetested reports whether f tests a subject more than once. Only then is it
-// worth telling apart the paths on which it differs.
+// isRetested reports whether f tests a subject more than once. Only such subjects
+// are tracked, which keeps the number of paths down.
 func (f *function) isRetested(subject string) bool {
 	return f.tested.get(nil, func() map[string]int {
 		count := make(map[string]int)
 		var visit func(ast.Expr)
 		visit = func(e ast.Expr) {
-			count[f.claimOf(e).subject]++
+			count[f.predicateOf(e).subject]++
 			for _, part := range logicalParts(e) {
 				visit(part)
 			}
@@ -163,7 +163,7 @@ func isOr(e ast.Expr) bool {
 	return ok && b.Op == token.LOR
 }
 
-// learn records that a path goes the way on which e has the given value.
+// learn records that e has the given value on this path.
 func (w *walker) learn(s *state, e ast.Expr, value bool) {
 	parts := logicalParts(e)
 	if len(parts) == 1 {
@@ -175,17 +175,17 @@ func (w *walker) learn(s *state, e ast.Expr, value bool) {
 		w.learn(s, parts[1], value)
 		return
 	}
-	for i, part := range parts { // one part decides it, so if not this one then the other
+	for i, part := range parts { // if one operand is known not to decide e, the other does
 		if w.eval(s, part) == truthOf(!value) {
 			w.learn(s, parts[1-i], value)
 		}
 	}
-	if c := w.claimOf(e); w.isRetested(c.subject) {
+	if c := w.predicateOf(e); w.isRetested(c.subject) {
 		s.known[c.subject+c.rest] = truthOf(value != c.negated)
 	}
 }
 
-// eval decides a condition on a path where the worker, if made, was made well.
+// eval evaluates a condition, assuming that the constructor succeeded.
 func (w *walker) eval(s *state, e ast.Expr) truth {
 	if value := w.info.Types[e].Value; value != nil && value.Kind() == constant.Bool {
 		return truthOf(constant.BoolVal(value))
@@ -199,12 +199,12 @@ func (w *walker) eval(s *state, e ast.Expr) truth {
 	case len(parts) == 2:
 		t = w.eval(s, parts[0]).and(w.eval(s, parts[1]))
 	default:
-		t = w.evalOutcome(s, e)
+		t = w.evalSuccessCheck(s, e)
 	}
 	if t != unknown {
 		return t
 	}
-	c := w.claimOf(e)
+	c := w.predicateOf(e)
 	t = s.known[c.subject+c.rest]
 	if t == unknown && strings.HasPrefix(c.rest, "==#") {
 		for key, value := range s.known {
@@ -219,11 +219,11 @@ func (w *walker) eval(s *state, e ast.Expr) truth {
 	return t
 }
 
-// evalOutcome decides a condition that asks whether the worker was made.
-func (w *walker) evalOutcome(s *state, e ast.Expr) truth {
+// evalSuccessCheck evaluates a condition that tests whether the constructor succeeded.
+func (w *walker) evalSuccessCheck(s *state, e ast.Expr) truth {
 	switch e := ast.Unparen(e).(type) {
 	case *ast.Ident, *ast.SelectorExpr:
-		return s.outcome[w.keyOf(e)]
+		return s.succeeded[w.keyOf(e)]
 	case *ast.BinaryExpr:
 		if e.Op != token.EQL && e.Op != token.NEQ {
 			break
@@ -241,38 +241,38 @@ func (w *walker) evalOutcome(s *state, e ast.Expr) truth {
 			return no
 		}
 	}
-	if w.dependsOnOutcome(s, e) {
-		return murky
+	if w.dependsOnSuccess(s, e) {
+		return correlated
 	}
 	return unknown
 }
 
 func (w *walker) isTheWorker(s *state, e ast.Expr) bool {
-	return s.holds(w.variable(e)) || s.field != "" && s.field == w.keyOf(e)
+	return s.hasAlias(w.variable(e)) || s.field != "" && s.field == w.keyOf(e)
 }
 
-// isNilError reports whether e is an error that is nil while the worker runs:
-// its constructor's or Invoke's, its own catacomb's refusal, or one of those wrapped.
+// isNilError reports whether e is an error that is nil while the worker runs: the
+// result of its constructor, Invoke, or its own Add or Go, or a wrapper of one.
 func (w *walker) isNilError(s *state, e ast.Expr) bool {
 	if !isError(w.info.TypeOf(e)) {
 		return false
 	}
 	call, ok := ast.Unparen(e).(*ast.CallExpr)
 	if !ok {
-		return s.outcome[w.keyOf(e)] == yes
+		return s.succeeded[w.keyOf(e)] == yes
 	}
-	return s.start == ast.Node(call) || s.holds(w.isTaskOf(call)) ||
+	return s.start == ast.Node(call) || s.hasAlias(w.isTaskOf(call)) ||
 		slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return w.isNilError(s, arg) })
 }
 
-func (w *walker) dependsOnOutcome(s *state, n ast.Node) bool {
+func (w *walker) dependsOnSuccess(s *state, n ast.Node) bool {
 	return anyExpr(n, func(e ast.Expr) bool {
-		return s.start == ast.Node(e) || len(s.outcome) > 0 && s.outcome[w.keyOf(e)] != unknown
+		return s.start == ast.Node(e) || len(s.succeeded) > 0 && s.succeeded[w.keyOf(e)] != unknown
 	})
 }
 
-// assume updates what a path knows for an assignment.
-func (w *walker) assume(s *state, n ast.Node) {
+// applyAssignment updates what a path knows for an assignment.
+func (w *walker) applyAssignment(s *state, n ast.Node) {
 	lhs, rhs := sides(n)
 	if len(lhs) == 0 {
 		return
@@ -290,17 +290,17 @@ func (w *walker) assume(s *state, n ast.Node) {
 				s.known[key] = no
 			}
 		case len(lhs) == len(rhs) && w.isNilError(before, from):
-			s.outcome[key] = yes
-		case len(lhs) == len(rhs) && isBool(t) && w.dependsOnOutcome(before, from):
-			s.outcome[key] = w.eval(before, from)
+			s.succeeded[key] = yes
+		case len(lhs) == len(rhs) && isBool(t) && w.dependsOnSuccess(before, from):
+			s.succeeded[key] = w.eval(before, from)
 		case i == 1 && len(rhs) == 1 && w.isReceiveFromWorker(before, from):
-			s.outcome[key] = yes // it closes its channel only when it has ended
+			s.succeeded[key] = yes // a worker's channel stays open while it runs
 		case before.start == ast.Node(ast.Unparen(from)):
 			if isError(t) || isBool(t) {
-				s.outcome[key] = yes
+				s.succeeded[key] = yes
 			}
-		case w.dependsOnOutcome(before, from):
-			s.outcome[key] = murky
+		case w.dependsOnSuccess(before, from):
+			s.succeeded[key] = correlated
 		case len(lhs) != len(rhs) || !w.isFlag(to):
 		case isBool(t):
 			if value := w.eval(before, from); value != unknown {
@@ -333,7 +333,7 @@ func (w *walker) isFlag(e ast.Expr) bool {
 
 // isFailure reports whether e looks like an error that is not nil.
 func (w *walker) isFailure(s *state, e ast.Expr) bool {
-	switch e := w.bare(e).(type) {
+	switch e := w.unwrap(e).(type) {
 	case *ast.CompositeLit:
 		return true
 	case *ast.CallExpr:
@@ -352,6 +352,6 @@ func (w *walker) forget(s *state, e ast.Expr) {
 	if assigned := w.keyOf(e); assigned != "" {
 		stale := func(key string, _ truth) bool { return strings.Contains(key, assigned) }
 		maps.DeleteFunc(s.known, stale)
-		maps.DeleteFunc(s.outcome, stale)
+		maps.DeleteFunc(s.succeeded, stale)
 	}
 }

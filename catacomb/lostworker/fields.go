@@ -9,23 +9,23 @@ import (
 	"golang.org/x/tools/go/ast/inspector"
 )
 
-// To put a worker in a field is to hand it on. This file has the two exceptions:
-// a field that is overwritten, and one that is read but left out of a plan.
+// Storing a worker in a field hands it on. This file has the two exceptions: a field
+// that is overwritten, and one that is read but left out of a plan.
 
-// enterField goes on following a worker that is made straight into a field, for
-// the one way in which it can be seen to be lost there: by being overwritten.
+// enterField keeps tracking a worker that is created directly into a field, in order
+// to detect the field being overwritten.
 func (w *walker) enterField(s *state, first mention) bool {
 	owner := w.rootOf(first.to)
 	if _, field := first.to.(*ast.SelectorExpr); !field || s.kind != running && s.kind != opaque || !w.declares(owner) ||
 		slices.ContainsFunc(w.mentions(owner), func(m mention) bool { return m.captured }) {
 		return false
 	}
-	s.field, s.owner, s.name, s.handed = w.keyOf(first.to), owner, types.ExprString(first.to), false
+	s.field, s.owner, s.name, s.handedOn = w.keyOf(first.to), owner, types.ExprString(first.to), false
 	return s.field != ""
 }
 
 func (w *walker) stepInField(s *state, n ast.Node) bool {
-	if _, ret := n.(*ast.ReturnStmt); ret || within(n, w.birth.expr().Pos()) {
+	if _, ret := n.(*ast.ReturnStmt); ret || within(n, w.site.expr().Pos()) {
 		return false
 	}
 	for _, cur := range w.identsOf(s.owner) {
@@ -48,18 +48,18 @@ func (w *walker) stepInField(s *state, n ast.Node) bool {
 	for i, to := range lhs {
 		if w.keyOf(to) == s.field {
 			if from, ok := w.origins(nth(rhs, i)); ok && len(from) > 0 {
-				w.lose(s, overwritten, n.Pos())
+				w.recordLoss(s, overwritten, n.Pos())
 			}
 			return false
 		}
 	}
-	w.assume(s, n)
+	w.applyAssignment(s, n)
 	return true
 }
 
 // mayReach reports whether e gives access to the field with the given key.
 func (w *walker) mayReach(e ast.Expr, field string) bool {
-	if sel, ok := e.(*ast.SelectorExpr); ok && underlies[*types.Signature](w.info.TypeOf(e)) {
+	if sel, ok := e.(*ast.SelectorExpr); ok && underlyingIs[*types.Signature](w.info.TypeOf(e)) {
 		if stopName(sel.Sel.Name) {
 			return true
 		}
@@ -69,11 +69,10 @@ func (w *walker) mayReach(e ast.Expr, field string) bool {
 	return len(key) < len(field) && field[:len(key)] == key
 }
 
-// isForgotten reports whether putting a worker in a field, at cur, is the same
-// as leaving it out of a plan. It is if the function invokes that struct, the
-// worker is inert or others are in Init, and nothing that can see the field does
-// more than read.
-func (c *checker) isForgotten(field *types.Var, cur inspector.Cursor) bool {
+// isLeftOutOfPlan reports whether a worker stored in a field at cur is missing from
+// a plan: the function invokes that struct, the worker is inert or the plan has an
+// Init, and all code that uses the field only reads from the worker.
+func (c *checker) isLeftOutOfPlan(field *types.Var, cur inspector.Cursor) bool {
 	f := c.enclosing(cur)
 	if f == nil || field == nil || !field.IsField() || field.Exported() || field.Embedded() || !c.isWorker(field.Type()) {
 		return false
@@ -83,8 +82,8 @@ func (c *checker) isForgotten(field *types.Var, cur inspector.Cursor) bool {
 			return false
 		}
 		obj, _, _ := types.LookupFieldOrMethod(s.root.Type(), true, field.Pkg(), field.Name())
-		own, ok := obj.(*types.Var)
-		return ok && own.Origin() == field
+		found, ok := obj.(*types.Var)
+		return ok && found.Origin() == field
 	}) && c.isOnlyRead(field)
 }
 

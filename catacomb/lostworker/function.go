@@ -19,23 +19,23 @@ type function struct {
 	sig   *types.Signature
 	graph *cfg.CFG
 
-	made    lazy[[]*birth]
-	started lazy[[]start]
-	results lazy[[]kind]
-	params  lazy[[]role]
-	tested  lazy[map[string]int]
+	sites      lazy[[]*creationSite]
+	startSites lazy[[]start]
+	results    lazy[[]kind]
+	params     lazy[[]role]
+	tested     lazy[map[string]int]
 }
 
-// A lazy is computed once. While it is being computed, as happens with
-// recursive functions, it gives a cautious stand-in.
+// A lazy is a value that is computed once. A recursive call during the computation
+// gets a conservative placeholder.
 type lazy[T any] struct {
 	value T
 	begun bool
 }
 
-func (l *lazy[T]) get(meanwhile T, compute func() T) T {
+func (l *lazy[T]) get(placeholder T, compute func() T) T {
 	if !l.begun {
-		l.begun, l.value = true, meanwhile
+		l.begun, l.value = true, placeholder
 		l.value = compute()
 	}
 	return l.value
@@ -81,8 +81,8 @@ func (f *function) isMain() bool {
 	return f.name() == "main" && f.sig.Recv() == nil && f.pass.Pkg.Name() == "main"
 }
 
-// own yields f's nodes of the given types, leaving out those of literals in it.
-func (f *function) own(filter ...ast.Node) iter.Seq[inspector.Cursor] {
+// ownNodes yields f's nodes of the given types, skipping nested function literals.
+func (f *function) ownNodes(filter ...ast.Node) iter.Seq[inspector.Cursor] {
 	return func(yield func(inspector.Cursor) bool) {
 		more := true
 		f.cur.Inspect(append(filter, (*ast.FuncLit)(nil)), func(cur inspector.Cursor) bool {
@@ -118,7 +118,7 @@ func (c *checker) definitions(v *types.Var) ([]operand, bool) {
 		case edge.RangeStmt_Key, edge.RangeStmt_Value:
 			return nil, false
 		case edge.UnaryExpr_X:
-			if !isStruct(v.Type()) && underlies[*types.Pointer](c.info.TypeOf(cur.Parent().Node().(ast.Expr))) {
+			if !isStruct(v.Type()) && underlyingIs[*types.Pointer](c.info.TypeOf(cur.Parent().Node().(ast.Expr))) {
 				return nil, false
 			}
 		}
@@ -126,10 +126,10 @@ func (c *checker) definitions(v *types.Var) ([]operand, bool) {
 	return all, len(all) > 0
 }
 
-// resolve returns the only value that e is ever given, if e is such a variable,
-// and otherwise e.
+// resolve returns the value of e if e is a variable that is assigned exactly once,
+// and otherwise e itself.
 func (c *checker) resolve(e ast.Expr) ast.Expr {
-	if defs, ok := c.definitions(c.variable(e)); ok && len(defs) == 1 && defs[0].expr != nil && defs[0].slot == 0 {
+	if defs, ok := c.definitions(c.variable(e)); ok && len(defs) == 1 && defs[0].expr != nil && defs[0].resultIndex == 0 {
 		e = defs[0].expr
 	}
 	return ast.Unparen(e)
@@ -173,7 +173,7 @@ func (c *checker) isFatal(n ast.Node, depth int) bool {
 	if helper == nil || depth == 0 {
 		return false
 	}
-	for range helper.own((*ast.ReturnStmt)(nil)) {
+	for range helper.ownNodes((*ast.ReturnStmt)(nil)) {
 		return false
 	}
 	body, _ := helper.cur.LastChild()

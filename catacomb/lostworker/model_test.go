@@ -50,26 +50,26 @@ func randomBlock(r *rand.Rand, depth int) (block []*statement) {
 	return block
 }
 
-// A model runs a function every way that it can go, and notes who is lost.
+// A model executes every path through a function, and records the lost workers.
 type model struct{ lost map[*statement]bool }
 
-// A worker is what a variable holds: where it was made, and which variable is the
-// first of those that hold it. The zero value is nil, or one that was handed on.
+// A worker is a variable's value: where it was made, and the first variable that
+// refers to it. The zero value is nil, or a worker that was handed on.
 type worker struct {
 	made  *statement
 	first int
 }
 
-type world [3]worker
+type variables [3]worker
 
 // assign gives a variable a new value, and renumbers the workers.
-func (m model) assign(w world, to int, value worker) world {
+func (m model) assign(w variables, to int, value worker) variables {
 	old := w[to]
 	w[to] = value
 	if old != w[0] && old != w[1] && old != w[2] {
 		m.lost[old.made] = true
 	}
-	var next world
+	var next variables
 	for i := range w {
 		for first := i; first >= 0 && w[i].made != nil; first-- {
 			if w[first] == w[i] {
@@ -80,41 +80,41 @@ func (m model) assign(w world, to int, value worker) world {
 	return next
 }
 
-func (m model) leave(worlds map[world]bool) {
-	for w := range worlds {
+func (m model) loseAll(states map[variables]bool) {
+	for w := range states {
 		for _, v := range w {
 			m.lost[v.made] = true
 		}
 	}
 }
 
-func (m model) run(block []*statement, worlds map[world]bool) map[world]bool {
+func (m model) run(block []*statement, states map[variables]bool) map[variables]bool {
 	for _, s := range block {
-		next := make(map[world]bool)
+		next := make(map[variables]bool)
 		switch s.op {
 		case "if":
-			maps.Copy(next, m.run(s.body, worlds))
-			maps.Copy(next, m.run(s.orElse, worlds))
+			maps.Copy(next, m.run(s.body, states))
+			maps.Copy(next, m.run(s.orElse, states))
 		case "loop":
 			for size := -1; size != len(next); {
 				size = len(next)
-				worlds = m.run(s.body, worlds)
-				maps.Copy(next, worlds)
+				states = m.run(s.body, states)
+				maps.Copy(next, states)
 			}
 		case "return":
-			m.leave(worlds)
+			m.loseAll(states)
 			fallthrough
 		default:
-			for w := range worlds {
+			for w := range states {
 				next[m.step(w, s)] = true
 			}
 		}
-		worlds = next
+		states = next
 	}
-	return worlds
+	return states
 }
 
-func (m model) step(w world, s *statement) world {
+func (m model) step(w variables, s *statement) variables {
 	switch s.op {
 	case "make":
 		return m.assign(w, s.to, worker{s, -1})
@@ -131,14 +131,14 @@ func (m model) step(w world, s *statement) world {
 	return w
 }
 
-// source spells a block, with an expectation on each line that makes a lost worker.
+// source prints a block, with an expectation on each line that makes a lost worker.
 func (m model) source(block []*statement) string {
 	var out strings.Builder
 	for _, s := range block {
 		out.WriteString(strings.NewReplacer(
 			"TO", fmt.Sprint("v", s.to), "FROM", fmt.Sprint("v", s.from),
 			"BODY", m.source(s.body), "ELSE", m.source(s.orElse),
-		).Replace(spellings[s.op]))
+		).Replace(templates[s.op]))
 		if m.lost[s] {
 			out.WriteString(" // want `worker`")
 		}
@@ -147,7 +147,7 @@ func (m model) source(block []*statement) string {
 	return out.String()
 }
 
-var spellings = map[string]string{
+var templates = map[string]string{
 	"make":   "TO = newW()",
 	"kill":   "TO.Kill()",
 	"take":   "take(TO)",
@@ -165,7 +165,7 @@ func TestAgreesWithRunningEveryPath(t *testing.T) {
 	source := prelude
 	for i := range 150 {
 		body := append(randomBlock(r, 2), &statement{op: "kill"}, &statement{op: "take", to: 1})
-		m.leave(m.run(body, map[world]bool{{}: true}))
+		m.loseAll(m.run(body, map[variables]bool{{}: true}))
 		source += fmt.Sprintf("func f%d() {\nvar v0, v1, v2 W\n_ = v2\n%s}\n", i, m.source(body))
 	}
 	lost := strings.Count(source, "// want")

@@ -59,8 +59,8 @@ func stopName(name string) bool {
 	return all[len(all)-1] == "stop" // GracefulStop
 }
 
-// fatalName reports whether a function, by its name, does not return. It is
-// for calls whose bodies cannot say, such as those through testing.TB.
+// fatalName reports whether a function, by its name, does not return. It is for
+// calls with no body to analyse, such as those through testing.TB.
 func fatalName(name string) bool {
 	switch strings.ToLower(name) {
 	case "failnow", "failnowf", "skip", "skipf", "skipnow", "exit", "exitf", "goexit":

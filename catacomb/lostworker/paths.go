@@ -15,38 +15,38 @@ import (
 // maxSteps bounds the work for one worker. Past it, nothing is reported.
 const maxSteps = 10000
 
-// A trace is what becomes of one worker over all of a function's paths.
+// A trace summarises what happens to one worker on all paths through a function.
 type trace struct {
-	losses    []loss
-	returns   []returned
-	handedAt  map[token.Pos]bool // where it is given away, short of being stopped or returned
-	kept      bool               // some path hands it on
-	stopped   bool               // it is inert, and some path stops it
-	read      *use               // some path reads it
-	endless   *loss              // some path holds it for ever
-	abandoned bool
+	losses       []loss
+	returns      []returned
+	escapesAt    map[token.Pos]bool // where it escapes, other than by being stopped or returned
+	everHandedOn bool               // some path hands it on
+	stopped      bool               // it is inert, and some path stops it
+	read         *use               // some path reads it
+	endless      *loss              // some path loops or blocks for ever without handing it on
+	incomplete   bool               // the walk hit maxSteps, or is still in progress
 }
 
 // A loss is the end of a path on which a worker was not handed on.
 type loss struct {
-	how   fate
-	pos   token.Pos
-	kind  kind
-	start ast.Node
-	read  bool
-	name  string // of the variable that first held it
+	reason lossReason
+	pos    token.Pos
+	kind   kind
+	start  ast.Node
+	read   bool
+	name   string // of the first variable that it was assigned to
 
 	omittedBy *types.Func
 }
 
-type fate uint8
+type lossReason uint8
 
 const (
-	discarded fate = iota
+	discarded lossReason = iota
 	overwritten
-	redeclared // by the next turn of a loop
-	leftBehind // at a return
-	heldForEver
+	redeclared // by the next iteration of a loop
+	leftAtReturn
+	neverReturns
 )
 
 type returned struct {
@@ -56,59 +56,59 @@ type returned struct {
 
 // A state is what one path has done with the worker so far.
 type state struct {
-	born    bool
+	created bool
 	kind    kind
-	start   ast.Node // what made or started it; nil while it is a mere struct
-	holders []holder
+	start   ast.Node // what created or started it; nil if it is only allocated
+	aliases []alias
 	name    string
 
-	field string     // key of the field that it was made into, if it has no holder
+	field string     // key of the field that it was created into, if it has no alias
 	owner *types.Var // the variable that field belongs to
 
-	read      bool
-	omittedBy *types.Func
-	handed    bool
-	dropped   bool // it was assigned to _
-	excused   bool // we cannot be sure that this path loses it
-	covered   bool // its context ends when the function returns
+	read         bool
+	omittedBy    *types.Func
+	handedOn     bool
+	dropped      bool // it was assigned to _
+	suppressed   bool // this path may not lose it, so it is not reported
+	stopDeferred bool // its context is cancelled when the function returns
 
-	known   map[string]truth // conditions, by key
-	outcome map[string]truth // variables that tell whether it was made; for an error, yes is nil
+	known     map[string]truth // conditions, by key
+	succeeded map[string]truth // variables that say whether the constructor succeeded; a nil error is yes
 }
 
-// A holder is a local variable that refers to the worker.
-type holder struct {
-	v       *types.Var
-	covered bool // a deferred closure deals with whatever it holds at the end
+// An alias is a local variable that refers to the worker.
+type alias struct {
+	v            *types.Var
+	stopDeferred bool // a deferred closure stops or hands on the variable's last value
 }
 
 func (s *state) clone() *state {
 	t := *s
-	t.holders, t.known, t.outcome = slices.Clone(s.holders), maps.Clone(s.known), maps.Clone(s.outcome)
+	t.aliases, t.known, t.succeeded = slices.Clone(s.aliases), maps.Clone(s.known), maps.Clone(s.succeeded)
 	return &t
 }
 
-func (s *state) holds(v *types.Var) bool {
-	return slices.ContainsFunc(s.holders, func(h holder) bool { return h.v == v })
+func (s *state) hasAlias(v *types.Var) bool {
+	return slices.ContainsFunc(s.aliases, func(a alias) bool { return a.v == v })
 }
 
 // A walker follows one worker along every feasible path through its function.
 type walker struct {
 	*function
 	*trace
-	birth     *birth
-	idle      bool // it needs a start before it runs
-	mentioned map[*types.Var][]mention
+	site       *creationSite
+	needsStart bool
+	mentioned  map[*types.Var][]mention
 }
 
-func (f *function) follow(b *birth) *trace {
-	return b.trace.get(&trace{abandoned: true}, func() *trace {
+func (f *function) follow(site *creationSite) *trace {
+	return site.trace.get(&trace{incomplete: true}, func() *trace {
 		w := &walker{
-			function:  f,
-			trace:     &trace{handedAt: make(map[token.Pos]bool)},
-			birth:     b,
-			idle:      b.allocated || b.kind >= opaque && f.startsLater(b),
-			mentioned: make(map[*types.Var][]mention),
+			function:   f,
+			trace:      &trace{escapesAt: make(map[token.Pos]bool)},
+			site:       site,
+			needsStart: site.allocated || site.kind >= opaque && f.startsLater(site),
+			mentioned:  make(map[*types.Var][]mention),
 		}
 		w.walk()
 		return w.trace
@@ -119,10 +119,10 @@ func (w *walker) mentions(v *types.Var) []mention {
 	all, ok := w.mentioned[v]
 	if !ok {
 		all = w.mentionsOf(v)
-		if w.birth.unowned {
-			// To stop an inert worker is no substitute for registering it.
+		if w.site.unowned {
+			// Stopping an inert worker does not count as registering it.
 			before := len(all)
-			all = slices.DeleteFunc(all, func(m mention) bool { return m.onlyEnds })
+			all = slices.DeleteFunc(all, func(m mention) bool { return m.onlyStops })
 			w.stopped = w.stopped || len(all) < before
 		}
 		w.mentioned[v] = all
@@ -135,10 +135,10 @@ type visit struct {
 	state *state
 }
 
-// walk starts at the function's entry, not at the birth, so that a worker made
-// under a condition is known to be there when the condition is tested again.
+// walk starts at the function's entry, not at the creation site, so that it knows
+// the conditions under which the worker was created when they are tested again.
 func (w *walker) walk() {
-	queue := []visit{{w.graph.Blocks[0], &state{known: map[string]truth{}, outcome: map[string]truth{}}}}
+	queue := []visit{{w.graph.Blocks[0], &state{known: map[string]truth{}, succeeded: map[string]truth{}}}}
 	seen := make(map[string]bool)
 	for ; len(queue) > 0; queue = queue[1:] {
 		block, s := queue[0].block, queue[0].state
@@ -147,7 +147,7 @@ func (w *walker) walk() {
 			continue
 		}
 		if seen[key] = true; len(seen) > maxSteps {
-			w.abandoned = true
+			w.incomplete = true
 			return
 		}
 		if w.run(block, s) {
@@ -173,12 +173,12 @@ func (w *walker) run(block *cfg.Block, s *state) bool {
 			return false
 		}
 	case *ast.ForStmt:
-		if block.Kind == cfg.KindForBody && stmt.Cond == nil && s.born && !s.handed && s.field == "" {
-			w.endless = s.loss(heldForEver, stmt.Pos())
+		if block.Kind == cfg.KindForBody && stmt.Cond == nil && s.created && !s.handedOn && s.field == "" {
+			w.endless = s.loss(neverReturns, stmt.Pos())
 		}
 	}
 	for _, n := range block.Nodes {
-		// The graph has a select's sends before it, but only the chosen one happens.
+		// The CFG puts all of a select's sends before it, but only the chosen one happens.
 		if send, ok := n.(*ast.SendStmt); ok && w.isSelectCase(send) {
 			continue
 		}
@@ -186,9 +186,9 @@ func (w *walker) run(block *cfg.Block, s *state) bool {
 			return false
 		}
 	}
-	// What else ends a path is select {}, or the default that a select does not have.
-	if len(block.Succs) == 0 && block.Kind != cfg.KindSelectAfterCase && s.born && !s.handed && s.field == "" {
-		w.endless = s.loss(heldForEver, block.Stmt.Pos())
+	// A block with no successor is select {}, unless it is a select's missing default.
+	if len(block.Succs) == 0 && block.Kind != cfg.KindSelectAfterCase && s.created && !s.handedOn && s.field == "" {
+		w.endless = s.loss(neverReturns, block.Stmt.Pos())
 	}
 	return true
 }
@@ -241,36 +241,36 @@ func (w *walker) successors(block *cfg.Block, s *state) (next []visit) {
 		if _, loop := succ.Stmt.(*ast.ForStmt); cond != nil && value == unknown && !loop {
 			w.learn(t, cond, i == 0)
 		}
-		if t.born && !t.handed && (value == murky || w.isDoubtful(t, block, succ)) {
-			w.excuse(t)
+		if t.created && !t.handedOn && (value == correlated || w.mayBeInfeasible(t, block, succ)) {
+			w.suppress(t)
 		}
 		next = append(next, visit{succ, t})
 	}
 	return next
 }
 
-// isDoubtful reports whether an edge is one that the author may know is never
-// taken: round a loop, or past all cases of a switch, that hands the worker on.
-func (w *walker) isDoubtful(s *state, from, to *cfg.Block) bool {
+// mayBeInfeasible reports whether an edge may never be taken in practice: it skips a
+// loop, or all cases of a switch, in which the worker is handed on.
+func (w *walker) mayBeInfeasible(s *state, from, to *cfg.Block) bool {
 	switch {
 	case from.Kind == cfg.KindRangeLoop && to.Kind == cfg.KindRangeDone,
 		from.Kind == cfg.KindForLoop && to.Kind == cfg.KindForDone:
-		return !within(to.Stmt, w.birth.expr().Pos()) && w.isHandedIn(s, to.Stmt)
+		return !within(to.Stmt, w.site.expr().Pos()) && w.isHandedOnIn(s, to.Stmt)
 	case from.Kind == cfg.KindSwitchNextCase && to.Kind == cfg.KindSwitchDone:
 		body, _ := w.cursorOf(to.Stmt).LastChild()
 		clauses := body.Node().(*ast.BlockStmt).List
-		return len(clauses) > 1 && w.isHandedIn(s, to.Stmt) &&
+		return len(clauses) > 1 && w.isHandedOnIn(s, to.Stmt) &&
 			!slices.ContainsFunc(clauses, func(c ast.Stmt) bool { return c.(*ast.CaseClause).List == nil })
 	case to.Kind == cfg.KindSwitchCaseBody || to.Kind == cfg.KindSwitchNextCase:
 		stmt, ok := w.cursorOf(to.Stmt).Parent().Parent().Node().(*ast.TypeSwitchStmt)
-		return ok && w.dependsOnOutcome(s, stmt.Assign)
+		return ok && w.dependsOnSuccess(s, stmt.Assign)
 	}
 	return false
 }
 
-func (w *walker) isHandedIn(s *state, n ast.Node) bool {
-	return slices.ContainsFunc(s.holders, func(h holder) bool {
-		return slices.ContainsFunc(w.mentions(h.v), func(m mention) bool {
+func (w *walker) isHandedOnIn(s *state, n ast.Node) bool {
+	return slices.ContainsFunc(s.aliases, func(a alias) bool {
+		return slices.ContainsFunc(w.mentions(a.v), func(m mention) bool {
 			return within(n, m.pos) && m.effect >= stops && m.effect != assigns
 		})
 	})

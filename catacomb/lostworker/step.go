@@ -19,72 +19,72 @@ func (w *walker) step(s *state, n ast.Node) bool {
 	w.applyStarts(s, n)
 	w.applyCancels(s, n)
 	uses := w.usesIn(s, n)
-	newborn := !s.born && within(n, w.birth.expr().Pos())
-	if newborn {
-		uses = append(uses, w.bear(s))
+	justCreated := !s.created && within(n, w.site.expr().Pos())
+	if justCreated {
+		uses = append(uses, w.create(s))
 	}
 	if w.failsTest(s, n) {
-		w.excuse(s)
+		w.suppress(s)
 	}
-	w.assume(s, n)
+	w.applyAssignment(s, n)
 	for _, m := range uses {
 		w.apply(s, m)
 	}
-	last := w.release(s, n)
+	last := w.dropAliases(s, n)
 	for _, m := range uses {
 		if m.effect == copies && !m.captured {
-			w.hold(s, w.variable(m.to), n.Pos())
+			w.addAlias(s, w.variable(m.to), n.Pos())
 		}
 	}
 	if ret, ok := n.(*ast.ReturnStmt); ok {
-		w.leave(s, ret, uses, newborn)
+		w.applyReturn(s, ret, uses, justCreated)
 		return false
 	}
 	switch {
-	case !s.born || len(s.holders) > 0:
+	case !s.created || len(s.aliases) > 0:
 		return true
-	case newborn && w.awaitAssertion(s):
+	case justCreated && w.awaitAssertion(s):
 		return true
-	case newborn:
-		w.lose(s, discarded, n.Pos())
+	case justCreated:
+		w.recordLoss(s, discarded, n.Pos())
 		return w.enterField(s, uses[0])
-	case last.declared && last.covered:
-		w.kept = true // each turn of a loop has its own variable for the closure to see
+	case last.declared && last.stopDeferred:
+		w.everHandedOn = true // each iteration has its own variable for the closure to capture
 	case last.declared:
-		w.lose(s, redeclared, n.Pos())
-	case within(n, w.birth.expr().Pos()) && w.isMadeOnMatch():
-		w.kept = true
+		w.recordLoss(s, redeclared, n.Pos())
+	case within(n, w.site.expr().Pos()) && w.isCreatedInSearch():
+		w.everHandedOn = true
 	default:
-		w.lose(s, overwritten, n.Pos())
+		w.recordLoss(s, overwritten, n.Pos())
 	}
 	return false
 }
 
-// bear brings the worker into being, and returns its first use.
-func (w *walker) bear(s *state) mention {
-	b := w.birth
-	s.born, s.kind = true, b.kind
-	if !b.allocated {
-		s.start = b.expr()
-		w.coverEarlier(s)
+// create records that the worker has been created, and returns its first use.
+func (w *walker) create(s *state) mention {
+	site := w.site
+	s.created, s.kind = true, site.kind
+	if !site.allocated {
+		s.start = site.expr()
+		w.applyEarlierCancels(s)
 	}
-	if w.idle {
+	if w.needsStart {
 		s.kind = unstarted
 	}
-	if b.cur.ParentEdgeKind() == edge.ValueSpec_Names {
-		return mention{use: use{effect: copies, to: b.expr()}}
+	if site.cur.ParentEdgeKind() == edge.ValueSpec_Names {
+		return mention{use: use{effect: copies, to: site.expr()}}
 	}
-	return mention{use: w.useOf(b.cur, b.slot), pos: b.expr().Pos()}
+	return mention{use: w.useOf(site.cur, site.resultIndex), pos: site.expr().Pos()}
 }
 
 func (w *walker) usesIn(s *state, n ast.Node) (all []mention) {
-	for i, h := range s.holders {
-		for _, m := range w.mentions(h.v) {
+	for i, a := range s.aliases {
+		for _, m := range w.mentions(a.v) {
 			if !within(n, m.pos) {
 				continue
 			}
 			if m.captured && m.deferred && m.effect > reads {
-				s.holders[i].covered = true
+				s.aliases[i].stopDeferred = true
 				continue
 			}
 			all = append(all, m)
@@ -94,13 +94,13 @@ func (w *walker) usesIn(s *state, n ast.Node) (all []mention) {
 }
 
 func (w *walker) applyStarts(s *state, n ast.Node) {
-	if !w.idle || s.kind != unstarted {
+	if !w.needsStart || s.kind != unstarted {
 		return
 	}
 	for _, start := range w.starts() {
-		if within(n, start.node.Pos()) && s.holds(start.root) {
+		if within(n, start.node.Pos()) && s.hasAlias(start.root) {
 			s.kind, s.start = running, start.node
-			w.coverEarlier(s)
+			w.applyEarlierCancels(s)
 			return
 		}
 	}
@@ -108,70 +108,70 @@ func (w *walker) applyStarts(s *state, n ast.Node) {
 
 func (w *walker) apply(s *state, m mention) {
 	if key := w.keyOf(m.ok); key != "" && !m.captured {
-		s.outcome[key] = yes
+		s.succeeded[key] = yes
 	}
 	switch {
 	case m.effect == ignores:
 	case m.effect == reads:
-		if !s.handed {
-			s.read = s.read || !m.later && !m.captured
+		if !s.handedOn {
+			s.read = s.read || !m.readElsewhere && !m.captured
 			s.omittedBy = cmp.Or(m.omittedBy, s.omittedBy)
-			if w.read == nil || m.later {
+			if w.read == nil || m.readElsewhere {
 				w.read = &m.use
 			}
 		}
 	case m.effect == stops:
 		// A method that may stop a worker does nothing to one that has not started.
-		if !w.idle || s.kind != unstarted || !m.inside || m.captured || m.deferred {
-			s.handed, w.kept = true, true
+		if !w.needsStart || s.kind != unstarted || !m.internally || m.captured || m.deferred {
+			s.handedOn, w.everHandedOn = true, true
 		}
-	case m.effect == hands || m.captured:
-		s.handed, w.kept, w.handedAt[m.pos] = true, true, true
+	case m.effect == escapes || m.captured:
+		s.handedOn, w.everHandedOn, w.escapesAt[m.pos] = true, true, true
 	}
 }
 
-func (w *walker) excuse(s *state) { s.excused, w.kept = true, true }
+func (w *walker) suppress(s *state) { s.suppressed, w.everHandedOn = true, true }
 
-// hold makes v a holder, and takes account of the closures that already see it.
-func (w *walker) hold(s *state, v *types.Var, pos token.Pos) {
-	h := holder{v: v}
+// addAlias makes v an alias, and applies the uses of closures that already capture it.
+func (w *walker) addAlias(s *state, v *types.Var, pos token.Pos) {
+	a := alias{v: v}
 	for _, m := range w.mentions(v) {
 		switch {
 		case !m.captured || m.pos > pos:
 		case m.effect <= reads:
 			w.apply(s, m)
 		case m.deferred:
-			h.covered = true
+			a.stopDeferred = true
 		default:
-			s.handed, w.kept, w.handedAt[m.pos] = true, true, true
+			s.handedOn, w.everHandedOn, w.escapesAt[m.pos] = true, true, true
 		}
 	}
-	if !s.holds(v) {
-		s.holders = append(s.holders, h)
+	if !s.hasAlias(v) {
+		s.aliases = append(s.aliases, a)
 	}
 	if s.name == "" {
 		s.name = v.Name()
 	}
 }
 
-// released describes the last holder that a statement assigns to.
-type released struct{ declared, covered bool }
+// A droppedAlias describes the last alias that a statement overwrites.
+type droppedAlias struct{ declared, stopDeferred bool }
 
-func (w *walker) release(s *state, n ast.Node) (last released) {
+func (w *walker) dropAliases(s *state, n ast.Node) (last droppedAlias) {
 	lhs, _ := sides(n)
 	for _, to := range lhs {
-		s.holders = slices.DeleteFunc(s.holders, func(h holder) bool {
-			if h.v != w.variable(to) {
+		s.aliases = slices.DeleteFunc(s.aliases, func(a alias) bool {
+			if a.v != w.variable(to) {
 				return false
 			}
-			last = released{declared: to.Pos() == h.v.Pos(), covered: h.covered}
+			last = droppedAlias{declared: to.Pos() == a.v.Pos(), stopDeferred: a.stopDeferred}
 			return true
 		})
 	}
 	return last
 }
 
-func (w *walker) leave(s *state, ret *ast.ReturnStmt, uses []mention, newborn bool) {
+func (w *walker) applyReturn(s *state, ret *ast.ReturnStmt, uses []mention, justCreated bool) {
 	var results []int
 	for _, m := range uses {
 		if m.effect == returns && !m.captured {
@@ -179,45 +179,45 @@ func (w *walker) leave(s *state, ret *ast.ReturnStmt, uses []mention, newborn bo
 		}
 	}
 	for i := range w.sig.Results().Len() {
-		if len(ret.Results) == 0 && s.holds(w.sig.Results().At(i)) {
+		if len(ret.Results) == 0 && s.hasAlias(w.sig.Results().At(i)) {
 			results = append(results, i)
 		}
 	}
 	for _, i := range results {
 		r := returned{i, s.kind}
-		if s.handed {
+		if s.handedOn {
 			r.kind = borrowed
 		}
 		w.returns = append(w.returns, r)
 	}
 	switch {
-	case !s.born:
-	case len(results) > 0 || s.covered || slices.ContainsFunc(s.holders, func(h holder) bool { return h.covered }):
-		w.kept = true
-	case newborn:
-		w.lose(s, discarded, ret.Pos())
+	case !s.created:
+	case len(results) > 0 || s.stopDeferred || slices.ContainsFunc(s.aliases, func(a alias) bool { return a.stopDeferred }):
+		w.everHandedOn = true
+	case justCreated:
+		w.recordLoss(s, discarded, ret.Pos())
 	default:
-		w.lose(s, leftBehind, ret.Pos())
+		w.recordLoss(s, leftAtReturn, ret.Pos())
 	}
 }
 
-func (s *state) loss(how fate, pos token.Pos) *loss {
+func (s *state) loss(reason lossReason, pos token.Pos) *loss {
 	if s.dropped {
-		how = discarded
+		reason = discarded
 	}
-	return &loss{how: how, pos: pos, kind: s.kind, start: s.start, read: s.read, name: s.name, omittedBy: s.omittedBy}
+	return &loss{reason: reason, pos: pos, kind: s.kind, start: s.start, read: s.read, name: s.name, omittedBy: s.omittedBy}
 }
 
-func (w *walker) lose(s *state, how fate, pos token.Pos) {
-	if !s.handed && !s.excused && (how != discarded || !s.covered) {
-		w.losses = append(w.losses, *s.loss(how, pos))
+func (w *walker) recordLoss(s *state, reason lossReason, pos token.Pos) {
+	if !s.handedOn && !s.suppressed && (reason != discarded || !s.stopDeferred) {
+		w.losses = append(w.losses, *s.loss(reason, pos))
 	}
 }
 
-// isMadeOnMatch reports whether the birth is under "if x == y" in a loop. Such
-// a loop is a search, and presumably matches once.
-func (w *walker) isMadeOnMatch() bool {
-	for cur := range w.birth.cur.Enclosing((*ast.IfStmt)(nil), (*ast.ForStmt)(nil), (*ast.RangeStmt)(nil)) {
+// isCreatedInSearch reports whether the creation site is under "if x == y" in a
+// loop. Such a loop is a search, and presumably matches once.
+func (w *walker) isCreatedInSearch() bool {
+	for cur := range w.site.cur.Enclosing((*ast.IfStmt)(nil), (*ast.ForStmt)(nil), (*ast.RangeStmt)(nil)) {
 		stmt, ok := cur.Node().(*ast.IfStmt)
 		if !ok {
 			break

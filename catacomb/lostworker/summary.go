@@ -13,7 +13,7 @@ import (
 // workers. A function without one returns borrowed workers and has no roles.
 type summary struct {
 	Results []kind
-	Params  []role // the receiver's place, then the parameters
+	Params  []role // the receiver at index 0, then the parameters
 }
 
 func (*summary) AFact() {}
@@ -26,10 +26,10 @@ func (s *summary) String() string {
 type role uint8
 
 const (
-	noRole   role = iota // nothing of note: a method borrows, a function is taken to keep
-	keepsIt              // a method stops its receiver or hands it on
-	startsIt             // it starts the worker, which stays the caller's
-	omitsIt              // it sets up an owner for workers and leaves this one out
+	noRole       role = iota // the default: a method borrows its receiver, a function keeps its argument
+	keepsWorker              // a method stops its receiver or hands it on
+	startsWorker             // it starts the worker, which stays the caller's
+	omitsWorker              // it sets up an owner for workers and leaves this one out
 )
 
 func (f *function) exportSummary() {
@@ -83,7 +83,7 @@ func (c *checker) resultKind(call *ast.CallExpr, i int) kind {
 func (c *checker) givenOwner(call *ast.CallExpr) bool {
 	return slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
 		t := c.info.TypeOf(arg)
-		return t != nil && (isLifeline(t) || method(t, "Cleanup") != nil)
+		return t != nil && (isCatacombOrTomb(t) || method(t, "Cleanup") != nil)
 	})
 }
 
@@ -112,8 +112,8 @@ func (f *function) returned(i int) kind {
 		}
 		return borrowed
 	}
-	var births []*birth
-	for cur := range f.own((*ast.ReturnStmt)(nil)) {
+	var sites []*creationSite
+	for cur := range f.ownNodes((*ast.ReturnStmt)(nil)) {
 		op := nth(cur.Node().(*ast.ReturnStmt).Results, i)
 		if op.expr == nil {
 			op = f.operandOf(result)
@@ -122,22 +122,22 @@ func (f *function) returned(i int) kind {
 		if !ok {
 			return borrowed
 		}
-		births = append(births, from...)
+		sites = append(sites, from...)
 	}
-	if len(births) == 0 && constructorName(f.name()) {
+	if len(sites) == 0 && constructorName(f.name()) {
 		return running // a stub, perhaps for another platform
 	}
 	var kinds []kind
-	for _, b := range births {
-		t := f.follow(b)
-		if t.abandoned {
+	for _, site := range sites {
+		t := f.follow(site)
+		if t.incomplete {
 			return borrowed
 		}
 		for _, r := range t.returns {
 			switch {
 			case r.index != i:
-			case r.kind == unstarted && b.allocated:
-				kinds = append(kinds, f.allocatedKind(b))
+			case r.kind == unstarted && site.allocated:
+				kinds = append(kinds, f.allocatedKind(site))
 			default:
 				kinds = append(kinds, r.kind)
 			}
@@ -150,16 +150,16 @@ func (f *function) returned(i int) kind {
 }
 
 // allocatedKind gives the kind of a struct that f returns without starting it.
-func (f *function) allocatedKind(b *birth) kind {
-	if hasLifeline(b.typ) {
+func (f *function) allocatedKind(site *creationSite) kind {
+	if hasCatacombOrTomb(site.typ) {
 		return unstarted
 	}
-	lit, _ := b.expr().(*ast.CompositeLit)
+	lit, _ := site.expr().(*ast.CompositeLit)
 	k := opaque
-	if ptr := types.NewPointer(b.typ); method(ptr, "Start") != nil || method(ptr, "Run") != nil {
+	if ptr := types.NewPointer(site.typ); method(ptr, "Start") != nil || method(ptr, "Run") != nil {
 		k = unstarted
 	}
-	fields := b.typ.Underlying().(*types.Struct)
+	fields := site.typ.Underlying().(*types.Struct)
 	wraps := false
 	for i := range fields.NumFields() {
 		field := fields.Field(i)
@@ -174,16 +174,16 @@ func (f *function) allocatedKind(b *birth) kind {
 			wraps, k = true, min(k, f.wrappedKind(value))
 		}
 	}
-	if !wraps && !constructorName(f.name()) && f.mayBeHandle(b) {
+	if !wraps && !constructorName(f.name()) && f.mayBeHandle(site) {
 		return borrowed
 	}
 	return k
 }
 
-// mayBeHandle reports whether a struct may be no more than a handle on something
-// that exists already: f fills it from variables, and looks beyond its own.
-func (f *function) mayBeHandle(b *birth) bool {
-	filled := f.setsFields() || anyExpr(b.expr(), func(e ast.Expr) bool {
+// mayBeHandle reports whether a struct may only be a handle to an existing worker: f
+// fills it from variables, and uses a parameter or other non-local variable.
+func (f *function) mayBeHandle(site *creationSite) bool {
+	filled := f.setsFields() || anyExpr(site.expr(), func(e ast.Expr) bool {
 		v := f.variable(e)
 		return v != nil && !v.IsField()
 	})
@@ -195,7 +195,7 @@ func (f *function) mayBeHandle(b *birth) bool {
 }
 
 func (f *function) setsFields() bool {
-	for cur := range f.own((*ast.SelectorExpr)(nil)) {
+	for cur := range f.ownNodes((*ast.SelectorExpr)(nil)) {
 		if cur.ParentEdgeKind() == edge.AssignStmt_Lhs {
 			return true
 		}
@@ -210,12 +210,12 @@ func (f *function) wrappedKind(value ast.Expr) kind {
 		return borrowed
 	}
 	k := unstarted
-	for _, b := range from {
-		t := f.follow(b)
-		if t.abandoned || len(t.handedAt) > 1 { // somebody besides the wrapper has it
+	for _, site := range from {
+		t := f.follow(site)
+		if t.incomplete || len(t.escapesAt) > 1 { // somebody besides the wrapper has it
 			return borrowed
 		}
-		k = min(k, b.kind)
+		k = min(k, site.kind)
 	}
 	return k
 }
@@ -227,9 +227,9 @@ func (c *checker) rolesOf(fn *types.Func) []role {
 	return c.imported(fn).Params
 }
 
-// argument returns the expression for a place in a summary's Params, or nil.
-func (c *checker) argument(call *ast.CallExpr, place int) ast.Expr {
-	if place == 0 {
+// argument returns the expression for an index into a summary's Params, or nil.
+func (c *checker) argument(call *ast.CallExpr, index int) ast.Expr {
+	if index == 0 {
 		return c.receiverOf(call)
 	}
 	if sel, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok {
@@ -237,11 +237,11 @@ func (c *checker) argument(call *ast.CallExpr, place int) ast.Expr {
 			return nil
 		}
 	}
-	return at(call.Args, place-1)
+	return at(call.Args, index-1)
 }
 
 func (f *function) roles() []role {
-	return f.params.get([]role{keepsIt}, func() []role {
+	return f.params.get([]role{keepsWorker}, func() []role {
 		if inSexton(f.pass.Pkg) {
 			return nil
 		}
@@ -250,7 +250,7 @@ func (f *function) roles() []role {
 		uses := make([]use, len(vars))
 		var takesOne bool
 		for i, v := range vars {
-			if v == nil || isLifeline(v.Type()) || !f.isStoppable(v.Type()) && !hasLifeline(v.Type()) {
+			if v == nil || isCatacombOrTomb(v.Type()) || !f.isStoppable(v.Type()) && !hasCatacombOrTomb(v.Type()) {
 				vars[i] = nil
 				continue
 			}
@@ -261,14 +261,14 @@ func (f *function) roles() []role {
 			switch u := uses[i]; {
 			case v == nil:
 			case u.effect > reads:
-				roles[i] = keepsIt
-			case slices.ContainsFunc(f.starts(), func(s start) bool { return s.root == v && s.isSure() }):
-				roles[i] = startsIt
+				roles[i] = keepsWorker
+			case slices.ContainsFunc(f.starts(), func(s start) bool { return s.root == v && s.isDefinite() }):
+				roles[i] = startsWorker
 			case i == 0 || !f.isWorker(v.Type()):
 			case u.omittedBy != nil,
-				u.effect == reads && slices.ContainsFunc(f.starts(), start.isSure),
+				u.effect == reads && slices.ContainsFunc(f.starts(), start.isDefinite),
 				takesOne && f.registers():
-				roles[i] = omitsIt
+				roles[i] = omitsWorker
 			}
 		}
 		return roles

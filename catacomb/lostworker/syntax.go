@@ -36,21 +36,21 @@ func (c *checker) rootOf(e ast.Expr) *types.Var {
 	return c.variable(e)
 }
 
-// bare strips e of whatever leaves it the same worker: parentheses, conversions,
-// type assertions and the & before a struct.
-func (c *checker) bare(e ast.Expr) ast.Expr {
+// unwrap strips from e what does not change which worker it is: parentheses,
+// conversions, type assertions and the & before a struct.
+func (c *checker) unwrap(e ast.Expr) ast.Expr {
 	switch e := e.(type) {
 	case *ast.ParenExpr:
-		return c.bare(e.X)
+		return c.unwrap(e.X)
 	case *ast.TypeAssertExpr:
-		return c.bare(e.X)
+		return c.unwrap(e.X)
 	case *ast.UnaryExpr:
 		if e.Op == token.AND && isStruct(c.info.TypeOf(e.X)) {
-			return c.bare(e.X)
+			return c.unwrap(e.X)
 		}
 	case *ast.CallExpr:
 		if c.info.Types[e.Fun].IsType() && len(e.Args) == 1 {
-			return c.bare(e.Args[0])
+			return c.unwrap(e.Args[0])
 		}
 	}
 	return e
@@ -109,8 +109,8 @@ func sides(n ast.Node) (lhs, rhs []ast.Expr) {
 
 // An operand is one value of an expression that may have several.
 type operand struct {
-	expr ast.Expr // nil: a zero value
-	slot int
+	expr        ast.Expr // nil: a zero value
+	resultIndex int
 }
 
 // nth returns the i'th of the values that a list of expressions yields.

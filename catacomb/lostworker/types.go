@@ -14,8 +14,8 @@ func (c *checker) isWorker(t types.Type) bool {
 	}
 	is, ok := c.workers[t]
 	if !ok {
-		if kill := niladic(t, "Kill"); kill != nil && kill.Results().Len() == 0 {
-			wait := niladic(t, "Wait")
+		if kill := nullaryMethod(t, "Kill"); kill != nil && kill.Results().Len() == 0 {
+			wait := nullaryMethod(t, "Wait")
 			is = wait != nil && wait.Results().Len() == 1 && types.Identical(wait.Results().At(0).Type(), errorType)
 		}
 		c.workers[t] = is
@@ -26,7 +26,7 @@ func (c *checker) isWorker(t types.Type) bool {
 // isStoppable reports whether a worker can be stopped through a value of type t
 // or through its address.
 func (c *checker) isStoppable(t types.Type) bool {
-	return isLifeline(t) || c.isWorker(t) || isStruct(t) && c.isWorker(types.NewPointer(t))
+	return isCatacombOrTomb(t) || c.isWorker(t) || isStruct(t) && c.isWorker(types.NewPointer(t))
 }
 
 func method(t types.Type, name string) *types.Func {
@@ -35,8 +35,8 @@ func method(t types.Type, name string) *types.Func {
 	return fn
 }
 
-// niladic returns the signature of t's named method if it has no parameters.
-func niladic(t types.Type, name string) *types.Signature {
+// nullaryMethod returns the signature of t's named method if it has no parameters.
+func nullaryMethod(t types.Type, name string) *types.Signature {
 	if fn := method(t, name); fn != nil && fn.Signature().Params().Len() == 0 {
 		return fn.Signature()
 	}
@@ -50,7 +50,7 @@ func deref(t types.Type) types.Type {
 	return t
 }
 
-func underlies[T types.Type](t types.Type) bool {
+func underlyingIs[T types.Type](t types.Type) bool {
 	if t == nil {
 		return false
 	}
@@ -58,7 +58,7 @@ func underlies[T types.Type](t types.Type) bool {
 	return ok
 }
 
-func isStruct(t types.Type) bool { return underlies[*types.Struct](t) }
+func isStruct(t types.Type) bool { return underlyingIs[*types.Struct](t) }
 
 func isError(t types.Type) bool {
 	return t != nil && types.Implements(t, errorType.Underlying().(*types.Interface))
@@ -77,21 +77,21 @@ func qualifiedName(t types.Type) (string, *types.Package) {
 	return named.Obj().Pkg().Name() + "." + named.Obj().Name(), named.Obj().Pkg()
 }
 
-// isLifeline reports whether t is a catacomb or a tomb. Packages are matched by
-// name, to take in Sexton's, Juju's and every version of each.
-func isLifeline(t types.Type) bool {
+// isCatacombOrTomb matches packages by name, not by path, in order to cover
+// Sexton's, Juju's and every version of each.
+func isCatacombOrTomb(t types.Type) bool {
 	name, _ := qualifiedName(t)
 	return name == "catacomb.Catacomb" || name == "tomb.Tomb"
 }
 
-// hasLifeline reports whether t is a lifeline, or a struct with one inside it.
-func hasLifeline(t types.Type) bool {
-	if isLifeline(t) {
+// hasCatacombOrTomb reports whether t is a catacomb or a tomb, or contains one.
+func hasCatacombOrTomb(t types.Type) bool {
+	if isCatacombOrTomb(t) {
 		return true
 	}
 	if s, ok := deref(t).Underlying().(*types.Struct); ok {
 		for field := range s.Fields() {
-			if isStruct(field.Type()) && hasLifeline(field.Type()) {
+			if isStruct(field.Type()) && hasCatacombOrTomb(field.Type()) {
 				return true
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 )
 
-// An effect is what an expression's surroundings do with the worker that it
-// denotes, from least to most.
+// An effect is what the code around an expression does with the worker that the
+// expression denotes. The values go from weakest to strongest.
 type effect uint8
 
 const (
@@ -22,28 +22,28 @@ const (
 	assigns               // gives its variable another value
 	copies                // puts it in a local variable
 	returns
-	hands // gives it to somebody else
+	escapes // passes it to other code, which may own it
 )
 
 type use struct {
-	effect    effect
-	to        ast.Expr    // the variable or field that it is assigned to
-	ok        ast.Expr    // the second variable of a type assertion
-	index     int         // which result it is returned as
-	later     bool        // it is read by other code, which may not run
-	inside    bool        // it is stopped through a field or an unexported method
-	onlyEnds  bool        // it is given to Kill, Wait or Stop, none of which registers it
-	omittedBy *types.Func // the function that is given it and leaves it out
-	field     *types.Var  // the field where it is put and only ever read
+	effect        effect
+	to            ast.Expr    // the variable or field that it is assigned to
+	ok            ast.Expr    // the second variable of a type assertion
+	index         int         // which result it is returned as
+	readElsewhere bool        // it is read by other code, which may not run
+	internally    bool        // it is stopped through a field or an unexported method
+	onlyStops     bool        // it is given to Kill, Wait or Stop, none of which registers it
+	omittedBy     *types.Func // the function that is given it and leaves it out
+	field         *types.Var  // the field where it is put and only ever read
 }
 
-// useOf classifies the use of the worker at cur, or of the slot'th result there.
-// Whatever is not understood counts as handing it on.
-func (c *checker) useOf(cur inspector.Cursor, slot int) use {
+// useOf classifies the use of the worker at cur, which may be one result of a call.
+// An unrecognised use counts as handing it on.
+func (c *checker) useOf(cur inspector.Cursor, resultIndex int) use {
 	parent := cur.Parent()
 	switch kind, i := cur.ParentEdge(); kind {
 	case edge.ParenExpr_X, edge.StarExpr_X:
-		return c.useOf(parent, slot)
+		return c.useOf(parent, resultIndex)
 	case edge.TypeAssertExpr_X:
 		if parent.Node().(*ast.TypeAssertExpr).Type == nil {
 			return c.useInTypeSwitch(parent)
@@ -59,24 +59,24 @@ func (c *checker) useOf(cur inspector.Cursor, slot int) use {
 	case edge.AssignStmt_Lhs, edge.ValueSpec_Names, edge.RangeStmt_Key, edge.RangeStmt_Value:
 		return use{effect: assigns}
 	case edge.AssignStmt_Rhs, edge.ValueSpec_Values:
-		return c.useInAssignment(cur, i+slot)
+		return c.useInAssignment(cur, i+resultIndex)
 	case edge.ReturnStmt_Results:
-		return use{effect: returns, index: i + slot}
+		return use{effect: returns, index: i + resultIndex}
 	case edge.SelectorExpr_X:
-		return c.useOfMember(parent)
+		return c.useOfSelector(parent)
 	case edge.CallExpr_Args:
 		return c.useAsArgument(parent, i)
 	case edge.KeyValueExpr_Value:
-		if field := c.variable(parent.Node().(*ast.KeyValueExpr).Key); c.isForgotten(field, cur) {
-			return use{effect: reads, later: true, field: field}
+		if field := c.variable(parent.Node().(*ast.KeyValueExpr).Key); c.isLeftOutOfPlan(field, cur) {
+			return use{effect: reads, readElsewhere: true, field: field}
 		}
 	}
-	return use{effect: hands}
+	return use{effect: escapes}
 }
 
 func (c *checker) useInAssignment(cur inspector.Cursor, i int) use {
 	lhs, rhs := sides(cur.Parent().Node())
-	u := use{effect: hands, to: ast.Unparen(lhs[i])}
+	u := use{effect: escapes, to: ast.Unparen(lhs[i])}
 	if _, assertion := ast.Unparen(rhs[0]).(*ast.TypeAssertExpr); assertion && len(lhs) > len(rhs) {
 		u.ok = lhs[1]
 	}
@@ -88,8 +88,8 @@ func (c *checker) useInAssignment(cur inspector.Cursor, i int) use {
 			u.effect = copies
 		}
 	case *ast.SelectorExpr:
-		if field := c.variable(to.Sel); c.isForgotten(field, cur) {
-			return use{effect: reads, later: true, field: field}
+		if field := c.variable(to.Sel); c.isLeftOutOfPlan(field, cur) {
+			return use{effect: reads, readElsewhere: true, field: field}
 		}
 	}
 	return u
@@ -101,7 +101,7 @@ func (c *checker) useInTypeSwitch(assertion inspector.Cursor) (strongest use) {
 	for _, clause := range stmt.Body.List {
 		if v, ok := c.info.Implicits[clause].(*types.Var); ok {
 			if u := c.strongestUse(v); u.effect > reads {
-				return use{effect: hands}
+				return use{effect: escapes}
 			} else if u.effect == reads {
 				strongest = u
 			}
@@ -117,22 +117,22 @@ func (c *checker) useAsArgument(cur inspector.Cursor, i int) use {
 	}
 	fn := typeutil.StaticCallee(c.info, call)
 	if fn == nil || c.argument(call, i+1) == nil || len(resultTypes(c.info.TypeOf(call.Args[i]))) > 1 {
-		return use{effect: hands}
+		return use{effect: escapes}
 	}
 	if inSexton(fn.Pkg()) && fn.Name() == "Stop" {
-		return use{effect: hands, onlyEnds: true}
+		return use{effect: escapes, onlyStops: true}
 	}
 	switch at(c.rolesOf(fn), i+1) {
-	case startsIt:
+	case startsWorker:
 		return use{}
-	case omitsIt:
-		return use{effect: reads, later: true, omittedBy: fn}
+	case omitsWorker:
+		return use{effect: reads, readElsewhere: true, omittedBy: fn}
 	}
-	return use{effect: hands}
+	return use{effect: escapes}
 }
 
-// useOfMember classifies the selection of a worker's method or field.
-func (c *checker) useOfMember(cur inspector.Cursor) use {
+// useOfSelector classifies the selection of a worker's method or field.
+func (c *checker) useOfSelector(cur inspector.Cursor) use {
 	sel := cur.Node().(*ast.SelectorExpr)
 	name := sel.Sel.Name
 	fn, isMethod := c.info.Uses[sel.Sel].(*types.Func)
@@ -141,7 +141,7 @@ func (c *checker) useOfMember(cur inspector.Cursor) use {
 	case outer == edge.AssignStmt_Lhs, name == "Dying" && c.abortsRequest(cur):
 		return use{}
 	case stopName(name):
-		return use{effect: stops, inside: !isMethod || !fn.Exported(), onlyEnds: name == "Kill" || name == "Wait"}
+		return use{effect: stops, internally: !isMethod || !fn.Exported(), onlyStops: name == "Kill" || name == "Wait"}
 	case !isMethod:
 		return c.useOfField(cur)
 	case name == "Changes" || name == "Next":
@@ -151,21 +151,21 @@ func (c *checker) useOfMember(cur inspector.Cursor) use {
 			return use{}
 		}
 		return use{effect: reads}
-	case at(c.rolesOf(fn), 0) == keepsIt:
-		return use{effect: stops, inside: !fn.Exported()}
+	case at(c.rolesOf(fn), 0) == keepsWorker:
+		return use{effect: stops, internally: !fn.Exported()}
 	}
 	if call, ok := cur.Parent().Node().(*ast.CallExpr); ok && outer == edge.CallExpr_Fun && types.IsInterface(c.info.TypeOf(sel.X)) {
 		// It may register itself, or return itself as w.WithLogger(l) would.
 		if c.givenOwner(call) || !constructorName(name) && slices.ContainsFunc(resultTypes(c.info.TypeOf(call)), c.isWorker) {
-			return use{effect: hands}
+			return use{effect: escapes}
 		}
 	}
 	return use{}
 }
 
-// abortsRequest reports whether a method's selection from its own receiver is in
-// a select that runs once. Such a method asks the worker for something and gives
-// up if it is dying, which is not to wait for its end.
+// abortsRequest reports whether cur selects from a method's receiver inside a select
+// that is not in a loop. Such a method sends the worker a request and gives up if it
+// is dying, which is not waiting for it.
 func (c *checker) abortsRequest(cur inspector.Cursor) bool {
 	if v := c.rootOf(cur.Node().(ast.Expr)); v == nil || v.Kind() != types.RecvVar {
 		return false
@@ -184,17 +184,17 @@ func (c *checker) useOfField(cur inspector.Cursor) use {
 	u := c.useOf(cur, 0)
 	switch {
 	case u.effect == stops:
-		return use{effect: stops, inside: true}
-	case u.effect > stops && (c.isStoppable(t) || isStruct(t) && hasLifeline(t)):
-		return use{effect: hands}
+		return use{effect: stops, internally: true}
+	case u.effect > stops && (c.isStoppable(t) || isStruct(t) && hasCatacombOrTomb(t)):
+		return use{effect: escapes}
 	case cur.ParentEdgeKind() == edge.CallExpr_Args && c.isBuiltin(cur.Parent().Node().(*ast.CallExpr), "close"):
-		return use{effect: stops, inside: true}
+		return use{effect: stops, internally: true}
 	}
 	return use{}
 }
 
-// useOfVariable is useOf for an identifier, but for what a worker does to
-// itself from its own plan or goroutines, which makes nobody its owner.
+// useOfVariable is useOf for an identifier. It ignores a worker's uses of itself in
+// its own plan or goroutines, since those do not give it an owner.
 func (c *checker) useOfVariable(cur inspector.Cursor, v *types.Var) use {
 	if cur.Node().Pos() == v.Pos() {
 		return use{}
@@ -204,11 +204,11 @@ func (c *checker) useOfVariable(cur inspector.Cursor, v *types.Var) use {
 		var self bool
 		switch n := outer.Node().(type) {
 		case *ast.CompositeLit:
-			self = c.siteOf(n) == v
+			self = c.planSiteOwner(n) == v
 		case *ast.CallExpr:
 			self = c.tombOwner(n) == v || c.isTaskOf(n) == v
 		case *ast.GoStmt:
-			self = u.inside
+			self = u.internally
 		}
 		if self && within(outer.Node(), v.Pos()) {
 			break
@@ -219,11 +219,11 @@ func (c *checker) useOfVariable(cur inspector.Cursor, v *types.Var) use {
 	return u
 }
 
-// isTaskOf returns w for a call such as w.Go or w.catacomb.Add, which gives w's
-// own catacomb something to look after.
+// isTaskOf returns w for a call such as w.Go or w.catacomb.Add, which adds a task or
+// a child to w's own catacomb.
 func (c *checker) isTaskOf(call *ast.CallExpr) *types.Var {
 	fn := typeutil.StaticCallee(c.info, call)
-	if fn == nil || c.receiverOf(call) == nil || !isLifeline(fn.Signature().Recv().Type()) {
+	if fn == nil || c.receiverOf(call) == nil || !isCatacombOrTomb(fn.Signature().Recv().Type()) {
 		return nil
 	}
 	switch fn.Name() {
@@ -243,7 +243,7 @@ func (c *checker) strongestUse(v *types.Var) (strongest use) {
 	return strongest
 }
 
-// A mention is a use of a variable as its function sees it.
+// A mention is one use of a variable, with its position and how it is captured.
 type mention struct {
 	use
 	pos       token.Pos

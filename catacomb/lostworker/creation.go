@@ -11,54 +11,54 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 )
 
-// A kind says what a function's caller gets with a worker. Of two kinds that
-// one function returns, the lesser stands for both.
+// A kind classifies a worker that a function returns. If the function can return
+// several kinds, the smallest value applies.
 type kind uint8
 
 const (
-	borrowed  kind = iota // somebody else's, for all we know
+	borrowed  kind = iota // may already have an owner
 	inert                 // new, and does nothing until a catacomb takes it
 	running               // new, and has to be stopped
-	opaque                // new, with no sign of how it starts; taken to be running
+	opaque                // new, and how it starts is unknown; assumed to be running
 	unstarted             // new, and has yet to be started
 )
 
-// A birth is a place where a function comes by a worker that nobody else has:
-// a call of a constructor, or the allocation of a struct.
-type birth struct {
-	cur       inspector.Cursor // a call, a composite literal, or the name in "var w T"
-	slot      int              // which of a call's results
-	typ       types.Type
-	kind      kind
-	allocated bool // not a constructor's result
-	unowned   bool // inert, and straight from Sexton, so that nobody can have taken it
-	trace     lazy[*trace]
+// A creationSite is an expression that gives a function a new, unowned worker: a
+// call of a constructor, or the allocation of a struct.
+type creationSite struct {
+	cur         inspector.Cursor // a call, a composite literal, or the name in "var w T"
+	resultIndex int              // which of a call's results
+	typ         types.Type
+	kind        kind
+	allocated   bool // not a constructor's result
+	unowned     bool // inert, and returned by Sexton itself, so certainly not registered
+	trace       lazy[*trace]
 }
 
-func (b *birth) expr() ast.Expr { return b.cur.Node().(ast.Expr) }
+func (site *creationSite) expr() ast.Expr { return site.cur.Node().(ast.Expr) }
 
-// A start sets going a worker that already exists.
+// A start is a statement that starts a worker which already exists.
 type start struct {
 	node ast.Node   // a call or a go statement
-	root *types.Var // the variable that holds the worker
+	root *types.Var // the variable that refers to the worker
 	plan *ast.CompositeLit
 }
 
-// isSure reports whether s is a start whatever its worker's state. A go
-// statement is one only if the worker is known not to be running yet.
-func (s start) isSure() bool {
+// isDefinite reports whether s starts its worker in any state. A go statement counts
+// as a start only if the worker is known not to be running yet.
+func (s start) isDefinite() bool {
 	_, call := s.node.(*ast.CallExpr)
 	return call
 }
 
-func (f *function) births() []*birth {
-	return f.made.get(nil, func() (all []*birth) {
+func (f *function) creationSites() []*creationSite {
+	return f.sites.get(nil, func() (all []*creationSite) {
 		allocate := func(cur inspector.Cursor, t types.Type) {
-			if isStruct(deref(t)) && (f.isStoppable(t) || hasLifeline(t)) {
-				all = append(all, &birth{cur: cur, typ: deref(t), kind: unstarted, allocated: true})
+			if isStruct(deref(t)) && (f.isStoppable(t) || hasCatacombOrTomb(t)) {
+				all = append(all, &creationSite{cur: cur, typ: deref(t), kind: unstarted, allocated: true})
 			}
 		}
-		for cur := range f.own((*ast.CallExpr)(nil), (*ast.CompositeLit)(nil), (*ast.ValueSpec)(nil)) {
+		for cur := range f.ownNodes((*ast.CallExpr)(nil), (*ast.CompositeLit)(nil), (*ast.ValueSpec)(nil)) {
 			switch n := cur.Node().(type) {
 			case *ast.CompositeLit:
 				allocate(cur, f.info.TypeOf(n))
@@ -80,10 +80,10 @@ func (f *function) births() []*birth {
 	})
 }
 
-// constructed returns a birth for each new worker that a call returns.
-func (f *function) constructed(cur inspector.Cursor, call *ast.CallExpr) (all []*birth) {
+// constructed returns a creation site for each new worker that a call returns.
+func (f *function) constructed(cur inspector.Cursor, call *ast.CallExpr) (all []*creationSite) {
 	results := resultTypes(f.info.TypeOf(call))
-	if slices.ContainsFunc(results, underlies[*types.Signature]) {
+	if slices.ContainsFunc(results, underlyingIs[*types.Signature]) {
 		return nil // it comes with a function that presumably stops it
 	}
 	for i, t := range results {
@@ -98,25 +98,25 @@ func (f *function) constructed(cur inspector.Cursor, call *ast.CallExpr) (all []
 			k = inert
 		}
 		_, fn := f.callee(call)
-		all = append(all, &birth{cur: cur, slot: i, typ: t, kind: k, unowned: k == inert && fn != nil && inSexton(fn.Pkg())})
+		all = append(all, &creationSite{cur: cur, resultIndex: i, typ: t, kind: k, unowned: k == inert && fn != nil && inSexton(fn.Pkg())})
 	}
 	return all
 }
 
-// origins returns the births that an operand may come from. It returns false if
-// the operand may also be a worker from anywhere else.
-func (f *function) origins(op operand) ([]*birth, bool) {
-	var all []*birth
+// origins returns the creation sites that an operand may come from. It returns false
+// if the operand may also be a worker from anywhere else.
+func (f *function) origins(op operand) ([]*creationSite, bool) {
+	var all []*creationSite
 	seen := make(map[*types.Var]bool)
 	var visit func(operand) bool
 	visit = func(op operand) bool {
-		if op.expr == nil || f.isNil(f.bare(op.expr)) {
+		if op.expr == nil || f.isNil(f.unwrap(op.expr)) {
 			return true
 		}
-		e := f.bare(op.expr)
-		for _, b := range f.births() {
-			if b.expr() == e && b.slot == op.slot {
-				all = append(all, b)
+		e := f.unwrap(op.expr)
+		for _, site := range f.creationSites() {
+			if site.expr() == e && site.resultIndex == op.resultIndex {
+				all = append(all, site)
 				return true
 			}
 		}
@@ -125,9 +125,9 @@ func (f *function) origins(op operand) ([]*birth, bool) {
 			return seen[v]
 		}
 		seen[v] = true
-		for _, b := range f.births() {
-			if f.variable(b.expr()) == v {
-				all = append(all, b)
+		for _, site := range f.creationSites() {
+			if f.variable(site.expr()) == v {
+				all = append(all, site)
 			}
 		}
 		defs, ok := f.definitions(v)
@@ -140,15 +140,15 @@ func (f *function) origins(op operand) ([]*birth, bool) {
 	return all, ok
 }
 
-// starts returns the places where f starts a worker that one of its variables holds.
+// starts returns the places where f starts a worker in one of its variables.
 func (f *function) starts() []start {
-	return f.started.get(nil, func() (all []start) {
-		for cur := range f.own((*ast.CallExpr)(nil), (*ast.GoStmt)(nil)) {
+	return f.startSites.get(nil, func() (all []start) {
+		for cur := range f.ownNodes((*ast.CallExpr)(nil), (*ast.GoStmt)(nil)) {
 			switch n := cur.Node().(type) {
 			case *ast.GoStmt:
 				for id := range cur.Preorder((*ast.Ident)(nil)) {
 					v := f.variable(id.Node().(*ast.Ident))
-					if f.declares(v) && !within(n, v.Pos()) && !isLifeline(v.Type()) && f.isStoppable(v.Type()) {
+					if f.declares(v) && !within(n, v.Pos()) && !isCatacombOrTomb(v.Type()) && f.isStoppable(v.Type()) {
 						all = append(all, start{node: n, root: v})
 					}
 				}
@@ -169,13 +169,13 @@ func (f *function) startedBy(call *ast.CallExpr) start {
 	}
 	if fn.Name() == "Invoke" && fn.Pkg().Name() == "catacomb" && len(call.Args) > 0 {
 		plan, _ := f.resolve(call.Args[len(call.Args)-1]).(*ast.CompositeLit)
-		return start{node: call, root: f.siteOf(plan), plan: plan}
+		return start{node: call, root: f.planSiteOwner(plan), plan: plan}
 	}
 	if v := f.tombOwner(call); v != nil {
 		return start{node: call, root: v}
 	}
 	for i, r := range f.rolesOf(fn) {
-		if arg := f.argument(call, i); r == startsIt && arg != nil {
+		if arg := f.argument(call, i); r == startsWorker && arg != nil {
 			return start{node: call, root: f.rootOf(arg)}
 		}
 	}
@@ -188,14 +188,14 @@ func (c *checker) tombOwner(call *ast.CallExpr) *types.Var {
 	if fn == nil || fn.Name() != "Go" || c.receiverOf(call) == nil || fn.Pkg().Name() != "tomb" {
 		return nil
 	}
-	if v := c.container(c.receiverOf(call)); v != nil && !isLifeline(v.Type()) && hasLifeline(v.Type()) {
+	if v := c.container(c.receiverOf(call)); v != nil && !isCatacombOrTomb(v.Type()) && hasCatacombOrTomb(v.Type()) {
 		return v
 	}
 	return nil
 }
 
-// siteOf returns the variable that holds the Site of a catacomb.Plan, or nil.
-func (c *checker) siteOf(plan *ast.CompositeLit) *types.Var {
+// planSiteOwner returns the variable that contains a catacomb.Plan's Site, or nil.
+func (c *checker) planSiteOwner(plan *ast.CompositeLit) *types.Var {
 	if plan == nil {
 		return nil
 	}
@@ -205,8 +205,8 @@ func (c *checker) siteOf(plan *ast.CompositeLit) *types.Var {
 	return c.container(fieldValue(plan, "Site"))
 }
 
-// container is like rootOf, but gives nil if e goes through a pointer field,
-// since what that points to may be anyone's.
+// container is like rootOf, but returns nil if e goes through a pointer field, whose
+// target may be shared.
 func (c *checker) container(e ast.Expr) *types.Var {
 	switch e := ast.Unparen(e).(type) {
 	case *ast.SelectorExpr:
@@ -221,11 +221,11 @@ func (c *checker) container(e ast.Expr) *types.Var {
 	return c.variable(e)
 }
 
-// startsLater reports whether f has a start for the worker born at b.
-func (f *function) startsLater(b *birth) bool {
+// startsLater reports whether f starts the worker that is created at site.
+func (f *function) startsLater(site *creationSite) bool {
 	return slices.ContainsFunc(f.starts(), func(s start) bool {
 		from, _ := f.origins(f.operandOf(s.root))
-		return slices.Contains(from, b)
+		return slices.Contains(from, site)
 	})
 }
 
