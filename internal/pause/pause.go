@@ -1,14 +1,14 @@
-// Package pause is how the library waits for time to pass.
+// Package pause has the timers and sleeps that the library uses.
 //
 // In a synctest bubble, a timer that is due when a select reaches it is run by the
 // selecting goroutine, and two goroutines that do that at once can crash Go 1.26's
-// race detector. That would be a flake in a user's test. So the library makes no
-// timer for a time that has come, and keeps none from one select to the next.
+// race detector, which would make a user's test flaky. So the library never creates
+// a timer that is already due, and never reuses one from one select to the next.
 package pause
 
 import "time"
 
-// After is [time.After], for use in the select itself.
+// After is like [time.After]. Call it in the select statement, and do not keep the channel.
 func After(d time.Duration) <-chan time.Time {
 	if d > 0 {
 		return time.After(d)
@@ -18,7 +18,7 @@ func After(d time.Duration) <-chan time.Time {
 	return due
 }
 
-// Until is After for a deadline. The zero deadline never comes.
+// Until is After for a deadline. For the zero deadline it returns nil, which blocks.
 func Until(deadline time.Time) <-chan time.Time {
 	if deadline.IsZero() {
 		return nil
@@ -26,7 +26,7 @@ func Until(deadline time.Time) <-chan time.Time {
 	return After(time.Until(deadline))
 }
 
-// Sleep waits for d, unless stop is closed first. It reports whether stop is open.
+// Sleep waits for d or until stop is closed. It reports whether stop is still open.
 func Sleep(d time.Duration, stop <-chan struct{}) bool {
 	if d > 0 && !Closed(stop) {
 		select {

@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // With time.After, this crashes the race detector within a few runs.
-func TestManyGoroutinesCanFindTheirTimeIsUpAtOnce(t *testing.T) {
+func TestExpiredWaitsAreSafeInManyGoroutinesAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		var wg sync.WaitGroup
@@ -43,7 +43,7 @@ func TestUntilWaitsForADeadlineIfThereIsOne(t *testing.T) {
 	})
 }
 
-func TestSleepEndsWithItsTimeOrItsChannel(t *testing.T) {
+func TestSleepReturnsAfterItsDelayOrWhenStopped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start, stop := time.Now(), make(chan struct{})
 		time.AfterFunc(90*time.Second, func() { close(stop) })

@@ -22,8 +22,8 @@ var cloudFaults = ledgertest.Faults{
 	Hang: 0.01, Fail: 0.03, LateCreate: 0.1, Quota: 0.1, FalseNotFound: 0.05, LostDelete: 0.1,
 }
 
-// A cloud is what two replicas of a ledger share: one that lasts, and one that the
-// engine restarts.
+// A cloud is the store and provider that two ledger replicas share. One replica
+// lasts for the whole soak, and the engine restarts the other.
 type cloud struct {
 	store    ledgertest.Store
 	provider atomic.Pointer[ledgertest.Provider]
@@ -31,8 +31,8 @@ type cloud struct {
 	wanted   sync.Map
 }
 
-// replace brings in an empty provider. A provider remembers all that it ever
-// made, which would pass for a leak.
+// replace installs an empty provider. A provider remembers every resource that it
+// ever made, which would look like a leak.
 func (c *cloud) replace(seed uint64) {
 	p := ledgertest.NewProvider(seed)
 	p.SetFaults(cloudFaults)
@@ -54,26 +54,26 @@ func (c *cloud) newLedger() *ledger.Ledger {
 	})
 }
 
-func (w *world) startReplica(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*ledger.Ledger, error) {
-	_, err := w.begin(c, string(replica))
-	return w.cloud.newLedger(), err
+func (sys *system) startReplica(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*ledger.Ledger, error) {
+	_, err := sys.beginRun(c, string(replica))
+	return sys.cloud.newLedger(), err
 }
 
 // startMachine makes a new owner's resources, which are wanted while the run lasts.
-func (w *world) startMachine(_ context.Context, c *catacomb.Catacomb, in dependency.Inputs) (struct{}, error) {
-	d, err := w.begin(c, string(machine))
-	if err != nil || w.calm.Load() {
+func (sys *system) startMachine(_ context.Context, c *catacomb.Catacomb, in dependency.Inputs) (struct{}, error) {
+	inj, err := sys.beginRun(c, string(machine))
+	if err != nil || sys.faultsOff.Load() {
 		return struct{}{}, err
 	}
-	owner := fmt.Sprint("machine-", w.cloud.owners.Add(1))
-	w.cloud.wanted.Store(owner, true)
-	if err := c.Defer("withdraw", func(context.Context) error { w.cloud.wanted.Delete(owner); return nil }); err != nil {
+	owner := fmt.Sprint("machine-", sys.cloud.owners.Add(1))
+	sys.cloud.wanted.Store(owner, true)
+	if err := c.Defer("withdraw", func(context.Context) error { sys.cloud.wanted.Delete(owner); return nil }); err != nil {
 		return struct{}{}, err
 	}
-	provider, replicas := w.cloud.provider.Load(), []*ledger.Ledger{w.ledger, replica.From(in)}
+	provider, replicas := sys.cloud.provider.Load(), []*ledger.Ledger{sys.ledger, replica.From(in)}
 	create := func(ctx context.Context, r ledger.Resource) (string, error) {
 		id, err := provider.Create(ctx, r)
-		if lost := d.mishap(10); lost != nil { // between the create and its record
+		if lost := inj.maybeFail(10); lost != nil { // between the create and its record
 			return "", lost
 		}
 		return id, err
@@ -81,32 +81,32 @@ func (w *world) startMachine(_ context.Context, c *catacomb.Catacomb, in depende
 	return struct{}{}, c.Keep("provision", func(ctx context.Context) error {
 		for i, kind := range []string{ledgertest.Subnet, ledgertest.NIC, ledgertest.VM} {
 			err := retry.Do(ctx, "create "+kind, retry.Policy{Backoff: backoff}, func(ctx context.Context) error {
-				_, err := replicas[d.IntN(2)].Create(ctx, owner, kind, "main", create)
+				_, err := replicas[inj.IntN(2)].Create(ctx, owner, kind, "main", create)
 				return err
 			})
 			if err != nil {
 				return err
 			}
-			assert.Len(w.t, provider.Resources(owner), i+1, "each resource is made once")
+			assert.Len(sys.t, provider.Resources(owner), i+1, "each resource is made once")
 		}
-		return d.task(30)(ctx)
+		return inj.task(30)(ctx)
 	})
 }
 
 // startReaper releases the owners that are no longer wanted, through either replica.
-func (w *world) startReaper(_ context.Context, c *catacomb.Catacomb, in dependency.Inputs) (struct{}, error) {
-	d, err := w.begin(c, string(reaper))
+func (sys *system) startReaper(_ context.Context, c *catacomb.Catacomb, in dependency.Inputs) (struct{}, error) {
+	inj, err := sys.beginRun(c, string(reaper))
 	if err != nil {
 		return struct{}{}, err
 	}
-	replicas := []*ledger.Ledger{w.ledger, replica.From(in)}
+	replicas := []*ledger.Ledger{sys.ledger, replica.From(in)}
 	return struct{}{}, c.Keep("reap", func(ctx context.Context) error {
-		return d.repeat(ctx, 20, func() error {
-			l := replicas[d.IntN(2)]
+		return inj.repeat(ctx, 20, func() error {
+			l := replicas[inj.IntN(2)]
 			owners, err := l.Owners(ctx)
 			for _, owner := range owners {
-				if _, wanted := w.cloud.wanted.Load(owner); !wanted {
-					w.release(ctx, l, owner)
+				if _, wanted := sys.cloud.wanted.Load(owner); !wanted {
+					sys.release(ctx, l, owner)
 				}
 			}
 			return err
@@ -114,11 +114,11 @@ func (w *world) startReaper(_ context.Context, c *catacomb.Catacomb, in dependen
 	})
 }
 
-func (w *world) release(ctx context.Context, l *ledger.Ledger, owner string) {
+func (sys *system) release(ctx context.Context, l *ledger.Ledger, owner string) {
 	ctx, cancel := context.WithTimeout(ctx, 20*tick)
 	defer cancel()
-	provider := w.cloud.provider.Load()
+	provider := sys.cloud.provider.Load()
 	if l.Release(ctx, owner) == nil {
-		assert.Empty(w.t, provider.Resources(owner), "Release returned nil too soon")
+		assert.Empty(sys.t, provider.Resources(owner), "Release returned nil too soon")
 	}
 }

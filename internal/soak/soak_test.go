@@ -35,19 +35,19 @@ func TestSoak(t *testing.T) {
 	}
 }
 
-// The most restarts between two calms.
-const longestStorm = 20_000
+// The most restarts between two measurements.
+const maxRoundRestarts = 20_000
 
-// heapSlack is how much the heap may grow after the first storm, as maps and the
-// runtime's lists of goroutines reach their full size. Over a million restarts it
-// is less than the smallest allocation for each.
+// heapSlack is how much the heap may grow after the first round, as maps and the
+// runtime's lists of goroutines reach their full size. Over a million restarts, a
+// leak of even the smallest allocation in each would exceed it.
 const heapSlack = 512 << 10
 
-// goroutineSlack allows for those outside the simulated clock, such as the runtime's
-// cleanups, which no wait here can outlast. The check after the shutdown has none.
+// goroutineSlack allows for goroutines outside the synctest bubble, such as the runtime's
+// cleanups, which this test cannot wait for. The check after shutdown has no slack.
 const goroutineSlack = 3
 
-// soak alternates storms with calms, in which it measures what the program holds.
+// soak runs rounds of faults. After each it lets the program recover, and measures it.
 func soak(t *testing.T) {
 	seed := *seed
 	if seed == 0 {
@@ -56,40 +56,40 @@ func soak(t *testing.T) {
 	t.Logf("-seed %d", seed)
 	log := slog.New(slog.NewTextHandler(io.Discard, nil)) // unlike DiscardHandler, it reads the attributes
 	ctx := catacomb.WithLogger(catacombtest.Context(t), log)
-	w, err := start(ctx, t, seed)
+	sys, err := start(ctx, t, seed)
 	require.NoError(t, err)
-	defer w.stop(ctx)
+	defer sys.stop(ctx)
 
 	var first usage
-	storms := max(2, *restarts/longestStorm)
-	for i := range storms {
-		w.storm(ctx, *restarts*(i+1)/storms)
-		w.mend(ctx)
+	rounds := max(2, *restarts/maxRoundRestarts)
+	for i := range rounds {
+		sys.stress(ctx, *restarts*(i+1)/rounds)
+		sys.awaitRecovery(ctx)
 		now := measure(first.goroutines)
-		t.Logf("%8d restarts: %d goroutines, %d KiB of heap", w.restarts.Load(), now.goroutines, now.heap>>10)
+		t.Logf("%8d restarts: %d goroutines, %d KiB of heap", sys.restarts.Load(), now.goroutines, now.heap>>10)
 		if i == 0 {
 			first = now
 		}
-		require.LessOrEqual(t, now.goroutines, first.goroutines+goroutineSlack, "goroutines have grown:\n%v", w.root.Report())
+		require.LessOrEqual(t, now.goroutines, first.goroutines+goroutineSlack, "goroutines have grown:\n%v", sys.root.Report())
 		require.LessOrEqual(t, now.heap, first.heap+heapSlack, "the heap has grown")
 		if t.Failed() {
 			return
 		}
 	}
-	t.Logf("%d panics, %d owners in the cloud, %d pages read", w.panics.Load(), w.cloud.owners.Load(), w.pages.Load())
-	assert.Positive(t, w.panics.Load())
-	for kind, tally := range w.tallies {
-		assert.Positive(t, tally.taken.Load(), "the soak never had a %s", kind)
+	t.Logf("%d panics, %d owners in the cloud, %d pages read", sys.panics.Load(), sys.cloud.owners.Load(), sys.pages.Load())
+	assert.Positive(t, sys.panics.Load())
+	for kind, count := range sys.counts {
+		assert.Positive(t, count.acquired.Load(), "the soak never had a %s", kind)
 	}
 }
 
-// stop ends the program, which must give everything back.
-func (w *world) stop(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// stop ends the program, and checks that every resource was released.
+func (sys *system) stop(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
-	assert.NoError(w.t, catacomb.Stop(ctx, &w.root))
-	for kind, tally := range w.tallies {
-		assert.Zero(w.t, tally.held.Load(), "still held: %s", kind)
+	assert.NoError(sys.t, catacomb.Stop(ctx, &sys.root))
+	for kind, count := range sys.counts {
+		assert.Zero(sys.t, count.inUse.Load(), "not released: %s", kind)
 	}
 }
 
@@ -98,20 +98,20 @@ type usage struct {
 	heap       uint64
 }
 
-// measure takes the fewest goroutines of several looks, as a sweep has some that
-// come and go. It looks no further once it has seen as few as enough.
-func measure(enough int) usage {
+// measure samples the number of goroutines and keeps the minimum, since the ledger's
+// sweep starts short-lived ones. It stops once a sample is at most target.
+func measure(target int) usage {
 	// A simulated clock keeps stopped timers, and all that their functions refer to,
 	// until they are due or a timer is brought forward.
 	time.AfterFunc(time.Hour, func() {}).Reset(tick)
 
 	u := usage{goroutines: math.MaxInt}
-	for i := 0; i < 20 && u.goroutines > enough; i++ {
+	for i := 0; i < 20 && u.goroutines > target; i++ {
 		time.Sleep(7 * tick)
 		u.goroutines = min(u.goroutines, runtime.NumGoroutine())
 	}
 	runtime.GC()
-	runtime.GC() // what had a cleanup or was pooled goes now
+	runtime.GC() // the second frees pooled objects, and those that had a cleanup
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
 	u.heap = m.HeapAlloc

@@ -21,15 +21,15 @@ const (
 	functionID, functionName, functionFile   = 1, 2, 4
 )
 
-// capture returns the goroutine profile as a protocol buffer. That names each
-// function once, where the text form spells out a stack for every worker.
+// capture returns the goroutine profile as a protocol buffer. That format lists each
+// function once, while the text format repeats a stack for every worker.
 func capture() []byte {
-	var packed bytes.Buffer
-	_ = pprof.Lookup("goroutine").WriteTo(&packed, 0) // a Buffer cannot fail
+	var compressed bytes.Buffer
+	_ = pprof.Lookup("goroutine").WriteTo(&compressed, 0) // a Buffer cannot fail
 	var message []byte
-	unpacker, err := gzip.NewReader(&packed)
+	reader, err := gzip.NewReader(&compressed)
 	if err == nil {
-		message, err = io.ReadAll(unpacker)
+		message, err = io.ReadAll(reader)
 	}
 	if err != nil {
 		panic(fmt.Errorf("runtime/pprof wrote a profile that is not gzip: %w", err))
@@ -39,7 +39,7 @@ func capture() []byte {
 
 // tables are the parts of a profile that its samples refer to.
 type tables struct {
-	texts                []string
+	stringTable          []string
 	locations, functions map[uint64][]byte
 }
 
@@ -48,11 +48,11 @@ func parse(message []byte) *Profile {
 	for f := range fields(message) {
 		switch f.number {
 		case profileLocation:
-			t.locations[integer(f.data, locationID)] = f.data
+			t.locations[intField(f.data, locationID)] = f.data
 		case profileFunction:
-			t.functions[integer(f.data, functionID)] = f.data
+			t.functions[intField(f.data, functionID)] = f.data
 		case profileString:
-			t.texts = append(t.texts, string(f.data))
+			t.stringTable = append(t.stringTable, string(f.data))
 		}
 	}
 
@@ -70,7 +70,7 @@ func parse(message []byte) *Profile {
 			g = Group{Frames: t.frames(locations), StackID: len(stacks)}
 			stacks[string(locations)] = g
 		}
-		g.Count, g.Labels = int(integer(sample, sampleValue)), labels
+		g.Count, g.Labels = int(intField(sample, sampleValue)), labels
 		for key, value := range labels {
 			if p.byLabel[key] == nil {
 				p.byLabel[key] = make(map[string][]Group)
@@ -81,10 +81,10 @@ func parse(message []byte) *Profile {
 	return p
 }
 
-// text returns the string that a field of a message refers to.
-func (t *tables) text(message []byte, number uint64) string {
-	if i := integer(message, number); i < uint64(len(t.texts)) {
-		return t.texts[i]
+// stringField looks up a field of a message in the string table.
+func (t *tables) stringField(message []byte, number uint64) string {
+	if i := intField(message, number); i < uint64(len(t.stringTable)) {
+		return t.stringTable[i]
 	}
 	return ""
 }
@@ -94,22 +94,22 @@ func (t *tables) labels(sample []byte) (labels map[string]string) {
 		if labels == nil {
 			labels = make(map[string]string)
 		}
-		labels[t.text(label, labelKey)] = t.text(label, labelValue)
+		labels[t.stringField(label, labelKey)] = t.stringField(label, labelValue)
 	}
 	return labels
 }
 
 func (t *tables) frames(locations []byte) (frames []Frame) {
-	for id := range unpack(locations) {
+	for id := range varints(locations) {
 		for line := range repeated(t.locations[id], locationLine) { // several if inlined
-			function := t.functions[integer(line, lineFunction)]
+			function := t.functions[intField(line, lineFunction)]
 			frames = append(frames, Frame{
-				Func: withoutTypeArguments(t.text(function, functionName)),
-				Line: fmt.Sprintf("%s:%d", t.text(function, functionFile), integer(line, lineNumber)),
+				Func: withoutTypeArguments(t.stringField(function, functionName)),
+				Line: fmt.Sprintf("%s:%d", t.stringField(function, functionFile), intField(line, lineNumber)),
 			})
 		}
 	}
-	// How the runtime parks a goroutine is of no interest.
+	// Drop the runtime's own innermost frames, such as gopark.
 	return frames[max(0, slices.IndexFunc(frames, func(f Frame) bool {
 		return !strings.HasPrefix(f.Func, "runtime.") && !strings.HasPrefix(f.Func, "internal/runtime/")
 	})):]

@@ -11,7 +11,7 @@ type field struct {
 	data          []byte
 }
 
-// fields stops at a wire type that profiles do not use.
+// fields yields the fields of a message, up to any wire type that profiles do not use.
 func fields(message []byte) iter.Seq[field] {
 	const varint, delimited = 0, 2
 	return func(yield func(field) bool) {
@@ -39,7 +39,7 @@ func fields(message []byte) iter.Seq[field] {
 	}
 }
 
-// repeated yields each inner message that has a field number.
+// repeated yields each nested message with the given field number.
 func repeated(message []byte, number uint64) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for f := range fields(message) {
@@ -50,7 +50,7 @@ func repeated(message []byte, number uint64) iter.Seq[[]byte] {
 	}
 }
 
-func integer(message []byte, number uint64) uint64 {
+func intField(message []byte, number uint64) uint64 {
 	for f := range fields(message) {
 		if f.number == number {
 			return f.value
@@ -74,7 +74,7 @@ func appendPacked(list, message []byte, number uint64) []byte {
 	return list
 }
 
-func unpack(list []byte) iter.Seq[uint64] {
+func varints(list []byte) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		for rest := list; ; {
 			value, n := binary.Uvarint(rest)

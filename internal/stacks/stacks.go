@@ -31,7 +31,7 @@ func (g Group) Calls(name string) bool {
 	return slices.ContainsFunc(g.Frames, func(f Frame) bool { return strings.Contains(f.Func, name) })
 }
 
-// String lays the stack out much as a panic does.
+// String formats the stack much as a panic does.
 func (g Group) String() string {
 	var b strings.Builder
 	if g.Count > 1 {
@@ -55,27 +55,27 @@ func (p *Profile) By(key string) map[string][]Group { return p.byLabel[key] }
 // With returns the goroutines that carry a label.
 func (p *Profile) With(key, value string) []Group { return p.byLabel[key][value] }
 
-// A profile costs time for each goroutine, and a thousand stuck workers ask at
-// the same moment, so those who ask while one is being taken share the next.
+// A profile takes time for each goroutine, and many stuck workers may ask at once,
+// so the calls that arrive during one capture share the next.
 var (
-	next   atomic.Pointer[request]
-	taking sync.Mutex // guards each request's profile
+	next      atomic.Pointer[batch]
+	captureMu sync.Mutex // guards each batch's profile
 )
 
-type request struct{ profile *Profile }
+type batch struct{ profile *Profile }
 
-// Take returns a profile that was begun after the call.
+// Take returns a profile whose capture started after the call did.
 func Take() *Profile {
-	var r *request
-	for r == nil {
-		next.CompareAndSwap(nil, new(request))
-		r = next.Load()
+	var b *batch
+	for b == nil {
+		next.CompareAndSwap(nil, new(batch))
+		b = next.Load()
 	}
-	taking.Lock()
-	defer taking.Unlock()
-	if r.profile == nil {
+	captureMu.Lock()
+	defer captureMu.Unlock()
+	if b.profile == nil {
 		next.Store(nil)
-		r.profile = parse(capture())
+		b.profile = parse(capture())
 	}
-	return r.profile
+	return b.profile
 }
