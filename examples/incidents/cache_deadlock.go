@@ -12,14 +12,14 @@ import (
 	"github.com/sexton/sexton/lockorder"
 )
 
-// A settings change took the lock of the cache, then a cluster's. A watch event
-// took its cluster's lock, and then a callback read-locked the cache. Both ran
-// every day. When at last they met, the replica froze with nothing in its log.
+// A settings change locked the cache, then a cluster. A watch event locked its
+// cluster, and then a callback read-locked the cache. Both ran every day. When they
+// finally overlapped, the replica deadlocked with nothing in its log.
 //
-// Both sides run the same two methods. Sexton's locks name the inversion as soon
-// as both have run, without their having to meet.
+// Both variants run the same two methods. Sexton's locks report the inversion as
+// soon as both have run, even if they never overlap.
 type cacheDeadlock struct {
-	patience time.Duration // how long a freeze is watched
+	waitLimit time.Duration // how long to wait before calling it a deadlock
 }
 
 type cache struct {
@@ -51,9 +51,9 @@ func (c *cache) handleEvent() {
 
 func (d cacheDeadlock) written(context.Context) (result, error) {
 	c := &cache{mu: new(sync.RWMutex), cluster: cluster{new(sync.Mutex)}}
-	r := deadlockResult{watched: d.patience}
-	c.runApart()
-	r.frozen = c.runTogether(d.patience, func(_ string, path func()) { path() })
+	r := deadlockResult{watched: d.waitLimit}
+	c.runInSequence()
+	r.frozen = c.runOverlapping(d.waitLimit, func(_ string, path func()) { path() })
 	return r, nil
 }
 
@@ -66,20 +66,20 @@ func (d cacheDeadlock) sexton(ctx context.Context) (result, error) {
 
 	// By default a violation is only logged. A panic also breaks a deadlock: the
 	// deferred unlock runs, and the catacomb turns the panic into an error.
-	found := make(chan sighting, 10)
+	found := make(chan timedViolation, 10)
 	defer lockorder.SetHandler(func(v lockorder.Violation) {
-		found <- sighting{v, time.Now()}
+		found <- timedViolation{v, time.Now()}
 		if v.Kind == lockorder.Deadlock {
 			panic(v)
 		}
 	})()
 
 	c := &cache{mu: new(lockorder.RWMutexOf[cache]), cluster: cluster{new(lockorder.MutexOf[cluster])}}
-	r := deadlockResult{watched: d.patience}
+	r := deadlockResult{watched: d.waitLimit}
 	began := time.Now()
-	c.runApart()
-	met := time.Now()
-	r.frozen = c.runTogether(d.patience, func(name string, path func()) {
+	c.runInSequence()
+	overlapped := time.Now()
+	r.frozen = c.runOverlapping(d.waitLimit, func(name string, path func()) {
 		_ = catacomb.Run(ctx, name, func(context.Context, *catacomb.Catacomb) error {
 			path()
 			return nil
@@ -88,37 +88,37 @@ func (d cacheDeadlock) sexton(ctx context.Context) (result, error) {
 
 	for len(found) > 0 {
 		switch s := <-found; {
-		case s.Kind == lockorder.Inversion && s.at.Before(met):
+		case s.Kind == lockorder.Inversion && s.at.Before(overlapped):
 			r.inversion, r.inversionAfter = s.Error(), s.at.Sub(began)
 		case s.Kind == lockorder.Deadlock:
-			r.deadlock, r.deadlockAfter = s.Error(), s.at.Sub(met)
+			r.deadlock, r.deadlockAfter = s.Error(), s.at.Sub(overlapped)
 		}
 	}
 	return r, nil
 }
 
-// runApart is an ordinary day.
-func (c *cache) runApart() {
+// runInSequence runs the two paths one after the other, which cannot deadlock.
+func (c *cache) runInSequence() {
 	c.work = func() {}
 	c.changeSettings()
 	c.handleEvent()
 }
 
-// runTogether is the bad day, when each path has its first lock before the other
-// asks for its second. It returns how many of them did not come back.
-func (c *cache) runTogether(patience time.Duration, run func(name string, path func())) (frozen int) {
+// runOverlapping makes each path take its first lock before the other asks for its
+// second. It returns how many of them did not return.
+func (c *cache) runOverlapping(waitLimit time.Duration, run func(name string, path func())) (frozen int) {
 	var both sync.WaitGroup
 	both.Add(2)
 	c.work = func() { both.Done(); both.Wait() }
-	back := make(chan struct{}, 2)
-	go func() { run("settings", c.changeSettings); back <- struct{}{} }()
-	go func() { run("events", c.handleEvent); back <- struct{}{} }()
+	returned := make(chan struct{}, 2)
+	go func() { run("settings", c.changeSettings); returned <- struct{}{} }()
+	go func() { run("events", c.handleEvent); returned <- struct{}{} }()
 
 	both.Wait()
-	timeout := time.After(patience)
+	timeout := time.After(waitLimit)
 	for frozen = 2; frozen > 0; frozen-- {
 		select {
-		case <-back:
+		case <-returned:
 		case <-timeout:
 			return frozen
 		}
@@ -126,7 +126,7 @@ func (c *cache) runTogether(patience time.Duration, run func(name string, path f
 	return 0
 }
 
-type sighting struct {
+type timedViolation struct {
 	lockorder.Violation
 	at time.Time
 }
@@ -138,14 +138,15 @@ type deadlockResult struct {
 	inversionAfter, deadlockAfter time.Duration
 }
 
-func (r deadlockResult) harmed() bool { return r.frozen > 0 || r.inversion == "" || r.deadlock == "" }
+func (r deadlockResult) unreported() bool { return r.inversion == "" || r.deadlock == "" }
+func (r deadlockResult) reproduced() bool { return r.frozen > 0 || r.unreported() }
 
 func (r deadlockResult) String() string {
-	if r.inversion == "" || r.deadlock == "" {
+	if r.unreported() {
 		return fmt.Sprintf("%d goroutines frozen, and not named in the %v that they were watched", r.frozen, r.watched)
 	}
 	headline, _, _ := strings.Cut(r.inversion, "\n")
 	return fmt.Sprintf("inversion named after %v, before the paths met; deadlock named %v after they did",
-		brief(r.inversionAfter), brief(r.deadlockAfter)) + quote(headline) +
+		roundDuration(r.inversionAfter), roundDuration(r.deadlockAfter)) + quote(headline) +
 		indent(fmt.Sprintf("%d goroutines frozen, with a handler that panics; the default one only logs", r.frozen))
 }

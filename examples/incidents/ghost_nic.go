@@ -16,16 +16,16 @@ import (
 // cloud's cache then said "not found" about that NIC for hours. Its delete was
 // skipped, and it blocked the deletion of its subnet for good.
 //
-// A ledger rolls nothing back, so it would not have upset the cache; here the cache
-// goes stale on both sides anyway. A ledger does not take "not found" as proof, and
-// sends every delete again for as long as anything is in use.
+// A ledger rolls nothing back, so it would not have made the cache stale; here the
+// cache goes stale in both variants anyway. A ledger does not take "not found" as
+// proof, and repeats every delete for as long as any resource is in use.
 type ghostNIC struct {
-	ghostFor time.Duration // stands for the four hours
-	patience time.Duration // how long a teardown may go on
+	staleFor  time.Duration // stands for the four hours
+	waitLimit time.Duration // how long a teardown may go on
 }
 
 func (g ghostNIC) written(ctx context.Context) (result, error) {
-	cloud := newGhostCloud(g.ghostFor)
+	cloud := newStaleCloud(g.staleFor)
 	resource := func(kind string) ledger.Resource { return ledger.Resource{Owner: "m", Kind: kind, Token: kind} }
 
 	// remove checks that the resource exists, deletes it, and waits until it has gone.
@@ -39,7 +39,7 @@ func (g ghostNIC) written(ctx context.Context) (result, error) {
 				last = err
 			}
 		}
-		return fmt.Errorf("gave up deleting the %s after %v: %w", kind.Name, g.patience, cmp.Or(last, ctx.Err()))
+		return fmt.Errorf("gave up deleting the %s after %v: %w", kind.Name, g.waitLimit, cmp.Or(last, ctx.Err()))
 	}
 
 	if _, err := cloud.create(ctx, resource(ledgertest.Subnet)); err != nil {
@@ -59,7 +59,7 @@ func (g ghostNIC) written(ctx context.Context) (result, error) {
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, g.patience)
+	ctx, cancel := context.WithTimeout(ctx, g.waitLimit)
 	defer cancel()
 	for _, kind := range slices.Backward(cloud.kinds) {
 		if err := remove(ctx, kind); err != nil {
@@ -70,12 +70,12 @@ func (g ghostNIC) written(ctx context.Context) (result, error) {
 }
 
 func (g ghostNIC) sexton(ctx context.Context) (result, error) {
-	cloud := newGhostCloud(g.ghostFor)
-	var meanwhile, unfinished error
-	err := withLedger(ctx, cloud.kinds, func(ctx context.Context, book *ledger.Ledger) error {
+	cloud := newStaleCloud(g.staleFor)
+	var progress, unfinished error
+	err := withLedger(ctx, cloud.kinds, func(ctx context.Context, resources *ledger.Ledger) error {
 		err := retry.Do(ctx, "create machine", retry.Policy{Attempts: 3}, func(ctx context.Context) error {
 			for _, kind := range cloud.kinds {
-				if _, err := book.Create(ctx, "m", kind.Name, "main", cloud.create); err != nil {
+				if _, err := resources.Create(ctx, "m", kind.Name, "main", cloud.create); err != nil {
 					return err // the next attempt finds what this one made
 				}
 			}
@@ -86,16 +86,16 @@ func (g ghostNIC) sexton(ctx context.Context) (result, error) {
 		}
 		time.Sleep(cloudLag)
 
-		release := func(patience time.Duration) error {
-			ctx, cancel := context.WithTimeout(ctx, patience)
+		release := func(waitLimit time.Duration) error {
+			ctx, cancel := context.WithTimeout(ctx, waitLimit)
 			defer cancel()
-			return book.Release(ctx, "m")
+			return resources.Release(ctx, "m")
 		}
-		meanwhile = release(g.ghostFor / 2) // it says what it is waiting for, and goes on
-		unfinished = release(g.patience - g.ghostFor/2)
+		progress = release(g.staleFor / 2) // times out with the reason, while the release continues
+		unfinished = release(g.waitLimit - g.staleFor/2)
 		return nil
 	})
 	result := cloud.orphans(unfinished)
-	result.meanwhile = meanwhile
+	result.progress = progress
 	return result, err
 }

@@ -23,12 +23,12 @@ func TestMain(m *testing.M) {
 	catacombtest.Main(m, goleak.IgnoreAnyFunction("github.com/sexton/sexton/examples/incidents.cacheDeadlock.written.func1"))
 }
 
-// measured runs a side, and checks whether it came to harm.
-func measured[R result](t *testing.T, run side, harmed bool) R {
+// measured runs a variant, and checks whether the incident happened.
+func measured[R result](t *testing.T, run variant, reproduced bool) R {
 	t.Helper()
 	r, err := run(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, harmed, r.harmed(), "%v", r)
+	assert.Equal(t, reproduced, r.reproduced(), "%v", r)
 	return r.(R)
 }
 
@@ -49,12 +49,12 @@ func TestLeakedWatcher(t *testing.T) {
 }
 
 func TestCacheDeadlock(t *testing.T) {
-	// A goroutine that waits for a mutex stops a simulated clock, so this is on the
-	// real one. Neither result depends on how long it is watched for.
-	written := measured[deadlockResult](t, cacheDeadlock{patience: 20 * time.Millisecond}.written, true)
+	// A goroutine that waits for a mutex stops a simulated clock, so this test uses the
+	// real one. Neither result depends on the wait limit.
+	written := measured[deadlockResult](t, cacheDeadlock{waitLimit: 20 * time.Millisecond}.written, true)
 	assert.Equal(t, 2, written.frozen)
 
-	deadlock := cacheDeadlock{patience: time.Minute}
+	deadlock := cacheDeadlock{waitLimit: time.Minute}
 	if !locksAreChecked {
 		_, err := deadlock.sexton(t.Context())
 		assert.ErrorContains(t, err, "lockorder_off")
@@ -79,7 +79,7 @@ func TestSilentWait(t *testing.T) {
 		sexton := measured[waitResult](t, wait.sexton, false)
 		assert.Zero(t, sexton.named.after)
 		assert.Equal(t, wait.timeout, sexton.gaveUp.after)
-		assert.Contains(t, sexton.gaveUp.text, unbound)
+		assert.Contains(t, sexton.gaveUp.text, unboundReason)
 	})
 }
 
@@ -97,25 +97,25 @@ func TestLostDelete(t *testing.T) {
 
 func TestGhostNIC(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ghost := ghostNIC{ghostFor: time.Second, patience: 3 * time.Second}
+		ghost := ghostNIC{staleFor: time.Second, waitLimit: 3 * time.Second}
 
 		written := measured[orphans](t, ghost.written, true)
 		require.Len(t, written.left, 2)
 		assert.Equal(t, ledgertest.Subnet, written.left[0].Kind)
 		assert.Equal(t, ledgertest.NIC, written.left[1].Kind)
-		assert.Contains(t, written.said, "in use by "+written.left[1].ID)
+		assert.Contains(t, written.teardownError, "in use by "+written.left[1].ID)
 
 		sexton := measured[orphans](t, ghost.sexton, false)
-		assert.Equal(t, orphans{made: 3, meanwhile: sexton.meanwhile}, sexton)
-		assert.ErrorContains(t, sexton.meanwhile, "in use by nic-")
+		assert.Equal(t, orphans{made: 3, progress: sexton.progress}, sexton)
+		assert.ErrorContains(t, sexton.progress, "in use by nic-")
 	})
 }
 
-func TestReplayFailsOnHarmToSextonOrOnASideThatCannotRun(t *testing.T) {
+func TestReplayFailsIfSextonHasTheIncidentOrAVariantCannotRun(t *testing.T) {
 	var (
-		sound  side = func(context.Context) (result, error) { return leakResult{}, nil }
-		leaky  side = func(context.Context) (result, error) { return leakResult{leaked: 7}, nil }
-		broken side = func(context.Context) (result, error) { return nil, errors.New("no cloud") }
+		sound  variant = func(context.Context) (result, error) { return leakResult{}, nil }
+		leaky  variant = func(context.Context) (result, error) { return leakResult{leaked: 7}, nil }
+		broken variant = func(context.Context) (result, error) { return nil, errors.New("no cloud") }
 	)
 	for says, in := range map[string]incident{
 		"on Sexton:  0 goroutines leaked":         {written: leaky, sexton: sound},

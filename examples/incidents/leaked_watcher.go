@@ -16,9 +16,9 @@ import (
 // its cloud credentials went bad it was restarted for ever, and each restart left
 // a watcher behind. So did each constructor that failed halfway.
 //
-// Both sides make both mistakes. On Sexton a watcher does nothing until it has an
-// owner, so there is nothing to leak, and reading it says what was forgotten. So
-// there the task fails each time with that, before it can try its credentials.
+// Both variants make both mistakes. On Sexton a watcher does nothing until it has an
+// owner, so nothing can leak, and reading it returns an error that names it. The
+// task fails with that error each time, before it can try its credentials.
 type leakedWatcher struct{ restarts int }
 
 var errCredentials = errors.New("cloud credentials are not valid")
@@ -32,9 +32,9 @@ func lookUpZones(start int) error {
 }
 
 func (l leakedWatcher) written(ctx context.Context) (result, error) {
-	ctx, exit := context.WithCancel(ctx) // as only the end of the process would
+	ctx, exit := context.WithCancel(ctx) // stands for the exit of the process
 	defer exit()
-	log, book := newLog()
+	log, logs := newLog()
 
 	watch := func(ctx context.Context) (changes chan struct{}, stop func()) {
 		ctx, stop = context.WithCancel(ctx)
@@ -53,7 +53,7 @@ func (l leakedWatcher) written(ctx context.Context) (result, error) {
 			return err // all three are left running
 		}
 		defer stopMachines()
-		defer stopRetries() // and profiles?
+		defer stopRetries() // the bug: profiles is left out
 		<-machines
 		<-retries
 		<-profiles
@@ -69,12 +69,12 @@ func (l leakedWatcher) written(ctx context.Context) (result, error) {
 			time.Sleep(time.Millisecond)
 		}
 	})
-	r.logged = len(book.find(""))
+	r.logged = len(logs.find(""))
 	return r, nil
 }
 
 func (l leakedWatcher) sexton(ctx context.Context) (result, error) {
-	log, book := newLog()
+	log, logs := newLog()
 	ctx = catacomb.WithLogger(ctx, log)
 
 	source := func(ctx context.Context, out *watcher.Sink[struct{}]) error {
@@ -97,7 +97,7 @@ func (l leakedWatcher) sexton(ctx context.Context) (result, error) {
 		return site, catacomb.Invoke(ctx, catacomb.Plan{
 			Name: "task",
 			Site: site,
-			Init: []catacomb.Worker{machines, retries}, // and profiles?
+			Init: []catacomb.Worker{machines, retries}, // the bug: profiles is left out
 			Work: func(ctx context.Context) error {
 				for _, w := range []*watcher.Watcher[struct{}]{machines, retries, profiles} {
 					if _, err := w.Next(ctx); err != nil {
@@ -109,8 +109,8 @@ func (l leakedWatcher) sexton(ctx context.Context) (result, error) {
 		})
 	}
 
-	// The engine is still running when the goroutines are counted, as it would be
-	// in production, so any of its own count against it.
+	// The engine is still running when the goroutines are counted, as it would be in
+	// production, so its own goroutines would count as leaks.
 	var engine *dependency.Engine
 	var err error
 	r.leaked = leakedBy(ctx, func(ctx context.Context) {
@@ -130,7 +130,7 @@ func (l leakedWatcher) sexton(ctx context.Context) (result, error) {
 	if engine == nil {
 		return nil, err
 	}
-	r.last, r.logged = engine.Status()["provisioner"].LastError, len(book.find(""))
+	r.last, r.logged = engine.Status()["provisioner"].LastError, len(logs.find(""))
 	return r, errors.Join(err, catacomb.Stop(ctx, engine))
 }
 
@@ -139,7 +139,7 @@ type leakResult struct {
 	last                   error
 }
 
-func (r leakResult) harmed() bool { return r.leaked > 0 }
+func (r leakResult) reproduced() bool { return r.leaked > 0 }
 
 func (r leakResult) String() string {
 	return fmt.Sprintf("%d goroutines leaked in %d starts, %d lines logged", r.leaked, r.starts, r.logged) + quote(fmt.Sprint(r.last))

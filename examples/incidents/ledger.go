@@ -10,7 +10,7 @@ import (
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
-// The places of two kinds among a simulated provider's, which start with the subnet.
+// Indexes into the kinds of a simulated provider: subnet, NIC, VM.
 const (
 	nicKind = 1
 	vmKind  = 2
@@ -20,10 +20,10 @@ const (
 func withLedger(ctx context.Context, kinds []ledger.Kind, work func(context.Context, *ledger.Ledger) error) error {
 	log, _ := newLog()
 	return catacomb.Run(catacomb.WithLogger(ctx, log), "provider", func(ctx context.Context, c *catacomb.Catacomb) error {
-		book := ledger.New(ledger.Config{ID: "incidents", Store: new(ledgertest.Store), Kinds: kinds, Backoff: retry.Backoff{Max: time.Second}})
-		if err := c.Add(book); err != nil {
+		resources := ledger.New(ledger.Config{ID: "incidents", Store: new(ledgertest.Store), Kinds: kinds, Backoff: retry.Backoff{Max: time.Second}})
+		if err := c.Add(resources); err != nil {
 			return err
 		}
-		return work(ctx, book)
+		return work(ctx, resources)
 	})
 }

@@ -18,12 +18,12 @@ import (
 // likely cause: local state died with the pod, and no state was read as "already
 // deleted".
 //
-// Both sides lose all of their state and keep only the names of the resources. A
-// ledger takes nothing for gone until the cloud has kept saying so.
+// Both variants lose all of their state and keep only the names of the resources. A
+// ledger treats a resource as deleted only once the cloud has repeatedly said so.
 type lostDelete struct{ resources int }
 
-// afterRestart makes the cloud busy. One call in 250 fails, and one resource in 250
-// is missing from the first answer that should have had it.
+// afterRestart makes the cloud unreliable. One call in 250 fails, and one resource
+// in 250 is missing from the first list that should have had it.
 func afterRestart(cloud *ledgertest.Provider, vms *ledger.Kind, names []string) {
 	cloud.SetFaults(ledgertest.Faults{Fail: 0.004})
 	var unseen sync.Map
@@ -87,14 +87,14 @@ func (l lostDelete) sexton(ctx context.Context) (result, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 
-	// A real store outlives the pod. Here each pod gets an empty one, so that the
-	// ledger has no more to go on than the other side.
+	// A real store outlives the pod. Here each pod gets an empty one, so that the ledger
+	// has no more information than the original code.
 	pod := func(work func(context.Context, *ledger.Ledger) error) error {
 		return withLedger(ctx, []ledger.Kind{vms}, work)
 	}
-	err := pod(func(ctx context.Context, book *ledger.Ledger) error {
+	err := pod(func(ctx context.Context, resources *ledger.Ledger) error {
 		for _, name := range names {
-			if _, err := book.Create(ctx, name, vms.Name, "main", cloud.Create); err != nil {
+			if _, err := resources.Create(ctx, name, vms.Name, "main", cloud.Create); err != nil {
 				return err
 			}
 		}
@@ -106,10 +106,10 @@ func (l lostDelete) sexton(ctx context.Context) (result, error) {
 
 	afterRestart(cloud, &vms, names)
 
-	err = pod(func(ctx context.Context, book *ledger.Ledger) error {
+	err = pod(func(ctx context.Context, resources *ledger.Ledger) error {
 		var releases errgroup.Group
 		for _, name := range names {
-			releases.Go(func() error { return book.Release(ctx, name) })
+			releases.Go(func() error { return resources.Release(ctx, name) })
 		}
 		return releases.Wait()
 	})

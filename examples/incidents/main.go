@@ -10,28 +10,28 @@ import (
 	"time"
 )
 
-// A result is what one side of an incident measured.
+// A result is what one variant of an incident measured.
 type result interface {
 	fmt.Stringer
 
-	// harmed reports whether the incident happened. It judges both sides alike.
-	harmed() bool
+	// reproduced reports whether the incident happened, by one test for both variants.
+	reproduced() bool
 }
 
-// A side replays an incident one way. An error means that it could not.
-type side func(context.Context) (result, error)
+// A variant replays an incident one way. An error means that it could not run.
+type variant func(context.Context) (result, error)
 
 type incident struct {
 	title, story    string
-	written, sexton side
+	written, sexton variant
 }
 
 func incidents() []incident {
 	leak := leakedWatcher{restarts: 200}
-	deadlock := cacheDeadlock{patience: time.Second}
+	deadlock := cacheDeadlock{waitLimit: time.Second}
 	wait := silentWait{timeout: time.Second}
 	lost := lostDelete{resources: 4000}
-	ghost := ghostNIC{ghostFor: time.Second, patience: 3 * time.Second}
+	ghost := ghostNIC{staleFor: time.Second, waitLimit: 3 * time.Second}
 	return []incident{
 		{
 			"Leaked watcher (Juju)",
@@ -55,7 +55,7 @@ func incidents() []incident {
 		},
 		{
 			"Ghost NIC (Gardener)",
-			fmt.Sprintf("A machine is torn down while the cloud denies, for %v, that its NIC exists.", ghost.ghostFor),
+			fmt.Sprintf("A machine is torn down while the cloud denies, for %v, that its NIC exists.", ghost.staleFor),
 			ghost.written, ghost.sexton,
 		},
 	}
@@ -67,16 +67,16 @@ func main() {
 	}
 }
 
-// replay reports whether every side ran, and no harm came to Sexton's.
+// replay reports whether every variant ran, and Sexton prevented every incident.
 func replay(ctx context.Context, out io.Writer, incidents []incident) (ok bool) {
 	ok = true
-	show := func(name string, run side, mustHold bool) {
+	show := func(name string, run variant, mustPrevent bool) {
 		r, err := run(ctx)
 		switch {
 		case err != nil:
 			ok = false
 			fmt.Fprintf(out, "   %-11s FAILED: %v\n", name, err)
-		case mustHold && r.harmed():
+		case mustPrevent && r.reproduced():
 			ok = false
 			fmt.Fprintf(out, "   %-11s FAILED: %v\n", name, r)
 		default:

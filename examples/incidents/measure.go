@@ -13,8 +13,8 @@ import (
 	"github.com/sexton/sexton/retry/ledger"
 )
 
-// A logbook keeps the lines of a log, with the time of each.
-type logbook struct {
+// A logRecorder keeps the lines of a log, with the time of each.
+type logRecorder struct {
 	start time.Time
 	mu    sync.Mutex
 	lines []logLine
@@ -25,30 +25,30 @@ type logLine struct {
 	text  string
 }
 
-func newLog() (*slog.Logger, *logbook) {
-	book := &logbook{start: time.Now()}
-	return slog.New(slog.NewTextHandler(book, &slog.HandlerOptions{
+func newLog() (*slog.Logger, *logRecorder) {
+	logs := &logRecorder{start: time.Now()}
+	return slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{
 		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
 				return slog.Attr{}
 			}
 			return a
 		},
-	})), book
+	})), logs
 }
 
-func (b *logbook) Write(line []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.lines = append(b.lines, logLine{time.Since(b.start), strings.TrimSpace(string(line))})
+func (r *logRecorder) Write(line []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lines = append(r.lines, logLine{time.Since(r.start), strings.TrimSpace(string(line))})
 	return len(line), nil
 }
 
 // find returns the lines that contain s.
-func (b *logbook) find(s string) (found []logLine) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, line := range b.lines {
+func (r *logRecorder) find(s string) (found []logLine) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, line := range r.lines {
 		if strings.Contains(line.text, s) {
 			found = append(found, line)
 		}
@@ -56,13 +56,13 @@ func (b *logbook) find(s string) (found []logLine) {
 	return found
 }
 
-var censuses atomic.Int64
+var leakChecks atomic.Int64
 
 // leakedBy runs f, and returns how many of the goroutines that it started, directly
-// or not, are still there half a second later. They are known by a profiler label.
+// or not, are still there half a second later. It finds them by a profiler label.
 func leakedBy(ctx context.Context, f func(context.Context)) int {
-	id := fmt.Sprint(censuses.Add(1))
-	pprof.Do(ctx, pprof.Labels("census", id), f)
+	id := fmt.Sprint(leakChecks.Add(1))
+	pprof.Do(ctx, pprof.Labels("leakcheck", id), f)
 	time.Sleep(time.Second / 2)
 
 	var profile strings.Builder
@@ -71,15 +71,15 @@ func leakedBy(ctx context.Context, f func(context.Context)) int {
 	total := 0
 	for stack := range strings.SplitSeq(stacks, "\n\n") {
 		var n int
-		if _, err := fmt.Sscanf(stack, "%d @", &n); err == nil && strings.Contains(stack, `"census":"`+id+`"`) {
+		if _, err := fmt.Sscanf(stack, "%d @", &n); err == nil && strings.Contains(stack, `"leakcheck":"`+id+`"`) {
 			total += n
 		}
 	}
 	return total
 }
 
-// brief rounds d to two or three digits.
-func brief(d time.Duration) time.Duration {
+// roundDuration rounds d to two or three digits.
+func roundDuration(d time.Duration) time.Duration {
 	unit := time.Duration(1)
 	for d/unit >= 1000 {
 		unit *= 10
@@ -87,24 +87,23 @@ func brief(d time.Duration) time.Duration {
 	return d.Round(unit)
 }
 
-// orphans is the truth about the cloud, once everything should have gone.
+// orphans records what is really left in the cloud after a teardown.
 type orphans struct {
-	made int
-	left []ledger.Resource
-	said string // about a teardown that did not finish
-
-	meanwhile error // from one that was still going on
+	made          int
+	left          []ledger.Resource
+	teardownError string // if the teardown did not finish
+	progress      error  // what a teardown in progress was waiting for
 }
 
-func (o orphans) harmed() bool { return len(o.left) > 0 || o.said != "" }
+func (o orphans) reproduced() bool { return len(o.left) > 0 || o.teardownError != "" }
 
 func (o orphans) String() string {
 	s := fmt.Sprintf("%d orphans left, of %d resources made", len(o.left), o.made)
-	if o.meanwhile != nil {
-		s += quote("meanwhile: " + o.meanwhile.Error())
+	if o.progress != nil {
+		s += quote("meanwhile: " + o.progress.Error())
 	}
-	if o.said != "" {
-		s += quote(o.said)
+	if o.teardownError != "" {
+		s += quote(o.teardownError)
 	}
 	return s
 }

@@ -12,21 +12,21 @@ import (
 // Bootstrap waited twenty minutes for a pod. It knew why from the first probe, and
 // said so only in the final timeout.
 //
-// Neither side can make the pod start. But a condition given to retry.Until has to
-// say why it is false, and that goes to the log and the worker's status at once.
+// Neither variant can make the pod start. But a condition given to retry.Until has
+// to say why it is false, and that goes to the log and the worker's status at once.
 type silentWait struct {
 	timeout time.Duration // stands for the twenty minutes
 }
 
 const (
-	unbound    = "volume claim storage-controller-0 has no provisioner"
-	probeEvery = 50 * time.Millisecond
+	unboundReason = "volume claim storage-controller-0 has no provisioner"
+	probeEvery    = 50 * time.Millisecond
 )
 
-func probePod(context.Context) (ready bool, why string, err error) { return false, unbound, nil }
+func probePod(context.Context) (ready bool, why string, err error) { return false, unboundReason, nil }
 
 func (s silentWait) written(ctx context.Context) (result, error) {
-	log, book := newLog()
+	log, logs := newLog()
 	wait := func() error {
 		deadline := time.Now().Add(s.timeout)
 		for {
@@ -41,22 +41,22 @@ func (s silentWait) written(ctx context.Context) (result, error) {
 		}
 	}
 	log.Error("bootstrap failed", "error", wait())
-	return readWait(book)
+	return readWait(logs)
 }
 
 func (s silentWait) sexton(ctx context.Context) (result, error) {
-	log, book := newLog()
+	log, logs := newLog()
 	err := retry.Until(catacomb.WithLogger(ctx, log), "pod controller-0", retry.Wait{
 		Timeout: s.timeout,
 		Backoff: retry.Backoff{Max: probeEvery},
 	}, probePod)
 	log.Error("bootstrap failed", "error", err)
-	return readWait(book)
+	return readWait(logs)
 }
 
 // readWait looks in the log as an operator would.
-func readWait(book *logbook) (result, error) {
-	reasons, failures := book.find(unbound), book.find("bootstrap failed")
+func readWait(logs *logRecorder) (result, error) {
+	reasons, failures := logs.find(unboundReason), logs.find("bootstrap failed")
 	if len(reasons) == 0 {
 		return nil, fmt.Errorf("the reason was never logged: %s", failures[0].text)
 	}
@@ -65,8 +65,8 @@ func readWait(book *logbook) (result, error) {
 
 type waitResult struct{ named, gaveUp logLine }
 
-func (r waitResult) harmed() bool { return r.named == r.gaveUp }
+func (r waitResult) reproduced() bool { return r.named == r.gaveUp }
 
 func (r waitResult) String() string {
-	return fmt.Sprintf("reason named after %v of a wait of %v", brief(r.named.after), brief(r.gaveUp.after)) + quote(r.named.text)
+	return fmt.Sprintf("reason named after %v of a wait of %v", roundDuration(r.named.after), roundDuration(r.gaveUp.after)) + quote(r.named.text)
 }

@@ -20,12 +20,12 @@ import (
 
 const (
 	shutdownGrace = 10 * time.Second
-	onceAttempts  = 3 // for each machine, in a command that has to end
+	onceAttempts  = 3 // for each machine, in run -once and destroy
 )
 
 // run makes the machines match a fleet file, once or until ctx ends.
 func run(ctx context.Context, path, dir, listen string, once bool) (err error) {
-	// Whatever can be refused is refused before a machine is touched.
+	// Check the file, the address and the folder before touching any machine.
 	file := &fleet.File{Path: path}
 	first, err := file.Read(ctx)
 	if err != nil {
@@ -45,7 +45,7 @@ func run(ctx context.Context, path, dir, listen string, once bool) (err error) {
 	defer func() { err = errors.Join(err, s.Close()) }()
 
 	if once {
-		return withEngine(ctx, fixed(s, first).manifolds(), listener, converge)
+		return withEngine(ctx, fixedConfig(s, first).manifolds(), listener, converge)
 	}
 	return withEngine(ctx, config{state: s, readFleet: file.Read}.manifolds(), listener, nil)
 }
@@ -61,14 +61,14 @@ func destroy(ctx context.Context, dir string) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 
-	if err := withEngine(ctx, fixed(s, nil).manifolds(), nil, converge); err != nil {
+	if err := withEngine(ctx, fixedConfig(s, nil).manifolds(), nil, converge); err != nil {
 		return err
 	}
 	return s.Erase()
 }
 
-// fixed configures a command that has one fleet to reach.
-func fixed(s *state.Folder, f fleet.Fleet) config {
+// fixedConfig configures a command whose fleet does not change.
+func fixedConfig(s *state.Folder, f fleet.Fleet) config {
 	read := func(context.Context) (fleet.Fleet, error) { return f, nil }
 	return config{state: s, readFleet: read, attempts: onceAttempts}
 }
@@ -80,7 +80,7 @@ func converge(ctx context.Context, e *dependency.Engine) error {
 		if err != nil {
 			return err
 		}
-		// A value is good only as long as its run, and an outage is not a machine's fault.
+		// Retry if the provisioner was stopped meanwhile, or a machine failed only because of an outage.
 		if err := p.converged(ctx); !errors.Is(err, catacomb.ErrDying) && !errors.Is(err, cloud.ErrOutage) {
 			return err
 		}
@@ -95,7 +95,7 @@ func converge(ctx context.Context, e *dependency.Engine) error {
 func withEngine(ctx context.Context, manifolds []dependency.AnyManifold, l net.Listener,
 	work func(context.Context, *dependency.Engine) error,
 ) error {
-	engine, err := dependency.NewEngine(context.WithoutCancel(ctx), dependency.Config{Backoff: quickly})
+	engine, err := dependency.NewEngine(context.WithoutCancel(ctx), dependency.Config{Backoff: quickBackoff})
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func withEngine(ctx context.Context, manifolds []dependency.AnyManifold, l net.L
 func inspector(l net.Listener, root catacomb.Reporter) dependency.AnyManifold {
 	return dependency.Manifold[*http.Server]{
 		Key:    "inspector",
-		Filter: dependency.Fatal, // the listener would be closed for a second run
+		Filter: dependency.Fatal, // a restart would find the listener closed
 		Start: func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*http.Server, error) {
 			mux := http.NewServeMux()
 			mux.Handle("/", inspect.Handler(root))

@@ -40,13 +40,13 @@ func TestConvergeDoesNotGiveUpOnAMachineForAnOutage(t *testing.T) {
 	})
 }
 
-func TestSignalIsACleanEndOnlyForACommandWithNoGoal(t *testing.T) {
+func TestSignalIsACleanEndOnlyForACommandThatRunsIndefinitely(t *testing.T) {
 	signalled, cancel := context.WithCancel(catacombtest.Context(t))
 	cancel()
 	stuck := errors.Join(cloud.ErrDown, &catacomb.StuckError{})
-	assert.NoError(t, outcome(signalled, cloud.ErrDown, false))
-	assert.Same(t, stuck, outcome(signalled, stuck, false))
-	assert.Same(t, cloud.ErrDown, outcome(t.Context(), cloud.ErrDown, false))
-	assert.ErrorContains(t, outcome(signalled, context.Canceled, true), "interrupted")
-	assert.NoError(t, outcome(signalled, nil, true))
+	assert.NoError(t, exitError(signalled, cloud.ErrDown, false))
+	assert.Same(t, stuck, exitError(signalled, stuck, false))
+	assert.Same(t, cloud.ErrDown, exitError(t.Context(), cloud.ErrDown, false))
+	assert.ErrorContains(t, exitError(signalled, context.Canceled, true), "interrupted")
+	assert.NoError(t, exitError(signalled, nil, true))
 }

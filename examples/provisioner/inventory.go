@@ -16,8 +16,8 @@ import (
 	"github.com/sexton/sexton/retry/ledger"
 )
 
-// An owner is one life of a machine, named NAME@HASH-RANDOM. The hash is of its
-// command, so the name alone says whether the fleet still wants it.
+// A ledger owner is one incarnation of a machine, named NAME@HASH-RANDOM. The hash
+// is of its command, so the name alone says whether the fleet still wants it.
 func ownerPrefix(name string, argv fleet.Command) string {
 	sum := sha256.Sum256([]byte(strings.Join(argv, "\x00")))
 	return fmt.Sprintf("%s@%x-", name, sum[:8])
@@ -58,8 +58,8 @@ func (inv *inventory) names() []string {
 	return slices.Collect(maps.Keys(inv.owners))
 }
 
-// split returns an owner of that name that was made for argv, if there is one,
-// and all the others. None was made for a nil command.
+// split returns an owner of that name that was made for argv, if there is one, and
+// all the others. With a nil command, all of them are stale.
 func (inv *inventory) split(name string, argv fleet.Command) (current string, stale []string) {
 	prefix := ownerPrefix(name, argv)
 	inv.mu.Lock()

@@ -14,9 +14,9 @@ import (
 	"github.com/sexton/sexton/retry/ledger"
 )
 
-// startMachine brings one machine up and watches it; if it goes down, the set calls
+// startMachine brings one machine up and monitors it; if it goes down, the set calls
 // this again after a delay. Calls for one name never overlap. Stopping the member
-// only stops the watching: the machine is the ledger's, and runs on.
+// only stops the monitoring: the ledger owns the machine, which keeps running.
 func (p *provisioner) startMachine(ctx context.Context, c *catacomb.Catacomb, name string, argv fleet.Command) (m cloud.Machine, err error) {
 	owner, stale := p.inventory.split(name, argv)
 	if err := p.release(ctx, name, stale...); err != nil {
@@ -30,12 +30,12 @@ func (p *provisioner) startMachine(ctx context.Context, c *catacomb.Catacomb, na
 	}
 	// A command that exits at once has not come up.
 	check := func() error { return p.provider.Check(m) }
-	if err := checkSoon(ctx, check); err != nil {
+	if err := checkAfterDelay(ctx, check); err != nil {
 		return m, err
 	}
 	catacomb.Logger(ctx).Info("machine is up", "pid", m.PID())
 	catacomb.SetStatus(ctx, fmt.Sprint("pid ", m.PID()))
-	return m, c.Keep("health", func(ctx context.Context) error { return untilError(ctx, check) })
+	return m, c.Keep("health", func(ctx context.Context) error { return pollUntilError(ctx, check) })
 }
 
 // adoptOrReplace keeps the machine that owner has, unless it is down or being removed.
@@ -55,7 +55,7 @@ func (p *provisioner) adoptOrReplace(ctx context.Context, name, owner string, ar
 // create makes what an owner lacks. The ledger skips what exists, so these same
 // calls adopt a running machine and finish one that a crash left half made.
 func (p *provisioner) create(ctx context.Context, owner string, argv fleet.Command) (m cloud.Machine, err error) {
-	// A create's time limit starts when it is called, so the queue is out here.
+	// Queue before calling Create, so that the wait does not count against its timeout.
 	if err := p.creating.Acquire(ctx, 1); err != nil {
 		return m, err
 	}
@@ -72,7 +72,7 @@ func (p *provisioner) create(ctx context.Context, owner string, argv fleet.Comma
 	return m, p.provider.Check(m)
 }
 
-// release returns once all that the owners had is seen to be gone.
+// release returns once the owners' resources are confirmed deleted.
 func (p *provisioner) release(ctx context.Context, name string, owners ...string) error {
 	for _, owner := range owners {
 		if err := p.ledger.Release(ctx, owner); err != nil {

@@ -63,7 +63,7 @@ func dispatch(ctx context.Context, args []string) error {
 		if err := parseFlags(flags, args[1:], "fleet", "state"); err != nil {
 			return err
 		}
-		return outcome(ctx, run(ctx, *file, *dir, *listen, *once), *once)
+		return exitError(ctx, run(ctx, *file, *dir, *listen, *once), *once)
 	case "check":
 		file := flags.String("fleet", "", "")
 		if err := parseFlags(flags, args[1:], "fleet"); err != nil {
@@ -80,21 +80,21 @@ func dispatch(ctx context.Context, args []string) error {
 		if err := parseFlags(flags, args[1:], "state"); err != nil {
 			return err
 		}
-		return outcome(ctx, destroy(ctx, *dir), true)
+		return exitError(ctx, destroy(ctx, *dir), true)
 	case "help", "-h", "-help", "--help":
 		return flag.ErrHelp
 	}
 	return usageError{fmt.Errorf("unknown command %q", args[0])}
 }
 
-// outcome says what a command's error comes to. A signal is the normal end of a
-// command with no goal, even if a machine goes down at the same moment, as they
-// all do when the host shuts down.
-func outcome(ctx context.Context, err error, hasGoal bool) error {
+// exitError returns the error that a command should exit with. A signal is the
+// normal end of a command that runs indefinitely, even if a machine goes down at the
+// same moment, as they all do when the host shuts down.
+func exitError(ctx context.Context, err error, mustFinish bool) error {
 	switch {
 	case err == nil, ctx.Err() == nil, errors.As(err, new(*catacomb.StuckError)):
 		return err
-	case hasGoal:
+	case mustFinish:
 		return errors.New("interrupted: run the command again to finish")
 	case !errors.Is(err, context.Canceled):
 		catacomb.Logger(ctx).Warn("while shutting down", "error", err)

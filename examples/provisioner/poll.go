@@ -9,8 +9,8 @@ import (
 
 const pollEvery = 500 * time.Millisecond
 
-// checkSoon calls check once pollEvery has passed.
-func checkSoon(ctx context.Context, check func() error) error {
+// checkAfterDelay calls check once pollEvery has passed.
+func checkAfterDelay(ctx context.Context, check func() error) error {
 	select {
 	case <-time.After(pollEvery):
 		return check()
@@ -19,10 +19,10 @@ func checkSoon(ctx context.Context, check func() error) error {
 	}
 }
 
-// untilError calls check again and again, and returns its first error.
-func untilError(ctx context.Context, check func() error) error {
+// pollUntilError calls check repeatedly, and returns its first error.
+func pollUntilError(ctx context.Context, check func() error) error {
 	for {
-		if err := checkSoon(ctx, check); err != nil {
+		if err := checkAfterDelay(ctx, check); err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ const (
 	provisionerKey dependency.Key[*provisioner]                = "provisioner"
 )
 
-var quickly = retry.Backoff{Initial: 250 * time.Millisecond, Max: 2 * time.Second}
+var quickBackoff = retry.Backoff{Initial: 250 * time.Millisecond, Max: 2 * time.Second}
 
 type config struct {
 	state     *state.Folder
@@ -54,13 +54,13 @@ func (cfg config) manifolds() []dependency.AnyManifold {
 	}
 }
 
-// startFleet offers the last good fleet. The watcher logs a bad file, shows it in
-// its report and tries again, so nothing that depends on the fleet notices.
+// startFleet provides the last valid fleet. The watcher logs a bad file, shows it in
+// its report and retries, so the dependents of the fleet are not restarted.
 func (cfg config) startFleet(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*watcher.Value[fleet.Fleet], error) {
 	file := watcher.New(watcher.Config[fleet.Fleet]{
 		Name:      "file",
 		Source:    watcher.Poll(pollEvery, cfg.readFleet, func(a, b fleet.Fleet) bool { return reflect.DeepEqual(a, b) }),
-		Reconnect: &quickly,
+		Reconnect: &quickBackoff,
 	})
 	latest := new(watcher.Value[fleet.Fleet])
 	return latest, follow(ctx, c, file, func(f fleet.Fleet) error {
@@ -69,13 +69,13 @@ func (cfg config) startFleet(ctx context.Context, c *catacomb.Catacomb, _ depend
 	})
 }
 
-// startProvider offers the provider for as long as it answers.
+// startProvider returns the provider, and fails when its health check does.
 func (cfg config) startProvider(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*cloud.Provider, error) {
 	p := &cloud.Provider{StateDir: cfg.state.Dir}
 	if err := p.Ping(); err != nil {
 		return nil, err
 	}
-	return p, c.Keep("health", func(ctx context.Context) error { return untilError(ctx, p.Ping) })
+	return p, c.Keep("health", func(ctx context.Context) error { return pollUntilError(ctx, p.Ping) })
 }
 
 // startLedger returns a worker, so the engine takes care of starting and stopping it.
@@ -90,7 +90,7 @@ func (cfg config) startLedger(_ context.Context, _ *catacomb.Catacomb, in depend
 			{Name: cloud.DiskKind, List: p.ListDisks, Delete: p.DeleteDisk, Settle: settle, Timeout: timeout, Idempotent: true},
 			{Name: cloud.ProcessKind, List: p.ListProcesses, Delete: p.DeleteProcess, Settle: settle, Timeout: timeout, Idempotent: true},
 		},
-		Backoff:     quickly,
+		Backoff:     quickBackoff,
 		Concurrency: 1000, // a delete mostly waits for a process to exit
 		Retain:      time.Hour,
 	}), nil
@@ -116,15 +116,15 @@ func (cfg config) startProvisioner(ctx context.Context, c *catacomb.Catacomb, in
 		Backoff:  retry.Backoff{Max: 30 * time.Second, ResetAfter: 10 * time.Second},
 		Attempts: cfg.attempts,
 	})
-	// Whatever fails from here on, c stops what it was given.
+	// If a later step fails, c stops the set.
 	if err := c.Add(p.machines); err != nil {
 		return nil, err
 	}
 	return p, follow(ctx, c, fleetKey.From(in).Watch("fleet changes"), p.apply)
 }
 
-// apply hands a fleet to the set, which restarts only the members whose
-// command changed. A machine that must go gets a nil command.
+// apply hands a fleet to the set, which restarts only the members whose command
+// changed. A machine that must be removed gets a nil command.
 func (p *provisioner) apply(f fleet.Fleet) error {
 	want := make(map[string]fleet.Command)
 	for _, name := range slices.AppendSeq(p.inventory.names(), maps.Keys(p.machines.Status())) {
@@ -145,8 +145,8 @@ func (p *provisioner) converged(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// follow gives a watcher to c, which then cannot end without stopping it. It applies
-// the first fleet before it returns, and the later ones for as long as c lives.
+// follow adds a watcher to c, so that it stops with c. It applies the first fleet
+// before it returns, and the later ones for as long as c lives.
 func follow(ctx context.Context, c *catacomb.Catacomb, w *watcher.Watcher[fleet.Fleet], apply func(fleet.Fleet) error) error {
 	if err := c.Add(w); err != nil {
 		return err

@@ -27,19 +27,19 @@ import (
 	"github.com/sexton/sexton/retry"
 )
 
-// A tour puts a provisioner through a bad day, in a temporary folder.
+// A tour takes a provisioner through a series of failures, in a temporary folder.
 type tour struct {
 	dir, fleetPath, stateDir string
 
-	provider *cloud.Provider // for a look behind the provisioner's back
-	owners   map[string]bool // every one seen, to recognise what is left over
+	provider *cloud.Provider // to inspect the machines directly
+	owners   map[string]bool // all owners seen, to recognise leftover processes
 }
 
 func takeTour(ctx context.Context) error {
 	// A closed terminal or pipe must not skip the teardown either.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
 	defer stop()
-	ctx = catacomb.WithLogger(ctx, slog.New(slog.DiscardHandler)) // the tree tells the story
+	ctx = catacomb.WithLogger(ctx, slog.New(slog.DiscardHandler)) // the tour prints the worker tree instead
 	goroutines := runtime.NumGoroutine()
 
 	dir, err := os.MkdirTemp("", "provisioner-tour-")
@@ -49,18 +49,18 @@ func takeTour(ctx context.Context) error {
 	t := &tour{dir: dir, fleetPath: filepath.Join(dir, "fleet.yaml"), stateDir: filepath.Join(dir, "state")}
 	t.provider, t.owners = &cloud.Provider{StateDir: t.stateDir}, make(map[string]bool)
 
-	if err = t.play(ctx); ctx.Err() != nil {
+	if err = t.run(ctx); ctx.Err() != nil {
 		err = errors.New("the tour was interrupted")
 	}
 	return errors.Join(err, t.tearDown(context.WithoutCancel(ctx), goroutines))
 }
 
-func (t *tour) play(ctx context.Context) error {
+func (t *tour) run(ctx context.Context) error {
 	say("Start a fleet. Each machine is a folder and a real process.")
 	if err := t.writeFleet(2, 1); err != nil {
 		return err
 	}
-	if err := t.provision(ctx, t.badDay); err != nil {
+	if err := t.provision(ctx, t.showFailures); err != nil {
 		return err
 	}
 
@@ -76,7 +76,7 @@ func (t *tour) play(ctx context.Context) error {
 	})
 }
 
-func (t *tour) badDay(ctx context.Context, e *dependency.Engine) error {
+func (t *tour) showFailures(ctx context.Context, e *dependency.Engine) error {
 	first, err := t.showMachines(ctx, e, func(up map[string]cloud.Machine) bool { return len(up) == 3 })
 	if err != nil {
 		return err
@@ -185,17 +185,17 @@ func (t *tour) tearDown(ctx context.Context, goroutines int) error {
 	return errors.Join(err, os.RemoveAll(t.dir))
 }
 
-// provision runs a provisioner in this process, for as long as scenes takes.
-func (t *tour) provision(ctx context.Context, scenes func(context.Context, *dependency.Engine) error) error {
+// provision runs a provisioner in this process until steps returns.
+func (t *tour) provision(ctx context.Context, steps func(context.Context, *dependency.Engine) error) error {
 	s, err := state.Open(t.stateDir, true)
 	if err != nil {
 		return err
 	}
 	file := &fleet.File{Path: t.fleetPath}
-	return errors.Join(withEngine(ctx, config{state: s, readFleet: file.Read}.manifolds(), nil, scenes), s.Close())
+	return errors.Join(withEngine(ctx, config{state: s, readFleet: file.Read}.manifolds(), nil, steps), s.Close())
 }
 
-// writeFleet asks for machines that end by themselves, should the tour be killed outright.
+// writeFleet asks for machines that exit by themselves, in case the tour gets SIGKILL.
 func (t *tour) writeFleet(webs, dbs int) error {
 	f := fleet.Fleet{
 		{Name: "web", Count: webs, Command: fleet.Command{"sleep", "300"}},
@@ -204,7 +204,7 @@ func (t *tour) writeFleet(webs, dbs int) error {
 	if err := os.WriteFile(t.fleetPath, []byte(f.String()), 0o600); err != nil {
 		return err
 	}
-	// It is complete, so spare the provisioner the wait for it to be still.
+	// Backdate the file, so that the provisioner does not wait for it to settle.
 	return os.Chtimes(t.fleetPath, time.Time{}, time.Now().Add(-time.Minute))
 }
 

@@ -28,7 +28,7 @@ const (
 const consoleFile = "console.log" // on a disk: the output of its process
 
 var (
-	// ErrDown says that a machine is beyond repair.
+	// ErrDown says that a machine has failed and must be replaced.
 	ErrDown = errors.New("machine is down")
 
 	// ErrOutage is what every call returns while [state.OutageFile] exists.
@@ -40,7 +40,7 @@ var (
 type Provider struct {
 	StateDir string
 
-	stopping sync.Map // of *process.Family by record, so that a delete that is repeated carries on
+	stopping sync.Map // *process.Tree by record path, so that a retried delete resumes
 }
 
 // Ping fails while the provider is unavailable.
@@ -145,8 +145,8 @@ func (p *Provider) DeleteProcess(ctx context.Context, r ledger.Resource) error {
 		return ledger.ErrNotFound // a command runs only once it is listed, with its ID
 	}
 	record := p.path(r.Owner, ProcessKind+"."+r.Token+"."+r.ID)
-	f, _ := p.stopping.LoadOrStore(record, &process.Family{Leader: process.ParseID(r.ID), Tag: r.Owner, Disk: p.path(r.Owner)})
-	if err := f.(*process.Family).Stop(ctx); err != nil {
+	tree, _ := p.stopping.LoadOrStore(record, &process.Tree{Leader: process.ParseID(r.ID), Tag: r.Owner, Disk: p.path(r.Owner)})
+	if err := tree.(*process.Tree).Stop(ctx); err != nil {
 		return err
 	}
 	p.stopping.Delete(record)
@@ -188,7 +188,7 @@ func (p *Provider) Check(m Machine) error {
 	if how, err := process.ParseID(m.Process.ID).Ended(); err != nil {
 		return err
 	} else if how != "" {
-		return fmt.Errorf("%w: its process %s%s", ErrDown, how, lastWords(filepath.Join(dir, consoleFile)))
+		return fmt.Errorf("%w: its process %s%s", ErrDown, how, lastConsoleLine(filepath.Join(dir, consoleFile)))
 	}
 	_, err := os.Stat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -197,8 +197,8 @@ func (p *Provider) Check(m Machine) error {
 	return err
 }
 
-// lastWords quotes the last line of a console, if it has one.
-func lastWords(console string) string {
+// lastConsoleLine quotes the last line of a console, if it has one.
+func lastConsoleLine(console string) string {
 	info, err := os.Stat(console)
 	if err != nil || !info.Mode().IsRegular() {
 		return ""

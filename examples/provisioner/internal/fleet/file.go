@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// quiet is how long a fleet file must go unchanged before it is believed. The
-// first half of a file that is being written can be a valid, smaller fleet.
-const quiet = time.Second
+// settleTime is how long a fleet file must go unchanged before it is used. The first
+// half of a file that is being written can be a valid, smaller fleet.
+const settleTime = time.Second
 
 // Load returns the fleet that a file or a pipe holds at this moment.
 func Load(path string) (Fleet, error) {
@@ -32,7 +32,7 @@ type File struct {
 	err   error
 }
 
-// Read returns the fleet, once the file is quiet. It opens the path afresh each
+// Read returns the fleet, once the file has settled. It opens the path afresh each
 // time, so it follows a file that is replaced by a rename.
 func (f *File) Read(ctx context.Context) (Fleet, error) {
 	var previous []byte
@@ -47,7 +47,7 @@ func (f *File) Read(ctx context.Context) (Fleet, error) {
 		if f.data != nil && bytes.Equal(data, f.data) {
 			return f.fleet, f.err
 		}
-		wait := min(quiet, quiet-time.Since(modified))
+		wait := min(settleTime, settleTime-time.Since(modified))
 		if wait <= 0 || previous != nil && bytes.Equal(data, previous) {
 			return f.parse(data)
 		}

@@ -1,5 +1,5 @@
-// Package fleet reads fleet files, however they were saved, and gives every
-// mistake its line.
+// Package fleet reads fleet files in YAML or JSON, and reports each error with its
+// line number.
 package fleet
 
 import (
@@ -91,7 +91,7 @@ func parse(data []byte) (Fleet, error) {
 		if err != nil {
 			return nil, err
 		}
-		// What an entry takes from an alias is written further up.
+		// A field that comes from an alias has an earlier line, so use the entry's.
 		line := max(entry.Line, fields["name"].Line)
 		if first, ok := lines[g.Name]; ok {
 			return nil, errorAt(line, "the name %q is repeated from line %d", g.Name, first)
@@ -116,7 +116,7 @@ func parse(data []byte) (Fleet, error) {
 
 var (
 	safeName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
-	wholeNumber = regexp.MustCompile(`^(0|[1-9][0-9]*)(\.0)?$`) // not 010, which is 8 to some and 10 to others
+	wholeNumber = regexp.MustCompile(`^(0|[1-9][0-9]*)(\.0)?$`) // not 010, which may be octal or decimal
 )
 
 func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (Group, error) {
@@ -153,7 +153,7 @@ func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (Group, error) {
 			return Group{}, errorAt(item.Line, "item %d of the command is not text; put it in quotes", i+1)
 		case strings.Contains(arg, "\x00"):
 			return Group{}, errorAt(item.Line, "item %d of the command has a NUL character", i+1)
-		case resolve(item).Style == 0 && pasted(arg):
+		case resolve(item).Style == 0 && hasSmartPunctuation(arg):
 			return Group{}, errorAt(item.Line, "item %d of the command, %+.30q, has a curly quote or a no-break space; "+
 				"use plain ones, or put it in plain quotes", i+1, arg)
 		case i == 0 && arg == "":
@@ -164,8 +164,8 @@ func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (Group, error) {
 	return g, nil
 }
 
-// pasted reports whether unquoted text has been through a word processor.
-func pasted(text string) bool {
+// hasSmartPunctuation reports whether text starts with a curly quote or has a no-break space.
+func hasSmartPunctuation(text string) bool {
 	return strings.TrimLeft(text, "“‘„") != text || strings.Contains(text, "\u00a0")
 }
 

@@ -21,8 +21,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// savings returns text as different editors save it.
-func savings(text string) map[string][]byte {
+// encodings returns text as different editors save it.
+func encodings(text string) map[string][]byte {
 	wide := func(order binary.AppendByteOrder, s string) (data []byte) {
 		for _, unit := range utf16.Encode([]rune(s)) {
 			data = order.AppendUint16(data, unit)
@@ -56,10 +56,10 @@ func TestFleetReadsTheSameHoweverItIsWritten(t *testing.T) {
 		"JSONC": "// it's \"a\n/* b\n c */\t{\n\t\"machines\": [ // d\n\t\t{\"name\": \"web\", \"count\": 3, /* e */ \"command\": " + quoted +
 			"},\n\t\t{\"name\": \"db\", \"command\": " + quoted + ",},\n\t]\n}\n",
 	} {
-		for saving, data := range savings(text) {
+		for encoding, data := range encodings(text) {
 			got, err := parse(data)
-			require.NoError(t, err, "%s, %s", name, saving)
-			assert.Equal(t, want, got, "%s, %s", name, saving)
+			require.NoError(t, err, "%s, %s", name, encoding)
+			assert.Equal(t, want, got, "%s, %s", name, encoding)
 		}
 	}
 }
@@ -124,16 +124,16 @@ func TestBadFleetGetsAnErrorWithItsLine(t *testing.T) {
 		`{"machines":[{"name":null,"command":["x"]}]}`:  "line 1: the name is blank",
 		"/*\n*/{\"machines\": [\n{\"title\": \"a\"}]}":  `line 3: unknown key "title"`,
 	} {
-		for saving, data := range savings(text) {
+		for encoding, data := range encodings(text) {
 			_, err := parse(data)
-			assert.ErrorContains(t, err, want, "%q, %s", text, saving)
+			assert.ErrorContains(t, err, want, "%q, %s", text, encoding)
 		}
 	}
 
 	for _, data := range [][]byte{
 		[]byte(one + "# caf\xe9"),
-		append(savings(one)["UTF-16LE"], '#'),
-		append(savings(one)["UTF-16LE"], 0x00, 0xd8, '#', 0),
+		append(encodings(one)["UTF-16LE"], '#'),
+		append(encodings(one)["UTF-16LE"], 0x00, 0xd8, '#', 0),
 	} {
 		_, err := parse(data)
 		assert.ErrorContains(t, err, "line 4: this is not UTF-8 or UTF-16")
@@ -171,7 +171,7 @@ func groups(n int) string {
 	return Fleet{{"a", 1, Command{"x"}}, {"b", 1, Command{"x"}}, {"c", 1, Command{"x"}}}[:n].String()
 }
 
-func TestHalfWrittenFleetIsNotBelieved(t *testing.T) {
+func TestHalfWrittenFleetIsNotUsed(t *testing.T) {
 	file := &File{Path: filepath.Join(t.TempDir(), "fleet.yaml")}
 	synctest.Test(t, func(t *testing.T) {
 		write := func(text string) {
@@ -181,7 +181,7 @@ func TestHalfWrittenFleetIsNotBelieved(t *testing.T) {
 		write("")
 		go func() {
 			for _, text := range []string{groups(1), groups(2), groups(3)} {
-				time.Sleep(quiet * 9 / 10)
+				time.Sleep(settleTime * 9 / 10)
 				write(text)
 			}
 		}()
@@ -189,14 +189,14 @@ func TestHalfWrittenFleetIsNotBelieved(t *testing.T) {
 		require.NoError(t, err)
 		assert.Len(t, f, 3)
 
-		// A file from a clock that is ahead is believed all the same.
+		// A file with a modification time in the future is still read.
 		write(groups(1))
 		require.NoError(t, os.Chtimes(file.Path, time.Time{}, time.Now().Add(time.Hour)))
 		start := time.Now()
 		f, err = file.Read(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, f, 1)
-		assert.Equal(t, quiet, time.Since(start))
+		assert.Equal(t, settleTime, time.Since(start))
 	})
 }
 

@@ -68,8 +68,8 @@ func documents(text string) ([]*yaml.Node, error) {
 
 var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// locate gives a syntax error the line by which the text fails in that way.
-// The parser itself names the line of the enclosing block, or none.
+// locate finds the line of a syntax error, by binary search for the shortest prefix
+// with the same error. The parser names the line of the enclosing block, or none.
 func locate(text string, err error) error {
 	lines := strings.SplitAfter(text, "\n")
 	line := sort.Search(len(lines), func(n int) bool {
@@ -77,7 +77,7 @@ func locate(text string, err error) error {
 		return early != nil && early.Error() == err.Error()
 	})
 	problem := yamlPrefix.ReplaceAllString(err.Error(), "")
-	// What is invisible, or was pasted in, is often noticed a line late.
+	// The parser often notices an invisible or pasted character one line late.
 	for n := max(1, line-1); n <= line; n++ {
 		switch text := lines[n-1]; {
 		case n == line && strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
@@ -128,7 +128,7 @@ func fromUTF16(data []byte, order binary.ByteOrder) string {
 	return b.String()
 }
 
-// jsonToken matches a comment or a tab, and whatever can hold a false one.
+// jsonToken matches a comment or a tab, and the strings and words that may contain one.
 var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^'\n]*'|[A-Za-z][^\s,\[\]{}"']*|#.*|//.*|/\*(?s:.*?)\*/|\t`)
 
 // fromJSON rewrites, line for line, what JSON files have and the YAML parser

@@ -1,7 +1,7 @@
 //go:build linux || darwin
 
 // Package process starts processes that outlive this one, and stops them with all
-// that they started. It never mistakes a stranger that has been given the same pid.
+// that they started. It never signals an unrelated process that has reused a pid.
 package process
 
 import (
@@ -18,22 +18,22 @@ import (
 // tagVariable is set to a machine's owner in the environment of its command.
 const tagVariable = "PROVISIONER_MACHINE"
 
-// An ID names one process for all time. A pid alone is used again.
+// An ID identifies a process by its pid and start time, since pids are reused.
 type ID struct {
-	PID   int
-	Birth string
+	PID       int
+	StartTime string
 }
 
-func (id ID) String() string { return fmt.Sprintf("%d.%s", id.PID, id.Birth) }
+func (id ID) String() string { return fmt.Sprintf("%d.%s", id.PID, id.StartTime) }
 
-// ParseID returns the zero ID, which is no process's, for a bad one.
+// ParseID parses the result of ID.String. Bad input gives the zero ID, which matches nothing.
 func ParseID(s string) ID {
-	pid, birth, _ := strings.Cut(s, ".")
+	pid, startTime, _ := strings.Cut(s, ".")
 	n, err := strconv.Atoi(pid)
 	if err != nil || n <= 0 {
 		return ID{}
 	}
-	return ID{n, birth}
+	return ID{n, startTime}
 }
 
 // An Info is a row of the system's process table.
@@ -46,10 +46,10 @@ type Info struct {
 
 var errNoProcess = errors.New("no such process")
 
-// gate is a shell script that waits until its input closes, and becomes the
-// command only if the record that the input named exists by then. So wherever
-// the provisioner is killed, no command runs unrecorded.
-const gate = `read -r provisioner_record; read -r provisioner_eof
+// launchScript waits until its input closes, and execs the command only if the
+// record file that the input named exists by then. So whenever the provisioner is
+// killed, no command runs unrecorded.
+const launchScript = `read -r provisioner_record; read -r provisioner_eof
 [ -e "$provisioner_record" ] && exec "$@" </dev/null`
 
 // Spawn starts a command in a session of its own, in dir, and records it as an
@@ -71,7 +71,7 @@ func Spawn(argv []string, tag, dir string, output *os.File, record string) (ID, 
 	defer r.Close()
 	defer w.Close()
 
-	cmd := exec.Command("/bin/sh", append([]string{"-c", gate, "sh", program}, argv[1:]...)...)
+	cmd := exec.Command("/bin/sh", append([]string{"-c", launchScript, "sh", program}, argv[1:]...)...)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), tagVariable+"="+tag)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r, output, output
@@ -118,9 +118,9 @@ func (p Info) reap() string {
 	return fmt.Sprintf("exited with status %d", status.ExitStatus())
 }
 
-// Signal sends sig to the process, unless its pid has passed to another.
+// Signal sends sig to the process, unless it has ended or its pid has been reused.
 func (id ID) Signal(sig syscall.Signal) error {
-	handle, err := os.FindProcess(id.PID) // on Linux a pidfd, which pins what is checked next
+	handle, err := os.FindProcess(id.PID) // on Linux a pidfd, so pid reuse cannot race with the check below
 	if err != nil {
 		return err
 	}

@@ -45,5 +45,5 @@ func fromKernel(row *unix.KinfoProc) Info {
 	}
 }
 
-// holds is always false: macOS shows a process's files only through libproc.
-func holds(int, string) bool { return false }
+// usesDir is always false: macOS shows a process's files only through libproc.
+func usesDir(int, string) bool { return false }

@@ -13,7 +13,7 @@ import (
 	"syscall"
 )
 
-// bootID is part of a birth, since start times are counted from the boot.
+// bootID is part of ID.StartTime, since start times are counted from the boot.
 var bootID = sync.OnceValues(func() ([]byte, error) {
 	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return bytes.TrimSpace(id), err
@@ -40,15 +40,15 @@ func Lookup(pid int) (Info, error) {
 	p := Info{ID: ID{pid, started + "-" + string(boot)}}
 	p.Parent, _ = strconv.Atoi(parent)
 	p.Session, _ = strconv.Atoi(session)
-	p.Zombie = state == "X" || state == "Z" && (threads == "0" || threads == "1") // else other threads run on
+	p.Zombie = state == "X" || state == "Z" && (threads == "0" || threads == "1") // a "Z" with more threads is still running
 	return p, nil
 }
 
 // All returns every process that this one may see.
 func All() ([]Info, error) {
 	var all []Info
-	// A process can fork and exit between the listing and its turn, so the
-	// second round picks up those that were born during the first.
+	// A process can fork and exit between the listing and our read of it, so a second
+	// pass picks up those that started during the first.
 	seen := make(map[int]bool)
 	for range 2 {
 		entries, err := os.ReadDir("/proc")
@@ -77,8 +77,8 @@ func All() ([]Info, error) {
 	return all, nil
 }
 
-// holds reports whether a process works in dir, or has a file open there.
-func holds(pid int, dir string) bool {
+// usesDir reports whether a process works in dir, or has a file open there.
+func usesDir(pid int, dir string) bool {
 	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	for _, link := range append(links, fmt.Sprintf("/proc/%d/cwd", pid)) {
 		target, _ := os.Readlink(link)

@@ -16,20 +16,20 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A kill closes the gate's input, so these are all the states that one can leave.
+// Killing the provisioner closes the script's input. These are the states that it can leave.
 func TestCommandRunsOnlyIfRecorded(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "written"), nil, 0o600))
 	for input, want := range map[string]string{"": "", "unwritten\n": "", "written\n": "ran\n"} {
-		cmd := exec.Command("/bin/sh", "-c", gate, "sh", "echo", "ran")
+		cmd := exec.Command("/bin/sh", "-c", launchScript, "sh", "echo", "ran")
 		cmd.Dir, cmd.Stdin = dir, strings.NewReader(input)
 		out, _ := cmd.Output()
 		assert.Equal(t, want, string(out), "input %q", input)
 	}
 }
 
-func TestMembers(t *testing.T) {
+func TestTreeHasOnlyTheMachinesProcesses(t *testing.T) {
 	const base = 1 << 30 // above any real pid
 	leader := ID{base, "ours"}
 	row := func(n, parent, session int) Info {
@@ -38,7 +38,7 @@ func TestMembers(t *testing.T) {
 	with := func(p Info, change func(*Info)) Info { change(&p); return p }
 	zombie := func(p *Info) { p.Zombie = true }
 	tagged := func(p *Info) { p.Tag = "owner" }
-	reborn := func(p *Info) { p.Birth = "later" }
+	reused := func(p *Info) { p.StartTime = "later" }
 	const onDisk, outside = 7, 99
 
 	for name, tc := range map[string]struct {
@@ -50,13 +50,13 @@ func TestMembers(t *testing.T) {
 		"tag proves the session":           {[]Info{with(row(1, outside, 0), tagged), row(2, outside, 0)}, []int{1, 2}},
 		"disk proves the session":          {[]Info{row(onDisk, outside, 0), row(2, outside, 0)}, []int{onDisk, 2}},
 		"tag proves no other session":      {[]Info{with(row(1, outside, 5), tagged), row(2, outside, 5)}, []int{1}},
-		"a visitor to the disk":            {[]Info{row(onDisk, outside, 5)}, nil},
-		"reused pid":                       {[]Info{with(row(0, outside, 0), reborn), row(onDisk, 0, 0)}, nil},
+		"unrelated user of the disk":       {[]Info{row(onDisk, outside, 5)}, nil},
+		"reused pid":                       {[]Info{with(row(0, outside, 0), reused), row(onDisk, 0, 0)}, nil},
 		"reused pid, gone again":           {[]Info{row(1, outside, 0)}, nil},
 	} {
-		f := Family{Leader: leader, Tag: "owner"}
+		f := Tree{Leader: leader, Tag: "owner"}
 		var got []int
-		for _, id := range f.members(newTable(tc.table), func(pid int, _ string) bool { return pid == base+onDisk }) {
+		for _, id := range f.processes(newTable(tc.table), func(pid int, _ string) bool { return pid == base+onDisk }) {
 			got = append(got, id.PID-base)
 		}
 		assert.ElementsMatch(t, tc.want, got, name)

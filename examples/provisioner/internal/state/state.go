@@ -45,7 +45,7 @@ func Open(dir string, create bool) (_ *Folder, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// The lock is on the folder, so that it holds even if the ledger is lost.
+	// The lock is on the folder, so that it works even if the ledger file is lost.
 	lock, err := lockFolder(dir)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func lockFolder(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A provisioner that was just killed takes a moment to let go.
+	// A provisioner that was just killed takes a moment to release the lock.
 	for range 20 {
 		if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
 			return folder, nil
@@ -105,18 +105,18 @@ func checkLayout(dir string, create bool) error {
 	if err != nil {
 		return err
 	}
-	ours := create
+	isStateFolder := create
 	for _, entry := range entries {
 		name := entry.Name()
 		if version, ok := strings.CutPrefix(name, "machines.v"); ok && entry.IsDir() &&
 			name != MachinesFolder && strings.Trim(version, "0123456789") == "" {
 			return fmt.Errorf("%s holds %s, which a later release wrote: upgrade", dir, name)
 		}
-		// The prefix covers the draft that a crash in the first start can leave.
-		ours = ours || name == MachinesFolder || strings.HasPrefix(name, LedgerFile)
+		// The prefix matches the temporary file that a crash in the first start can leave.
+		isStateFolder = isStateFolder || name == MachinesFolder || strings.HasPrefix(name, LedgerFile)
 	}
 	switch {
-	case ours:
+	case isStateFolder:
 		return nil
 	case len(entries) == 0:
 		return ErrNone

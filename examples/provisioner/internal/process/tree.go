@@ -17,36 +17,36 @@ import (
 // TermGrace is the time from SIGTERM to SIGKILL.
 const TermGrace = 2 * time.Second
 
-// A Family is the processes of one machine.
-type Family struct {
+// A Tree is the processes of one machine: its command, and all that it started.
+type Tree struct {
 	Leader    ID // the process that was spawned
 	Tag, Disk string
 
-	known  map[ID]bool // the members found so far
+	known  map[ID]bool // the processes found so far
 	killAt time.Time   // set when SIGTERM is sent
 }
 
-// Stop ends every member, with SIGTERM and then with SIGKILL. If ctx ends first,
-// another call carries on from there.
-func (f *Family) Stop(ctx context.Context) error {
+// Stop ends every process, with SIGTERM and then with SIGKILL. If ctx ends first,
+// another call resumes from there.
+func (tree *Tree) Stop(ctx context.Context) error {
 	for delay := 10 * time.Millisecond; ; delay = min(2*delay, 200*time.Millisecond) {
 		t, err := system.scan()
 		if err != nil {
 			return err
 		}
-		members := f.members(t, holds)
-		if len(members) == 0 {
-			_, err := f.Leader.Ended() // reaps it
+		processes := tree.processes(t, usesDir)
+		if len(processes) == 0 {
+			_, err := tree.Leader.Ended() // reaps it
 			return err
 		}
-		// SIGTERM is sent once: what the command starts after it is its own clean-up.
-		if f.killAt.IsZero() {
-			for _, id := range members {
+		// Send SIGTERM only once: processes that start after it are doing clean-up.
+		if tree.killAt.IsZero() {
+			for _, id := range processes {
 				_ = id.Signal(syscall.SIGTERM) // SIGKILL follows, and reports its failure
 			}
-			f.killAt = time.Now().Add(TermGrace)
-		} else if time.Now().After(f.killAt) {
-			for _, id := range members {
+			tree.killAt = time.Now().Add(TermGrace)
+		} else if time.Now().After(tree.killAt) {
+			for _, id := range processes {
 				err = errors.Join(err, id.Signal(syscall.SIGKILL))
 			}
 			if err != nil {
@@ -56,20 +56,20 @@ func (f *Family) Stop(ctx context.Context) error {
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():
-			return fmt.Errorf("process %d has not stopped: %w", members[0].PID, ctx.Err())
+			return fmt.Errorf("process %d has not stopped: %w", processes[0].PID, ctx.Err())
 		}
 	}
 }
 
-// members returns the live processes that are provably the machine's: the
+// processes returns the live processes that are provably the machine's: the
 // leader first, those with its tag, their descendants, and the rest of its session.
 //
-// The session's number is the leader's pid, so it may be a stranger's once the
-// leader has gone. It counts only while it has a member that is proved in
-// another way, or that holds something on the machine's disk.
-func (f *Family) members(t *table, holds func(pid int, dir string) bool) []ID {
-	if f.known == nil {
-		f.known = make(map[ID]bool)
+// The session ID is the leader's pid, which may be reused once the leader has
+// exited. So the session counts only while one of its processes is known to be the
+// machine's in another way, or uses the machine's disk.
+func (tree *Tree) processes(t *table, usesDir func(pid int, dir string) bool) []ID {
+	if tree.known == nil {
+		tree.known = make(map[ID]bool)
 	}
 	var live []ID
 	found := make(map[int]bool)
@@ -79,22 +79,22 @@ func (f *Family) members(t *table, holds func(pid int, dir string) bool) []ID {
 			if found[p.PID] || p.PID == os.Getpid() {
 				continue
 			}
-			found[p.PID], f.known[p.ID] = true, true
+			found[p.PID], tree.known[p.ID] = true, true
 			if !p.Zombie {
 				live = append(live, p.ID)
 			}
 			add(t.children[p.PID]...)
 		}
 	}
-	for _, id := range slices.AppendSeq([]ID{f.Leader}, maps.Keys(f.known)) {
+	for _, id := range slices.AppendSeq([]ID{tree.Leader}, maps.Keys(tree.known)) {
 		if p, ok := t.byPID[id.PID]; ok && p.ID == id {
 			add(p)
 		}
 	}
-	add(t.tagged[f.Tag]...)
-	session := t.sessions[f.Leader.PID]
-	if p, taken := t.byPID[f.Leader.PID]; f.Leader.PID != 0 && (!taken || p.ID == f.Leader) &&
-		slices.ContainsFunc(session, func(p Info) bool { return f.known[p.ID] || holds(p.PID, f.Disk) }) {
+	add(t.tagged[tree.Tag]...)
+	session := t.sessions[tree.Leader.PID]
+	if p, taken := t.byPID[tree.Leader.PID]; tree.Leader.PID != 0 && (!taken || p.ID == tree.Leader) &&
+		slices.ContainsFunc(session, func(p Info) bool { return tree.known[p.ID] || usesDir(p.PID, tree.Disk) }) {
 		add(session...)
 	}
 	return live
@@ -118,7 +118,7 @@ func newTable(all []Info) *table {
 	return t
 }
 
-// A scanner reads the process table once for all who are waiting for it.
+// A scanner shares one read of the process table among concurrent callers.
 type scanner struct {
 	mu    sync.Mutex
 	began time.Time

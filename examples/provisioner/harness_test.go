@@ -28,8 +28,8 @@ import (
 	"github.com/sexton/sexton/examples/provisioner/internal/state"
 )
 
-// patience bounds every wait. It is generous, for a loaded machine.
-const patience = 90 * time.Second
+// waitLimit bounds every wait. It is generous, for a loaded machine.
+const waitLimit = 90 * time.Second
 
 var binaryDir string
 
@@ -61,39 +61,39 @@ var build = sync.OnceValues(func() (string, error) {
 	return path, nil
 })
 
-// A rig is a folder for one test to run the program in. Its machines carry a mark
-// in their arguments, so the test finds them without trusting the program.
-type rig struct {
+// A harness is a folder for one test to run the program in. Its machines have a unique
+// marker in their arguments, so the test finds them without trusting the program.
+type harness struct {
 	*testing.T
 	dir, fleet, state string
-	mark              string
+	marker            string
 }
 
-func newRig(t *testing.T) *rig {
+func newHarness(t *testing.T) *harness {
 	if testing.Short() {
 		t.Skip("runs real processes, in real time")
 	}
 	t.Parallel()
 	dir := t.TempDir()
-	r := &rig{t, dir, filepath.Join(dir, "fleet.yaml"), filepath.Join(dir, "state"), fmt.Sprintf(".%012d", rand.Int64N(1e12))}
+	h := &harness{t, dir, filepath.Join(dir, "fleet.yaml"), filepath.Join(dir, "state"), fmt.Sprintf(".%012d", rand.Int64N(1e12))}
 	t.Cleanup(func() {
-		r.until("the test's processes to end", func() bool {
-			left := r.pids("")
+		h.until("the test's processes to end", func() bool {
+			left := h.pids("")
 			for _, pid := range left {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}
 			return len(left) == 0
 		})
 	})
-	return r
+	return h
 }
 
-// write replaces the fleet file by a rename, with one that is already quiet.
-func (r *rig) write(text string) {
-	draft, old := r.fleet+".new", time.Now().Add(-time.Minute)
-	require.NoError(r, os.WriteFile(draft, []byte(strings.ReplaceAll(text, ".MARK", r.mark)), 0o600))
-	require.NoError(r, os.Chtimes(draft, old, old))
-	require.NoError(r, os.Rename(draft, r.fleet))
+// write replaces the fleet file by a rename, backdated so that it is read at once.
+func (h *harness) write(text string) {
+	temp, old := h.fleet+".new", time.Now().Add(-time.Minute)
+	require.NoError(h, os.WriteFile(temp, []byte(strings.ReplaceAll(text, ".MARK", h.marker)), 0o600))
+	require.NoError(h, os.Chtimes(temp, old, old))
+	require.NoError(h, os.Rename(temp, h.fleet))
 }
 
 // sleepers returns a fleet with counts[i] machines named gI that run "sleep 60I".
@@ -110,23 +110,23 @@ func script(text string) string {
 }
 
 // pids returns the test's live processes whose command line starts with prefix.
-func (r *rig) pids(prefix string) []int {
+func (h *harness) pids(prefix string) []int {
 	var pids []int
 	consider := func(pid, args string) {
-		if n, err := strconv.Atoi(pid); err == nil && strings.HasPrefix(args, prefix) && strings.Contains(args, r.mark) {
+		if n, err := strconv.Atoi(pid); err == nil && strings.HasPrefix(args, prefix) && strings.Contains(args, h.marker) {
 			pids = append(pids, n)
 		}
 	}
 	if runtime.GOOS == "linux" {
 		entries, err := os.ReadDir("/proc")
-		require.NoError(r, err)
+		require.NoError(h, err)
 		for _, entry := range entries {
 			args, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline") // a zombie has none
 			consider(entry.Name(), strings.ReplaceAll(string(args), "\x00", " "))
 		}
 	} else {
 		out, err := exec.Command("ps", "-axww", "-o", "pid=", "-o", "args=").Output()
-		require.NoError(r, err)
+		require.NoError(h, err)
 		for line := range strings.Lines(string(out)) {
 			pid, args, _ := strings.Cut(strings.TrimSpace(line), " ")
 			consider(pid, strings.TrimSpace(args))
@@ -137,58 +137,58 @@ func (r *rig) pids(prefix string) []int {
 }
 
 // await waits until n processes start with prefix, none of them in old.
-func (r *rig) await(prefix string, n int, old ...int) (pids []int) {
-	r.Helper()
-	r.until(fmt.Sprintf("%d of %q, other than %v", n, prefix, old), func() bool {
-		pids = r.pids(prefix)
+func (h *harness) await(prefix string, n int, old ...int) (pids []int) {
+	h.Helper()
+	h.until(fmt.Sprintf("%d of %q, other than %v", n, prefix, old), func() bool {
+		pids = h.pids(prefix)
 		return len(pids) == n && !slices.ContainsFunc(pids, func(pid int) bool { return slices.Contains(old, pid) })
 	})
 	return pids
 }
 
-func (r *rig) until(what string, cond func() bool) {
-	r.Helper()
-	deadline := time.Now().Add(patience)
+func (h *harness) until(what string, cond func() bool) {
+	h.Helper()
+	deadline := time.Now().Add(waitLimit)
 	for delay := time.Millisecond; !cond(); delay = min(4*delay, 250*time.Millisecond) {
-		require.True(r, time.Now().Before(deadline), "gave up waiting for %s", what)
+		require.True(h, time.Now().Before(deadline), "gave up waiting for %s", what)
 		time.Sleep(delay)
 	}
 }
 
 // entries returns what matches a pattern under the folder of machines.
-func (r *rig) entries(pattern string) []string {
-	paths, err := filepath.Glob(filepath.Join(r.state, state.MachinesFolder, pattern))
-	require.NoError(r, err)
+func (h *harness) entries(pattern string) []string {
+	paths, err := filepath.Glob(filepath.Join(h.state, state.MachinesFolder, pattern))
+	require.NoError(h, err)
 	return paths
 }
 
-func (r *rig) run(flags ...string) *program {
-	return r.start(append([]string{"run", "-fleet", r.fleet, "-state", r.state}, flags...)...)
+func (h *harness) run(flags ...string) *program {
+	return h.start(append([]string{"run", "-fleet", h.fleet, "-state", h.state}, flags...)...)
 }
 
 // converge runs once, and checks that exactly n machines exist.
-func (r *rig) converge(n int) []int {
-	r.Helper()
-	r.run("-once").exits(0)
-	assert.Len(r, r.entries("*"), n)
-	assert.Len(r, r.entries("*/disk.*"), n)
-	assert.Len(r, r.entries("*/process.*"), n)
-	return r.await("sleep", n)
+func (h *harness) converge(n int) []int {
+	h.Helper()
+	h.run("-once").awaitExit(0)
+	assert.Len(h, h.entries("*"), n)
+	assert.Len(h, h.entries("*/disk.*"), n)
+	assert.Len(h, h.entries("*/process.*"), n)
+	return h.await("sleep", n)
 }
 
-// destroy destroys, and checks that nothing is left the moment it returns.
-func (r *rig) destroy() {
-	r.Helper()
-	r.start("destroy", "-state", r.state).exits(0)
-	assert.Empty(r, r.pids("sleep"))
-	assert.Empty(r, r.pids("sh "))
-	left, _ := os.ReadDir(r.state)
-	assert.Empty(r, left)
+// destroy runs the destroy command, and checks that nothing is left when it returns.
+func (h *harness) destroy() {
+	h.Helper()
+	h.start("destroy", "-state", h.state).awaitExit(0)
+	assert.Empty(h, h.pids("sleep"))
+	assert.Empty(h, h.pids("sh "))
+	left, _ := os.ReadDir(h.state)
+	assert.Empty(h, left)
 }
 
 // A program is one run of the binary.
 type program struct {
-	r    *rig
+	h    *harness
 	cmd  *exec.Cmd
 	done chan struct{}
 
@@ -196,28 +196,28 @@ type program struct {
 	out bytes.Buffer
 }
 
-func (r *rig) start(args ...string) *program {
+func (h *harness) start(args ...string) *program {
 	path, err := build()
-	require.NoError(r, err)
-	p := &program{r: r, cmd: exec.Command(path, args...), done: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = r.dir, p, p
-	p.cmd.Env = append(p.cmd.Environ(), "TMPDIR="+r.dir, "GORACE=atexit_sleep_ms=0 halt_on_error=1",
+	require.NoError(h, err)
+	p := &program{h: h, cmd: exec.Command(path, args...), done: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = h.dir, p, p
+	p.cmd.Env = append(p.cmd.Environ(), "TMPDIR="+h.dir, "GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		fmt.Sprint("GOMAXPROCS=", runtime.GOMAXPROCS(0))) // so that -cpu reaches the program
-	require.NoError(r, p.cmd.Start())
+	require.NoError(h, p.cmd.Start())
 	go func() {
 		defer close(p.done)
 		_ = p.cmd.Wait()
 	}()
-	r.Cleanup(func() {
+	h.Cleanup(func() {
 		_ = p.cmd.Process.Signal(syscall.SIGTERM) // so that a tour tears down
 		select {
 		case <-p.done:
-		case <-time.After(patience):
+		case <-time.After(waitLimit):
 			p.kill()
 		}
-		assert.NotContains(r, p.output(), "DATA RACE")
-		if r.Failed() {
-			r.Logf("provisioner %s:\n%s", strings.Join(args, " "), p.output())
+		assert.NotContains(h, p.output(), "DATA RACE")
+		if h.Failed() {
+			h.Logf("provisioner %s:\n%s", strings.Join(args, " "), p.output())
 		}
 	})
 	return p
@@ -235,26 +235,26 @@ func (p *program) output() string {
 	return p.out.String()
 }
 
-// says waits until the output has text n times.
-func (p *program) says(text string, n int) {
-	p.r.Helper()
-	p.r.until(fmt.Sprintf("%d of %q in the output", n, text), func() bool { return strings.Count(p.output(), text) >= n })
+// awaitOutput waits until the output has text n times.
+func (p *program) awaitOutput(text string, n int) {
+	p.h.Helper()
+	p.h.until(fmt.Sprintf("%d of %q in the output", n, text), func() bool { return strings.Count(p.output(), text) >= n })
 }
 
-// exits waits for the program to end with that status, and returns its output.
-func (p *program) exits(status int) string {
-	p.r.Helper()
+// awaitExit waits for the program to end with that status, and returns its output.
+func (p *program) awaitExit(status int) string {
+	p.h.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(patience):
-		p.r.Fatal("the program has not exited")
+	case <-time.After(waitLimit):
+		p.h.Fatal("the program has not exited")
 	}
-	require.Equal(p.r, status, p.cmd.ProcessState.ExitCode())
+	require.Equal(p.h, status, p.cmd.ProcessState.ExitCode())
 	return p.output()
 }
 
 func (p *program) signal(sig syscall.Signal) *program {
-	require.NoError(p.r, p.cmd.Process.Signal(sig))
+	require.NoError(p.h, p.cmd.Process.Signal(sig))
 	return p
 }
 
