@@ -21,9 +21,9 @@
 //
 // # Runs
 //
-// A run is one life of a manifold. It has a catacomb of its own, so whatever Start
-// began is stopped and cleaned up however the run ends. Two runs of one manifold
-// never overlap, and a run whose value is not a worker costs no goroutine.
+// A run is one call of a manifold's Start and all that it begins. It has its own
+// catacomb, so that is stopped and cleaned up however the run ends. Two runs of one
+// manifold never overlap, and a run whose value is not a worker costs no goroutine.
 //
 //	Waiting ──▶ Starting ──▶ Running ──▶ Stopping ──▶ Stopped
 //	   ▲            └───────────────────────▲ │
@@ -41,23 +41,22 @@
 // stop together. That holds for a shutdown, [Engine.Restart] and
 // [Engine.Uninstall].
 //
-// A run that fails by itself cannot wait its turn, so everything that rests on it
-// is cancelled at once. Its Defers and its restart still wait until those have
-// ended. So give up a lease in c.Defer: the work it guards will have stopped.
+// When a run fails, all of its dependents are cancelled at once, in no order. Its Defers
+// and its restart still wait until those have ended. So release a lease in c.Defer: the
+// work it guards will have stopped.
 //
 // # Failing
 //
-// An error, a panic, or an end that nobody asked for ([catacomb.ErrEnded]) restarts
-// the manifold after a backoff. The count of failures is cleared by running for
-// the backoff's ResetAfter, or by Restart; a change of input cuts the delay short
-// and keeps the count. An error that keeps coming back is logged once, and then
-// in summary at intervals that grow to an hour.
+// An error, a panic, or an unrequested exit ([catacomb.ErrEnded]) restarts the manifold
+// after a backoff. Running for the backoff's ResetAfter, or Restart, resets the failure
+// count; a change of input ends the delay and keeps the count. A repeated error is
+// logged once, and then summarized at intervals that grow to an hour.
 //
-// A run's first cause, and no later one, can ask for something else: see
-// [ErrBounce], [ErrMissing], [ErrUninstall], [Fatal], [retry.Permanent] and
-// [retry.After]. An engine or a set spends these marks, so an error that comes out
-// of one, by Wait, Ready, Get or Status, is an ordinary error to the next.
+// A run's first error, and no later one, can ask for something else: see [ErrBounce],
+// [ErrMissing], [ErrUninstall], [Fatal], [retry.Permanent] and [retry.After]. Only the
+// nearest engine or set acts on these errors: what its Wait, Ready, Get or Status
+// returns is an ordinary error to an outer one.
 //
-// No code of yours runs where it can hold the engine up. A Start, Filter, Kill or
-// Report that blocks delays only its own manifold, and those that must wait for it.
+// Your code cannot block the engine. A Start, Filter, Kill or Report that blocks delays
+// only its own manifold, and those that must wait for it.
 package dependency

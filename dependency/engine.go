@@ -17,7 +17,7 @@ type Config struct {
 	// Name is the last part of the engine's path. The default is "engine".
 	Name string
 
-	// Backoff is for the manifolds that have none of their own.
+	// Backoff is the default for manifolds that set none.
 	Backoff retry.Backoff
 }
 
@@ -77,15 +77,14 @@ func (e *Engine) Status() map[string]Status {
 // input may be left for a later call. Install refuses a cycle, a key that is
 // installed already, and a name that is used with two types. It does not wait.
 func (e *Engine) Install(manifolds ...AnyManifold) error {
-	recipes := make([]*recipe, len(manifolds))
+	defs := make([]*definition, len(manifolds))
 	var err error
 	for i, m := range manifolds {
 		if core.IsNil(m) {
 			err = fmt.Errorf("manifold %d of %d is nil", i+1, len(manifolds))
-		} else {
-			recipes[i], err = m.recipe(e.backoff)
+			break
 		}
-		if err != nil {
+		if defs[i], err = m.definition(e.backoff); err != nil {
 			break
 		}
 	}
@@ -94,7 +93,7 @@ func (e *Engine) Install(manifolds ...AnyManifold) error {
 	}
 	defer e.s.unlock()
 	if err == nil {
-		_, err = e.s.install(recipes...)
+		_, err = e.s.install(defs...)
 	}
 	if err != nil {
 		return e.s.errorf("%w", err)
@@ -106,9 +105,9 @@ func (e *Engine) Install(manifolds ...AnyManifold) error {
 // stop. It returns the run's error from stopping. The dependents stay installed,
 // and wait for another manifold with that key.
 //
-// If ctx ends first, Uninstall returns a [*catacomb.StuckError], and the stopping
-// goes on. So it must not be called by the run or its dependents without a
-// deadline; a run removes itself with [ErrUninstall].
+// If ctx ends first, Uninstall returns a [*catacomb.StuckError], and the stop continues.
+// The run and its dependents would wait for themselves, so they must not call it without
+// a deadline; a run removes itself with [ErrUninstall].
 func (e *Engine) Uninstall(ctx context.Context, key Input) error {
 	s := &e.s
 	n, err := e.lockNode(key, (*node).visible)
@@ -116,7 +115,7 @@ func (e *Engine) Uninstall(ctx context.Context, key Input) error {
 		return err
 	}
 	r := n.run
-	if n.recipe != nil {
+	if n.def != nil {
 		s.uninstall(n)
 	}
 	if r == nil {
@@ -137,8 +136,8 @@ func (e *Engine) Uninstall(ctx context.Context, key Input) error {
 	return r.stopError()
 }
 
-// Restart stops a manifold, after its dependents, and starts it again with its
-// count of failures cleared. It ends a backoff, a rest or a parking.
+// Restart stops a manifold, after its dependents, and starts it again with its failure
+// count reset. It also restarts one that is [BackingOff], [Resting] or [Failed].
 //
 // Restart does not block, and is safe under a lock. Once it has returned,
 // [Key.Get] and [Engine.Ready] no longer see the old run.
@@ -152,9 +151,9 @@ func (e *Engine) Restart(key Input) error {
 	return nil
 }
 
-func (n *node) isInstalled() bool { return n.recipe != nil }
+func (n *node) isInstalled() bool { return n.def != nil }
 
-// lockNode takes the lock and returns the key's node, if that is as wanted.
+// lockNode returns the key's node with mu held, or an error with mu released.
 func (e *Engine) lockNode(key Input, wanted func(*node) bool) (*node, error) {
 	if core.IsNil(key) {
 		return nil, errNilKey
@@ -173,7 +172,7 @@ func (e *Engine) lockNode(key Input, wanted func(*node) bool) (*node, error) {
 	return n, err
 }
 
-// find returns the key's node, or nil if there is none as wanted.
+// find returns the key's node, or nil if there is none that satisfies wanted.
 func (e *Engine) find(t typedName, wanted func(*node) bool) (*node, error) {
 	n := e.s.nodes[t.name]
 	if n == nil || !wanted(n) {
@@ -183,8 +182,4 @@ func (e *Engine) find(t typedName, wanted func(*node) bool) (*node, error) {
 		return nil, e.s.errorf("%w", err)
 	}
 	return n, nil
-}
-
-func (e *Engine) get(ctx context.Context, t typedName) (any, error) {
-	return e.s.get(ctx, t.name, func() (*node, error) { return e.find(t, (*node).isInstalled) })
 }

@@ -10,8 +10,8 @@ import (
 // A run that fails with one of these, wrapped or not, asks for something other
 // than a restart after backoff. So do [Fatal] and retry.Permanent.
 var (
-	// ErrBounce asks for a restart now, and is not a failure. A run that keeps
-	// bouncing within a second of its start is slowed down.
+	// ErrBounce asks for an immediate restart, and is not a failure. A run that keeps
+	// returning it within a second of its start gets a backoff.
 	ErrBounce = marker.Wrap(marker.Bounce, errors.New("restart requested"))
 
 	// ErrMissing asks to be left [Resting] until an input changes.
@@ -28,7 +28,7 @@ var ErrNotInstalled = errors.New("not installed")
 // returns it. It returns nil for nil.
 func Fatal(err error) error { return marker.Wrap(marker.Fatal, err) }
 
-// split parts a catacomb's error into its first cause and the others.
+// split separates a catacomb's error into its first cause and the others.
 func split(err error) (first error, later []error) { //nolint:staticcheck // neither result is a failure of its own
 	for {
 		f, ok := err.(*core.Failure) //nolint:errorlint // a wrapped one is a single cause

@@ -9,12 +9,12 @@ import (
 	"strings"
 )
 
-// A tracedError is why a call gave up. Like a retry.Error it unwraps only to
-// what ended the wait, so that a worker killed while waiting ends cleanly.
+// A tracedError says why a call gave up. Like a retry.Error it unwraps only to what
+// ended the wait, so that a worker killed while waiting ends cleanly.
 type tracedError struct {
 	text  string
 	cause error
-	roots error // the last errors of those at the bottom of it
+	roots error // the last errors of the root causes
 }
 
 func (e *tracedError) Error() string        { return e.text }
@@ -25,31 +25,27 @@ func (e *tracedError) As(target any) bool   { return errors.As(e.roots, target) 
 // maxTraces is how many root causes an error gives.
 const maxTraces = 10
 
-// explain says which of the names are not running, and traces them to why.
+// explain returns an error that traces each of the names to its root cause.
 func (s *supervisor) explain(names []string, cause error) error {
 	slices.Sort(names)
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: not running: %s", s.scope.Path(), strings.Join(abridge(names, 10), ", "))
+	fmt.Fprintf(&b, "%s: not running: %s", s.scope.Path(), strings.Join(elide(names, 10), ", "))
 	if cause == context.Canceled || cause == context.DeadlineExceeded { //nolint:errorlint // any other is in a trace
 		fmt.Fprintf(&b, " (%v)", cause)
 	}
 
 	var nodes []*node
 	for _, name := range names {
-		if n := s.nodes[name]; n != nil {
-			nodes = append(nodes, n)
-		} else {
-			nodes = append(nodes, &node{name: name})
-		}
+		nodes = append(nodes, cmp.Or(s.nodes[name], &node{name: name}))
 	}
 	var roots []error
 	for _, path := range traces(nodes, maxTraces) {
 		root := path[len(path)-1]
-		fmt.Fprintf(&b, "; %s", strings.Join(abridge(namesOf(path), 10), " needs "))
+		fmt.Fprintf(&b, "; %s", strings.Join(elide(namesOf(path), 10), " needs "))
 		if len(path) > 1 {
 			b.WriteString(", which")
 		}
-		if root.recipe == nil {
+		if root.def == nil {
 			b.WriteString(" is not installed")
 			continue
 		}
@@ -61,7 +57,7 @@ func (s *supervisor) explain(names []string, cause error) error {
 		}
 		if users := namesOf(root.blockers()); len(users) > 0 {
 			slices.Sort(users)
-			fmt.Fprintf(&b, " and held up by %s", strings.Join(abridge(users, 10), ", "))
+			fmt.Fprintf(&b, " and held up by %s", strings.Join(elide(users, 10), ", "))
 		}
 		if root.lastErr != nil {
 			fmt.Fprintf(&b, ": %s", root.lastMsg)
@@ -71,10 +67,10 @@ func (s *supervisor) explain(names []string, cause error) error {
 	return &tracedError{b.String(), cause, errors.Join(roots...)}
 }
 
-// traces follows the nodes through the inputs they are waiting for, and returns
-// a path to each of the first few that are waiting for none.
+// traces returns up to limit paths along awaited inputs, each to a node that is not
+// Waiting.
 func traces(nodes []*node, limit int) (paths [][]*node) {
-	// Dependents go first, so that a path starts as far out as it can.
+	// Dependents go first, so that each path is as long as possible.
 	nodes = slices.Clone(nodes)
 	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(b.rank, a.rank) })
 

@@ -17,7 +17,7 @@ import (
 )
 
 // delay returns how long the manifold's backoff is.
-func (r *rig) delay(name key) time.Duration {
+func (r *fixture) delay(name key) time.Duration {
 	r.Helper()
 	st := r.status(name)
 	require.Equal(r, dependency.BackingOff, st.State)
@@ -49,23 +49,23 @@ func TestEveryKindOfFailureBacksOffWithGrowingDelays(t *testing.T) {
 		}, catacomb.ErrEnded},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withEngine(t, func(r *fixture) {
 				r.install(r.traced("a", nil, c.start))
 				for i, want := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second} {
-					pass(time.Millisecond)
+					sleep(time.Millisecond)
 					assert.Equal(r, want, r.delay("a"))
 					assert.ErrorIs(r, r.status("a").LastError, c.want)
 					assert.Equal(r, i+1, r.status("a").Failures)
 					assert.Equal(r, i+1, r.status("a").Starts)
-					pass(time.Until(r.status("a").NextStart))
+					sleep(time.Until(r.status("a").NextStart))
 				}
 			})
 		})
 	}
 }
 
-func TestManifoldsBackoffAndTheServersFloorApply(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestManifoldsBackoffAndRetryAfterApply(t *testing.T) {
+	withEngine(t, func(r *fixture) {
 		own := r.traced("own", nil, fails(errBoom))
 		own.Backoff = retry.Backoff{Initial: time.Hour, Jitter: retry.NoJitter}
 		r.install(own, r.traced("floor", nil, fails(retry.After(2*time.Hour, errBoom))))
@@ -75,13 +75,13 @@ func TestManifoldsBackoffAndTheServersFloorApply(t *testing.T) {
 }
 
 func TestCountIsClearedOnlyByRunningLongOrByRestart(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil, fails(errBoom, errBoom, nil)))
-		pass(3*time.Second + 59*time.Second)
+		sleep(3*time.Second + 59*time.Second)
 		r.run("a").Fail(errBoom)
 		assert.Equal(r, 4*time.Second, r.delay("a"))
 
-		pass(4*time.Second + time.Minute)
+		sleep(4*time.Second + time.Minute)
 		assert.Zero(r, r.status("a").Failures)
 		r.run("a").Fail(errBoom)
 		assert.Equal(r, time.Second, r.delay("a"))
@@ -94,34 +94,34 @@ func TestCountIsClearedOnlyByRunningLongOrByRestart(t *testing.T) {
 }
 
 func TestSlowStartIsNotARunThatLasted(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil, func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) {
 			time.Sleep(2 * time.Minute)
 			return 0, errBoom
 		}))
-		pass(4*time.Minute + time.Second)
+		sleep(4*time.Minute + time.Second)
 		assert.Equal(r, 2*time.Second, r.delay("a"))
 	})
 }
 
 func TestChangeOfInputCutsTheDelayAndKeepsTheCount(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil), r.traced("b", keys("a"), fails(errBoom)))
 		require.NoError(r, r.Restart(key("a")))
 		assert.Equal(r, 2*time.Second, r.delay("b"))
 		assert.Equal(r, 2, r.status("b").Starts)
-		pass(time.Second)
+		sleep(time.Second)
 		assert.Equal(r, 2, r.status("b").Starts, "the first delay's timer must not fire")
 	})
 }
 
 func TestBounceRestartsAtOnceUntilItIsALoop(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		now := r.traced("now and then", nil)
 		now.Attempts = 1
 		r.install(now, r.traced("loop", nil, fails(dependency.ErrBounce)))
 		for range 30 {
-			pass(2 * time.Second)
+			sleep(2 * time.Second)
 			r.run("now and then").Fail(fmt.Errorf("new settings: %w", dependency.ErrBounce))
 			assert.Equal(r, dependency.Running, r.state("now and then"))
 		}
@@ -133,7 +133,7 @@ func TestBounceRestartsAtOnceUntilItIsALoop(t *testing.T) {
 	})
 }
 
-func TestRestAndParkingLastUntilAnInputChangesOrRestart(t *testing.T) {
+func TestRestingAndFailedLastUntilAnInputChangesOrRestart(t *testing.T) {
 	for _, c := range []struct {
 		errs     []error
 		attempts int
@@ -144,11 +144,11 @@ func TestRestAndParkingLastUntilAnInputChangesOrRestart(t *testing.T) {
 		{[]error{errBoom, errBoom, errBoom, nil}, 3, dependency.Failed},
 	} {
 		for _, revive := range []key{"a", "b"} {
-			withRig(t, func(r *rig) {
+			withEngine(t, func(r *fixture) {
 				b := r.traced("b", keys("a"), fails(c.errs...))
 				b.Attempts = c.attempts
 				r.install(r.traced("a", nil), b)
-				pass(time.Hour)
+				sleep(time.Hour)
 				st := r.status("b")
 				assert.Equal(r, c.state, st.State)
 				assert.Equal(r, len(c.errs)-1, st.Starts)
@@ -163,17 +163,17 @@ func TestRestAndParkingLastUntilAnInputChangesOrRestart(t *testing.T) {
 
 func TestChangeWhileAFailedRunStopsIsNotLost(t *testing.T) {
 	for _, changed := range []key{"a", "b"} {
-		withRig(t, func(r *rig) {
-			r.install(r.traced("a", nil), r.traced("b", keys("a"), lingers(time.Second), fails(retry.Permanent(errBoom), nil)))
+		withEngine(t, func(r *fixture) {
+			r.install(r.traced("a", nil), r.traced("b", keys("a"), slowToStop(time.Second), fails(retry.Permanent(errBoom), nil)))
 			require.NoError(r, r.Restart(changed))
-			pass(time.Second)
+			sleep(time.Second)
 			assert.Equal(r, dependency.Running, r.state("b"))
 		})
 	}
 }
 
 func TestErrUninstallRemovesTheManifold(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil), r.traced("b", keys("a")))
 		r.run("a").Fail(dependency.ErrUninstall)
 		assert.Equal(r, dependency.Waiting, r.state("b"))
@@ -185,7 +185,7 @@ func TestErrUninstallRemovesTheManifold(t *testing.T) {
 
 func TestFatalStopsTheEngine(t *testing.T) {
 	assert.NoError(t, dependency.Fatal(nil))
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.chain()
 		r.install(r.traced("x", nil, fails(dependency.Fatal(errBoom))))
 		assert.EqualError(r, r.Wait(), "e/x: boom")
@@ -197,8 +197,8 @@ func TestFatalStopsTheEngine(t *testing.T) {
 func TestOnlyTheFirstCauseIsClassified(t *testing.T) {
 	for _, later := range []error{dependency.Fatal(io.EOF), retry.Permanent(io.EOF), dependency.ErrUninstall, dependency.ErrBounce, dependency.ErrMissing} {
 		for _, first := range []error{errBoom, nil} {
-			withRig(t, func(r *rig) {
-				r.install(r.traced("a", nil, cleansUp(later)))
+			withEngine(t, func(r *fixture) {
+				r.install(r.traced("a", nil, cleanupReturns(later)))
 				r.run("a").Fail(first)
 				assert.Equal(r, time.Second, r.delay("a"))
 				assert.ErrorIs(r, r.status("a").LastError, later)
@@ -213,7 +213,7 @@ func TestMarkLeavesARetryOnlyInsidePermanent(t *testing.T) {
 		dependency.ErrMissing:                  dependency.BackingOff,
 		retry.Permanent(dependency.ErrMissing): dependency.Resting,
 	} {
-		withRig(t, func(r *rig) {
+		withEngine(t, func(r *fixture) {
 			r.install(r.traced("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 				return 0, retry.Do(ctx, "call", retry.Policy{Attempts: 1}, func(context.Context) error { return err })
 			}))
@@ -233,8 +233,8 @@ func TestFilterMapsTheFirstCause(t *testing.T) {
 		{func(error) error { return nil }, dependency.BackingOff, catacomb.ErrEnded},
 		{func(error) error { panic(dependency.ErrUninstall) }, dependency.BackingOff, errBoom},
 	} {
-		withRig(t, func(r *rig) {
-			m := r.traced("a", nil, cleansUp(io.EOF), fails(errBoom))
+		withEngine(t, func(r *fixture) {
+			m := r.traced("a", nil, cleanupReturns(io.EOF), fails(errBoom))
 			m.Filter = func(err error) error {
 				assert.ErrorIs(r, err, errBoom)
 				assert.NotErrorIs(r, err, io.EOF)
@@ -249,8 +249,8 @@ func TestFilterMapsTheFirstCause(t *testing.T) {
 }
 
 func TestFilterIsNotCalledForACleanStopAndCanDropAStopsError(t *testing.T) {
-	withRig(t, func(r *rig) {
-		clean, noisy := r.traced("clean", nil), r.traced("noisy", nil, cleansUp(io.EOF))
+	withEngine(t, func(r *fixture) {
+		clean, noisy := r.traced("clean", nil), r.traced("noisy", nil, cleanupReturns(io.EOF))
 		clean.Filter = func(error) error { return errBoom }
 		noisy.Filter = func(error) error { return nil }
 		r.install(clean, noisy)
@@ -258,7 +258,7 @@ func TestFilterIsNotCalledForACleanStopAndCanDropAStopsError(t *testing.T) {
 	})
 }
 
-func TestEnginesSpendEveryMark(t *testing.T) {
+func TestEnginesConsumeEveryMark(t *testing.T) {
 	type engine = *dependency.Engine
 	for name, c := range map[string]struct {
 		inner error
@@ -276,7 +276,7 @@ func TestEnginesSpendEveryMark(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withEngine(t, func(r *fixture) {
 				r.install(dependency.Manifold[engine]{Key: "inner", Start: func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (engine, error) {
 					e, err := dependency.NewEngine(ctx, dependency.Config{})
 					if err == nil {
@@ -287,7 +287,7 @@ func TestEnginesSpendEveryMark(t *testing.T) {
 					}
 					return e, c.leak(ctx, e)
 				}})
-				pass(time.Millisecond)
+				sleep(time.Millisecond)
 				assert.Equal(r, time.Second, r.delay("inner"))
 				assert.ErrorIs(r, r.status("inner").LastError, errBoom)
 			})
@@ -296,11 +296,11 @@ func TestEnginesSpendEveryMark(t *testing.T) {
 }
 
 func TestRepeatedErrorIsLoggedOnceAndThenSummarised(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil, fails(errBoom, errBoom, errBoom, errBoom, errBoom, errBoom, errBoom, io.EOF, nil)))
-		pass(time.Minute)
+		sleep(time.Minute)
 		require.Len(r, r.log.Entries(), 1)
-		pass(time.Hour)
+		sleep(time.Hour)
 		entries := r.log.Entries()
 		require.Len(r, entries, 4)
 		assert.Equal(r, "7", entries[1].Attrs["failures"])
@@ -311,8 +311,8 @@ func TestRepeatedErrorIsLoggedOnceAndThenSummarised(t *testing.T) {
 
 func TestFilterCannotTurnAStopsErrorIntoARequest(t *testing.T) {
 	for _, request := range []error{dependency.ErrBounce, dependency.ErrMissing, dependency.ErrUninstall} {
-		withRig(t, func(r *rig) {
-			m := r.traced("a", nil, cleansUp(io.EOF))
+		withEngine(t, func(r *fixture) {
+			m := r.traced("a", nil, cleanupReturns(io.EOF))
 			m.Filter = func(error) error { return request }
 			r.install(m)
 			assert.EqualError(r, catacomb.Stop(r.ctx, r.Engine), "e/a/cleanup: EOF")
@@ -321,45 +321,45 @@ func TestFilterCannotTurnAStopsErrorIntoARequest(t *testing.T) {
 }
 
 func TestErrorThatEndsEachSteadyRunIsSummarisedToo(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil))
 		for range 100 {
-			pass(2 * time.Minute)
+			sleep(2 * time.Minute)
 			r.run("a").Fail(errBoom)
 		}
-		pass(0)
+		sleep(0)
 		assert.Less(r, len(r.log.Entries()), 12)
 
 		before := len(r.log.Entries())
 		for _, ran := range []time.Duration{2 * time.Hour, 2 * time.Minute} {
-			pass(ran)
+			sleep(ran)
 			r.run("a").Fail(errBoom)
 		}
-		pass(0)
+		sleep(0)
 		assert.Len(r, r.log.Entries(), before+2, "after hours of health, it is news again")
 	})
 }
 
 func TestRestartWhileAFailedRunStopsClearsItsFailure(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil, lingers(time.Second), fails(errBoom, nil)))
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, slowToStop(time.Second), fails(errBoom, nil)))
 		require.NoError(r, r.Restart(key("a")))
-		pass(time.Second)
+		sleep(time.Second)
 		assert.Zero(r, r.status("a").Failures)
 	})
 }
 
 func TestCountStaysClearedWhileASteadyRunStops(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil, fails(errBoom, nil), lingers(time.Second)))
-		pass(time.Hour)
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, fails(errBoom, nil), slowToStop(time.Second)))
+		sleep(time.Hour)
 		r.Kill()
 		assert.Zero(r, r.status("a").Failures)
 	})
 }
 
-func TestKeyThatIsInstalledAgainHasNoPast(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestReinstalledKeyHasNoHistory(t *testing.T) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil, fails(errBoom)), r.traced("b", keys("a")))
 		require.NoError(r, r.Uninstall(r.ctx, key("a")))
 		r.install(r.traced("a", nil))
@@ -367,25 +367,25 @@ func TestKeyThatIsInstalledAgainHasNoPast(t *testing.T) {
 	})
 }
 
-func TestAFailureIsToldWhileItsRunIsSlowToEnd(t *testing.T) {
-	for name, manifolds := range map[string]func(r *rig) []manifold{
-		"a slow dependent": func(r *rig) []manifold {
-			return []manifold{r.traced("a", nil), r.traced("b", keys("a"), lingers(time.Minute))}
+func TestFailureIsReportedWhileItsRunIsSlowToStop(t *testing.T) {
+	for name, manifolds := range map[string]func(r *fixture) []manifold{
+		"a slow dependent": func(r *fixture) []manifold {
+			return []manifold{r.traced("a", nil), r.traced("b", keys("a"), slowToStop(time.Minute))}
 		},
-		"slow itself": func(r *rig) []manifold { return []manifold{r.traced("a", nil, lingers(time.Minute))} },
+		"slow itself": func(r *fixture) []manifold { return []manifold{r.traced("a", nil, slowToStop(time.Minute))} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withEngine(t, func(r *fixture) {
 				for _, m := range manifolds(r) {
 					r.install(m)
 				}
 				r.run("a").Fail(errBoom)
-				pass(10 * time.Second)
+				sleep(10 * time.Second)
 				assert.Equal(r, dependency.Stopping, r.state("a"))
 				assert.EqualError(r, r.status("a").LastError, "e/a: boom")
 				assert.Len(r, r.log.Find("failed, and is slow to stop"), 1)
 
-				pass(50 * time.Second)
+				sleep(50 * time.Second)
 				assert.Equal(r, dependency.BackingOff, r.state("a"))
 				assert.Equal(r, 1, r.status("a").Failures)
 			})
@@ -395,17 +395,17 @@ func TestAFailureIsToldWhileItsRunIsSlowToEnd(t *testing.T) {
 
 func TestAFatalErrorDoesNotWaitForASlowDependent(t *testing.T) {
 	for _, filtering := range []time.Duration{0, 2 * time.Minute} {
-		withRig(t, func(r *rig) {
+		withEngine(t, func(r *fixture) {
 			calls := 0
-			a := r.traced("a", nil, cleansUp(io.ErrClosedPipe))
+			a := r.traced("a", nil, cleanupReturns(io.ErrClosedPipe))
 			a.Filter = func(err error) error {
 				calls++
 				time.Sleep(filtering)
 				return dependency.Fatal(err)
 			}
-			r.install(a, r.traced("b", keys("a"), lingers(time.Minute)), r.traced("other", nil))
+			r.install(a, r.traced("b", keys("a"), slowToStop(time.Minute)), r.traced("other", nil))
 			r.run("a").Fail(errBoom)
-			pass(10 * time.Second)
+			sleep(10 * time.Second)
 			assert.Equal(r, filtering == 0, isDying(r.run("other")))
 			assert.EqualError(r, r.Wait(), "e/a: boom; also e/a/cleanup: io: read/write on closed pipe")
 			assert.Equal(r, 1, calls)
@@ -414,7 +414,7 @@ func TestAFatalErrorDoesNotWaitForASlowDependent(t *testing.T) {
 }
 
 func TestAFilterThatMakesARequestKeepsTheReason(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		a := r.traced("a", nil, fails(errBoom))
 		a.Filter = func(error) error { return dependency.ErrMissing }
 		r.install(a)
@@ -424,8 +424,8 @@ func TestAFilterThatMakesARequestKeepsTheReason(t *testing.T) {
 }
 
 func TestTheFailureOfAWorkerThatIsSlowToStopIsShownAndLeftToItsWait(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(yields("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+	withEngine(t, func(r *fixture) {
+		r.install(workerManifold("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
 			return newEmbedded(ctx, func(context.Context) error {
 				time.Sleep(time.Minute)
 				return nil
@@ -434,23 +434,23 @@ func TestTheFailureOfAWorkerThatIsSlowToStopIsShownAndLeftToItsWait(t *testing.T
 		w, err := dependency.Key[catacomb.Worker]("a").Get(r.ctx, r.Engine)
 		require.NoError(r, err)
 		w.(*embedded).Fail(dependency.Fatal(errBoom))
-		pass(30 * time.Second)
+		sleep(30 * time.Second)
 		assert.EqualError(r, r.status("a").LastError, "e/a/w: boom")
 		assert.Len(r, r.log.Find("failed, and is slow to stop"), 1)
 		assert.EqualError(r, r.Wait(), "e/a/w: boom")
 	})
 }
 
-func TestParkingIsLoggedWhateverCameBefore(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestFailedIsLoggedWhateverCameBefore(t *testing.T) {
+	withEngine(t, func(r *fixture) {
 		runs := 0
-		a := r.traced("a", nil, lingers(6*time.Second), func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) {
+		a := r.traced("a", nil, slowToStop(6*time.Second), func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) {
 			runs++
 			return 0, fmt.Errorf("request %d failed", runs)
 		})
 		a.Backoff, a.Attempts = retry.Backoff{Max: time.Millisecond}, 15
 		r.install(a)
-		pass(time.Hour)
+		sleep(time.Hour)
 		assert.Len(r, r.log.Find("is parked"), 1)
 	})
 }

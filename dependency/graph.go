@@ -13,11 +13,11 @@ import (
 type node struct {
 	name       string
 	typ        reflect.Type
-	recipe     *recipe       // nil unless installed
-	inputs     []edge[*node] // one for each of recipe.needs
+	def        *definition   // nil unless installed
+	inputs     []edge[*node] // one for each of def.declared
 	dependents edges[*node]  // of installed nodes
-	place                    // in the graph's order
-	slot                     // what the supervisor keeps
+	position                 // in the graph's order
+	nodeState                // owned by the supervisor
 }
 
 // An edge leads from an input to what depends on it.
@@ -43,7 +43,7 @@ func (s *edges[T]) remove(e *edge[T]) {
 	*s = (*s)[:last]
 }
 
-// A graph is who depends on whom. It never has a cycle. It is plain data.
+// A graph is the dependency graph: plain data, and never cyclic.
 type graph struct {
 	nodes map[string]*node
 	order order // inputs before their dependents
@@ -54,11 +54,11 @@ func (g *graph) init() {
 	g.order.init()
 }
 
-// install adds all of the recipes, or none.
-func (g *graph) install(recipes []*recipe) ([]*node, error) {
-	added := make([]*node, 0, len(recipes))
-	for _, r := range recipes {
-		n, err := g.add(r)
+// install adds all of the definitions, or none.
+func (g *graph) install(defs []*definition) ([]*node, error) {
+	added := make([]*node, 0, len(defs))
+	for _, def := range defs {
+		n, err := g.add(def)
 		if n != nil {
 			added = append(added, n)
 		}
@@ -66,37 +66,37 @@ func (g *graph) install(recipes []*recipe) ([]*node, error) {
 			for _, n := range added {
 				g.uninstall(n)
 			}
-			return nil, fmt.Errorf("manifold %q: %w", r.name, err)
+			return nil, fmt.Errorf("manifold %q: %w", def.name, err)
 		}
 	}
 	return added, nil
 }
 
-// add installs r. If it fails with a node, that is installed in part.
-func (g *graph) add(r *recipe) (*node, error) {
-	n, err := g.node(r.typedName, g.order.tail.before)
+// add installs def. A node returned with an error is partly installed.
+func (g *graph) add(def *definition) (*node, error) {
+	n, err := g.node(def.typedName, g.order.tail.before)
 	if err != nil {
 		return nil, err
 	}
-	if n.recipe != nil {
+	if n.def != nil {
 		return nil, errors.New("it is installed already")
 	}
-	n.recipe, n.inputs = r, make([]edge[*node], 0, len(r.needs))
-	for _, need := range r.needs {
-		input, err := g.node(need.typedName, &g.order.head)
+	n.def, n.inputs = def, make([]edge[*node], 0, len(def.declared))
+	for _, decl := range def.declared {
+		input, err := g.node(decl.typedName, &g.order.head)
 		if err != nil {
 			return n, err
 		}
 		if cycle := g.order.precede(input, n); cycle != nil {
-			return n, cycleError(cycle)
+			return n, fmt.Errorf("it would close a cycle: %s", strings.Join(elide(namesOf(cycle), 50), " -> "))
 		}
-		n.inputs = append(n.inputs, edge[*node]{from: input, to: n, optional: need.optional})
+		n.inputs = append(n.inputs, edge[*node]{from: input, to: n, optional: decl.optional})
 		input.dependents.add(&n.inputs[len(n.inputs)-1])
 	}
 	return n, nil
 }
 
-// node finds a node, or makes it and puts it in the order after another.
+// node returns the named node. A new one goes into the order behind after.
 func (g *graph) node(t typedName, after *node) (*node, error) {
 	n := g.nodes[t.name]
 	switch {
@@ -104,48 +104,46 @@ func (g *graph) node(t typedName, after *node) (*node, error) {
 		n = &node{name: t.name}
 		g.nodes[t.name] = n
 		g.order.insert(after, n)
-	case n.recipe != nil || len(n.dependents) > 0:
+	case n.def != nil || len(n.dependents) > 0:
 		return n, typedName{n.name, n.typ}.check(t)
 	}
 	n.typ = t.typ
 	return n, nil
 }
 
-// uninstall takes away n's recipe, and with it n's edges from its inputs.
+// uninstall removes n's definition, and the edges from its inputs.
 func (g *graph) uninstall(n *node) {
 	for i := range n.inputs {
 		e := &n.inputs[i]
 		e.from.dependents.remove(e)
 		g.prune(e.from)
 	}
-	n.recipe, n.inputs = nil, nil
+	n.def, n.inputs = nil, nil
 	g.prune(n)
 }
 
-// prune forgets n if nothing needs it.
+// prune removes n from the graph if nothing refers to it.
 func (g *graph) prune(n *node) {
-	if n.recipe == nil && len(n.dependents) == 0 && n.run == nil && g.nodes[n.name] == n {
+	if n.def == nil && len(n.dependents) == 0 && n.run == nil && g.nodes[n.name] == n {
 		delete(g.nodes, n.name)
 		g.order.remove(n)
-		n.forgotten()
+		n.stopTimer()
+		if n.onRemove != nil {
+			n.onRemove()
+		}
 	}
 }
 
-// cycleError names a path in which each node needs the next.
-func cycleError(path []*node) error {
-	return fmt.Errorf("it would close a cycle: %s", strings.Join(abridge(namesOf(path), 50), " -> "))
-}
-
 func namesOf(nodes []*node) []string {
-	names := make([]string, len(nodes))
-	for i, n := range nodes {
-		names[i] = n.name
+	names := slices.Grow([]string(nil), len(nodes))
+	for _, n := range nodes {
+		names = append(names, n.name)
 	}
 	return names
 }
 
-// abridge keeps the ends of a list that is longer than limit.
-func abridge(list []string, limit int) []string {
+// elide drops the middle of a list that is longer than limit.
+func elide(list []string, limit int) []string {
 	if len(list) <= limit+1 {
 		return list
 	}

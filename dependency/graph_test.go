@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func recipeFor(name string, inputs ...string) *recipe {
-	r := &recipe{typedName: typedName{name: name}}
+func definitionOf(name string, inputs ...string) *definition {
+	r := &definition{typedName: typedName{name: name}}
 	for _, input := range inputs {
-		r.needs = append(r.needs, need{typedName: typedName{name: input}})
+		r.declared = append(r.declared, inputDecl{typedName: typedName{name: input}})
 	}
 	return r
 }
@@ -62,7 +62,7 @@ func TestGraphRefusesExactlyTheCycles(t *testing.T) {
 				}
 			}
 
-			_, err := g.install([]*recipe{recipeFor(name, inputs...)})
+			_, err := g.install([]*definition{definitionOf(name, inputs...)})
 			require.Equal(t, slices.Contains(reached, name), err != nil, "seed %d: %v", seed, err)
 			if err != nil {
 				_, text, _ := strings.Cut(err.Error(), "cycle: ")
@@ -98,7 +98,7 @@ func TestCheckingForCyclesIsNotQuadratic(t *testing.T) {
 			for _, i := range order {
 				layerBefore := (i/width - 1) * width
 				inputs := []string{fmt.Sprint(layerBefore + rng.IntN(width)), fmt.Sprint(layerBefore + rng.IntN(width)), fmt.Sprint(layerBefore + rng.IntN(width))}
-				_, err := g.install([]*recipe{recipeFor(fmt.Sprint(i), slices.Compact(slices.Sorted(slices.Values(inputs)))...)})
+				_, err := g.install([]*definition{definitionOf(fmt.Sprint(i), slices.Compact(slices.Sorted(slices.Values(inputs)))...)})
 				require.NoError(t, err)
 			}
 			requireOrdered(t, &g)

@@ -41,8 +41,8 @@ func keys(names ...key) []dependency.Input {
 	return inputs
 }
 
-// A rig is an engine in a bubble, with a record of what its runs did.
-type rig struct {
+// A fixture is an engine in a synctest bubble, with a record of what its runs did.
+type fixture struct {
 	*testing.T
 	*dependency.Engine
 	ctx    context.Context
@@ -54,10 +54,10 @@ type rig struct {
 	runs   map[key][]*catacomb.Catacomb
 }
 
-func withRig(t *testing.T, f func(r *rig)) {
+func withEngine(t *testing.T, f func(r *fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, runs: make(map[key][]*catacomb.Catacomb)}
+		r := &fixture{T: t, runs: make(map[key][]*catacomb.Catacomb)}
 		r.ctx = catacomb.WithLogger(context.Background(), r.log.Logger())
 		ctx, cancel := context.WithCancel(r.ctx)
 		defer cancel()
@@ -73,20 +73,20 @@ func withRig(t *testing.T, f func(r *rig)) {
 	})
 }
 
-func (r *rig) within(d time.Duration) context.Context {
+func (r *fixture) within(d time.Duration) context.Context {
 	ctx, cancel := context.WithTimeout(r.ctx, d)
 	r.Cleanup(cancel)
 	return ctx
 }
 
-func (r *rig) note(event string) {
+func (r *fixture) note(event string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.events = append(r.events, event)
 }
 
-// drain returns the events since it was last called, once all is still.
-func (r *rig) drain() []string {
+// drain returns the events since it was last called, once all goroutines block.
+func (r *fixture) drain() []string {
 	synctest.Wait()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -97,7 +97,7 @@ func (r *rig) drain() []string {
 
 // traced is a manifold whose value counts its runs. It notes "+name" as it starts
 // and "-name" in its cleanup. Each of also is called in Start.
-func (r *rig) traced(name key, inputs []dependency.Input, also ...starter) manifold {
+func (r *fixture) traced(name key, inputs []dependency.Input, also ...starter) manifold {
 	return manifold{Key: name, Inputs: inputs, Start: func(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (int, error) {
 		r.mu.Lock()
 		r.runs[name] = append(r.runs[name], c)
@@ -128,8 +128,8 @@ func fails(errs ...error) starter {
 	}
 }
 
-// lingers is a Start whose run takes d to stop.
-func lingers(d time.Duration) starter {
+// slowToStop is a Start whose run takes d to stop.
+func slowToStop(d time.Duration) starter {
 	return func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 		return 0, c.OnDying("linger", func(context.Context) error {
 			time.Sleep(d)
@@ -138,34 +138,34 @@ func lingers(d time.Duration) starter {
 	}
 }
 
-// cleansUp is a Start whose cleanup returns err.
-func cleansUp(err error) starter {
+// cleanupReturns is a Start whose cleanup returns err.
+func cleanupReturns(err error) starter {
 	return func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 		return 0, c.Defer("cleanup", func(context.Context) error { return err })
 	}
 }
 
-func (r *rig) install(manifolds ...dependency.AnyManifold) {
+func (r *fixture) install(manifolds ...dependency.AnyManifold) {
 	r.Helper()
 	require.NoError(r, r.Install(manifolds...))
 	synctest.Wait()
 }
 
 // run returns the catacomb of a traced manifold's latest run.
-func (r *rig) run(name key) *catacomb.Catacomb {
+func (r *fixture) run(name key) *catacomb.Catacomb {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.runs[name][len(r.runs[name])-1]
 }
 
-func (r *rig) status(name key) dependency.Status {
+func (r *fixture) status(name key) dependency.Status {
 	synctest.Wait()
 	return r.Status()[string(name)]
 }
 
-func (r *rig) state(name key) dependency.State { return r.status(name).State }
+func (r *fixture) state(name key) dependency.State { return r.status(name).State }
 
-func pass(d time.Duration) {
+func sleep(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
@@ -214,7 +214,7 @@ func newEmbedded(ctx context.Context, work func(context.Context) error) (*embedd
 	return w, catacomb.Invoke(ctx, catacomb.Plan{Name: "w", Site: &w.Catacomb, Work: work})
 }
 
-// yields is a manifold whose value is the worker that f makes.
-func yields(name string, inputs []dependency.Input, f func(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error)) dependency.Manifold[catacomb.Worker] {
+// workerManifold is a manifold whose value is the worker that f makes.
+func workerManifold(name string, inputs []dependency.Input, f func(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error)) dependency.Manifold[catacomb.Worker] {
 	return dependency.Manifold[catacomb.Worker]{Key: dependency.Key[catacomb.Worker](name), Inputs: inputs, Start: f}
 }

@@ -5,44 +5,42 @@ import (
 	"slices"
 )
 
-// holds reports whether value is one of the inputs itself. It cannot use ==, which
-// panics on a worker that holds a slice, a map or a function.
-func (in Inputs) holds(value any) bool {
+// contains reports whether value is one of the inputs. It cannot use ==, which
+// panics on a worker with a slice, map or function field.
+func (in Inputs) contains(value any) bool {
 	return slices.ContainsFunc(in.values, func(input inputValue) bool {
-		return reflect.TypeOf(input.value) == reflect.TypeOf(value) && identical(addressable(input.value), addressable(value))
+		return identical(reflect.ValueOf(input.value), reflect.ValueOf(value))
 	})
 }
 
-func addressable(x any) reflect.Value {
-	v := reflect.New(reflect.TypeOf(x)).Elem()
-	v.Set(reflect.ValueOf(x))
-	return v
-}
-
-// identical reports whether a is a copy of b, which has the same type. It follows
-// no pointer, since what one leads to may be in use.
+// identical reports whether a is a shallow copy of b. It follows no pointer, since
+// another goroutine may be writing to the target.
 func identical(a, b reflect.Value) bool {
+	if !a.IsValid() || !b.IsValid() || a.Type() != b.Type() {
+		return !a.IsValid() && !b.IsValid()
+	}
+	length, part := reflect.Value.Len, reflect.Value.Index
 	switch a.Kind() {
 	case reflect.Struct:
-		for i := range a.NumField() {
-			if !identical(a.Field(i), b.Field(i)) {
-				return false
-			}
-		}
-		return true
+		length, part = reflect.Value.NumField, reflect.Value.Field
+		fallthrough
 	case reflect.Array:
-		for i := range a.Len() {
-			if !identical(a.Index(i), b.Index(i)) {
+		for i := range length(a) {
+			if !identical(part(a, i), part(b, i)) {
 				return false
 			}
 		}
 		return true
+	case reflect.Interface:
+		return identical(a.Elem(), b.Elem())
+	case reflect.Slice:
+		return a.Pointer() == b.Pointer() && a.Len() == b.Len() && a.Cap() == b.Cap()
+	case reflect.Map:
+		return a.Pointer() == b.Pointer()
+	case reflect.Func:
+		// Pointer is the same for all closures of one function. A Value taken out of
+		// an interface holds the closure's own address, which a test pins.
+		return a.Convert(reflect.TypeFor[any]()).Elem() == b.Convert(reflect.TypeFor[any]()).Elem()
 	}
-	// Not Value.Pointer, which is the same for all closures of one function.
-	return bytesOf(a).Equal(bytesOf(b))
-}
-
-func bytesOf(v reflect.Value) reflect.Value {
-	array := reflect.ArrayOf(int(v.Type().Size()), reflect.TypeFor[byte]())
-	return reflect.NewAt(array, v.Addr().UnsafePointer()).Elem()
+	return a.Equal(b) || !a.Equal(a) && !b.Equal(b) // both NaN
 }

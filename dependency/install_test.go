@@ -35,7 +35,7 @@ func TestInstallRefusesAndChangesNothing(t *testing.T) {
 		"Manifold.Backoff.Initial is negativ": manifold{Key: "x", Backoff: retry.Backoff{Initial: -1}, Start: ok},
 		"manifold 2 of 2 is nil":              (*manifold)(nil),
 	} {
-		withRig(t, func(r *rig) {
+		withEngine(t, func(r *fixture) {
 			r.install(r.traced("b", keys("a")), r.traced("c", keys("b")))
 			before := r.Status()
 			assert.ErrorContains(r, r.Install(r.traced("good", nil), bad), want)
@@ -49,7 +49,7 @@ func TestInstallRefusesAndChangesNothing(t *testing.T) {
 }
 
 func TestNameCanChangeTypeOnceNothingUsesIt(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		const text dependency.Key[string] = "a"
 		r.install(r.traced("a", nil))
 		_, err := text.Get(r.ctx, r.Engine)
@@ -67,7 +67,7 @@ func TestNameCanChangeTypeOnceNothingUsesIt(t *testing.T) {
 }
 
 func TestUnknownKeyIsNotInstalled(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("b", keys("a")))
 		for _, name := range []key{"a", "nobody"} {
 			assert.ErrorIs(r, r.Restart(name), dependency.ErrNotInstalled)
@@ -79,8 +79,8 @@ func TestUnknownKeyIsNotInstalled(t *testing.T) {
 }
 
 func TestDyingEngineRefusesAtOnce(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil, lingers(time.Minute)))
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, slowToStop(time.Minute)))
 		r.cancel()
 		_, err := key("a").Get(r.ctx, r.Engine)
 		for _, err := range []error{err, r.Ready(r.ctx), r.Install(r.traced("b", nil)), r.Restart(key("a")), r.Uninstall(r.ctx, key("a"))} {
@@ -100,7 +100,7 @@ func TestNewEngineRefuses(t *testing.T) {
 }
 
 func TestEngineHasOneOwner(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		catacombtest.Own(r, r.Engine)
 		err := catacomb.Run(r.ctx, "second", func(_ context.Context, c *catacomb.Catacomb) error { return c.Add(r.Engine) })
 		assert.ErrorIs(r, err, catacomb.ErrOwned)

@@ -22,18 +22,18 @@ import (
 	"github.com/sexton/sexton/watcher"
 )
 
-// An unruly worker misbehaves in one of its methods.
-type unruly struct {
+// A faultyWorker misbehaves in one of its methods.
+type faultyWorker struct {
 	foreign
 	in func(method string)
 }
 
-func (u unruly) Kill() {
+func (u faultyWorker) Kill() {
 	u.foreign.Kill()
 	u.in("Kill")
 }
 
-func (u unruly) Report() catacomb.Report {
+func (u faultyWorker) Report() catacomb.Report {
 	u.in("Report")
 	return catacomb.Report{}
 }
@@ -51,7 +51,7 @@ func TestUserCodeNeverFreezesTheEngine(t *testing.T) {
 	for _, method := range []string{"Start", "Filter", "Kill", "Report", "log"} {
 		for _, how := range []string{"blocks", "panics", "exits"} {
 			t.Run(method+" "+how, func(t *testing.T) {
-				withRig(t, func(r *rig) {
+				withEngine(t, func(r *fixture) {
 					release := make(chan struct{})
 					var reached atomic.Bool
 					in := func(m string) {
@@ -70,9 +70,9 @@ func TestUserCodeNeverFreezesTheEngine(t *testing.T) {
 					e, err := dependency.NewEngine(ctx, dependency.Config{Backoff: exact})
 					require.NoError(r, err)
 
-					bad := yields("bad", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+					bad := workerManifold("bad", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
 						in("Start")
-						return unruly{newForeign(), in}, c.Go("fail", func(context.Context) error {
+						return faultyWorker{newForeign(), in}, c.Go("fail", func(context.Context) error {
 							time.Sleep(time.Second)
 							return errBoom
 						})
@@ -84,7 +84,7 @@ func TestUserCodeNeverFreezesTheEngine(t *testing.T) {
 					require.NoError(r, e.Install(bad))
 					synctest.Wait()
 					assert.Len(r, e.Report().Children, 1)
-					pass(2 * time.Second)
+					sleep(2 * time.Second)
 					require.True(r, reached.Load())
 
 					began := time.Now()
@@ -99,7 +99,7 @@ func TestUserCodeNeverFreezesTheEngine(t *testing.T) {
 
 					close(release)
 					assert.NotErrorAs(r, catacomb.Stop(r.within(time.Minute), e), new(*catacomb.StuckError))
-					pass(time.Minute)
+					sleep(time.Minute)
 				})
 			})
 		}
@@ -107,7 +107,7 @@ func TestUserCodeNeverFreezesTheEngine(t *testing.T) {
 }
 
 func TestBlockedFilterIsNamedByTheShutdown(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		m := r.traced("a", nil, fails(errBoom))
 		m.Filter = func(err error) error {
 			time.Sleep(time.Minute)
@@ -123,7 +123,7 @@ func TestBlockedFilterIsNamedByTheShutdown(t *testing.T) {
 }
 
 func TestADayOfBadCredentials(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		var open atomic.Int64
 		var refusal atomic.Pointer[error]
 		errDenied := errors.New("credentials refused")
@@ -147,10 +147,10 @@ func TestADayOfBadCredentials(t *testing.T) {
 				return 0, nil
 			}})
 
-		pass(time.Hour)
+		sleep(time.Hour)
 		goroutines, heap := runtime.NumGoroutine(), heapInUse()
 		for range 23 {
-			pass(time.Hour)
+			sleep(time.Hour)
 			assert.Equal(r, time.Minute, r.delay("provisioner"))
 			assert.ErrorIs(r, r.status("provisioner").LastError, errDenied)
 			assert.True(r, r.status("provisioner").NextStart.After(time.Now()))
@@ -163,7 +163,7 @@ func TestADayOfBadCredentials(t *testing.T) {
 
 		revoked := retry.Permanent(errDenied)
 		refusal.Store(&revoked)
-		pass(time.Hour)
+		sleep(time.Hour)
 		assert.Equal(r, dependency.Failed, r.state("provisioner"))
 		assert.Len(r, r.log.Find("parked"), 1)
 
@@ -210,7 +210,7 @@ func TestOneOfAThousandTenantsDisturbsNoOther(t *testing.T) {
 		synctest.Wait()
 		close(trouble)
 		require.NoError(t, tenants.Put(hanging, 1))
-		pass(90 * time.Second)
+		sleep(90 * time.Second)
 
 		statuses := tenants.Status()
 		assert.Equal(t, dependency.Stopping, statuses[hanging].State)

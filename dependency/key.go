@@ -18,7 +18,7 @@ type Input interface {
 	describe() typedName
 }
 
-// A typedName is a Key, with its type as a value.
+// A typedName is a Key with its type parameter as a reflect.Type.
 type typedName struct {
 	name string
 	typ  reflect.Type
@@ -39,13 +39,13 @@ func (k Key[T]) From(in Inputs) T {
 // Lookup returns the value of an optional input, and whether it is running. It
 // panics if the manifold did not declare k, which fails the run.
 func (k Key[T]) Lookup(in Inputs) (T, bool) {
-	i, found := slices.BinarySearchFunc(in.needs, string(k), func(n need, name string) int {
+	i, found := slices.BinarySearchFunc(in.declared, string(k), func(n inputDecl, name string) int {
 		return strings.Compare(n.name, name)
 	})
 	if !found {
 		panic(fmt.Errorf("input %q is not declared: list it in the manifold's Inputs or Optional", string(k)))
 	}
-	if err := in.needs[i].check(k.describe()); err != nil {
+	if err := in.declared[i].check(k.describe()); err != nil {
 		panic(err)
 	}
 	value, _ := in.values[i].value.(T) // a nil interface is a value too
@@ -60,7 +60,7 @@ func (k Key[T]) Lookup(in Inputs) (T, bool) {
 //
 // The value is good only as long as its run, which may end at any time.
 func (k Key[T]) Get(ctx context.Context, e *Engine) (T, error) {
-	value, err := e.get(ctx, k.describe())
+	value, err := e.s.get(ctx, string(k), func() (*node, error) { return e.find(k.describe(), (*node).isInstalled) })
 	typed, _ := value.(T)
 	return typed, err
 }
@@ -76,8 +76,8 @@ func (t typedName) check(other typedName) error {
 // Inputs holds the values of a manifold's inputs as they were when its run
 // began. Read them with [Key.From] and [Key.Lookup].
 type Inputs struct {
-	needs  []need // sorted by name
-	values []inputValue
+	declared []inputDecl // sorted by name
+	values   []inputValue
 }
 
 type inputValue struct {

@@ -14,7 +14,7 @@ import (
 	"github.com/sexton/sexton/retry"
 )
 
-// A Manifold tells an engine how to make a value, and what that takes.
+// A Manifold tells an engine how to make a value, and from which inputs.
 type Manifold[T any] struct {
 	Key Key[T]
 
@@ -31,11 +31,11 @@ type Manifold[T any] struct {
 	// owns it and ends with it. Any other value is good until c dies.
 	Start func(ctx context.Context, c *catacomb.Catacomb, in Inputs) (T, error)
 
-	// Filter, if set, replaces the first cause of a run's failure before the
-	// engine looks at it, say with [ErrBounce]. The cause is wrapped, so match it
-	// with [errors.Is]. Nil drops it, which leaves [catacomb.ErrEnded] if nobody
-	// asked the run to end. Filter also sees the error of a run that was asked
-	// to, which it cannot turn into a request such as ErrBounce.
+	// Filter, if set, replaces the first cause of a run's failure before the engine acts on
+	// it, say with [ErrBounce]. The cause is wrapped, so match it with [errors.Is].
+	// Returning nil drops it, which leaves [catacomb.ErrEnded] unless the run was asked to
+	// stop. Filter also sees the error of a run that was asked to stop, but cannot turn that
+	// into a request such as ErrBounce.
 	Filter func(error) error
 
 	// Backoff spaces the restarts after failures. If it is zero, the engine's is used.
@@ -48,28 +48,27 @@ type Manifold[T any] struct {
 
 // An AnyManifold is a [Manifold] of any type.
 type AnyManifold interface {
-	recipe(fallback retry.Backoff) (*recipe, error)
+	definition(fallback retry.Backoff) (*definition, error)
 }
 
-// A recipe is a manifold, or a set's key and spec, with the types taken out.
-// It does not change once it is installed.
-type recipe struct {
+// A definition is an immutable, type-erased manifold, or a set's key and spec.
+type definition struct {
 	typedName
 	policy
-	needs  []need // sorted by name
-	start  func(context.Context, *catacomb.Catacomb, Inputs) (any, error)
-	filter func(error) error
+	declared []inputDecl // sorted by name
+	start    func(context.Context, *catacomb.Catacomb, Inputs) (any, error)
+	filter   func(error) error
 }
 
-// A need is an input as declared.
-type need struct {
+// An inputDecl is a declared input.
+type inputDecl struct {
 	typedName
 	optional bool
 }
 
 var errNilKey = errors.New("a key is nil")
 
-func (m Manifold[T]) recipe(fallback retry.Backoff) (*recipe, error) {
+func (m Manifold[T]) definition(fallback retry.Backoff) (*definition, error) {
 	if m.Key == "" {
 		return nil, errors.New("Manifold.Key is empty")
 	}
@@ -77,15 +76,15 @@ func (m Manifold[T]) recipe(fallback retry.Backoff) (*recipe, error) {
 		return nil, fmt.Errorf("manifold %q: Manifold.Start is nil", string(m.Key))
 	}
 	policy, err := newPolicy("Manifold", cmp.Or(m.Backoff, fallback), m.Attempts)
-	needs, needsErr := needsOf(m.Inputs, m.Optional)
-	if err := cmp.Or(err, needsErr); err != nil {
+	declared, inputsErr := declareInputs(m.Inputs, m.Optional)
+	if err := cmp.Or(err, inputsErr); err != nil {
 		return nil, fmt.Errorf("manifold %q: %w", string(m.Key), err)
 	}
 	start := m.Start
-	return &recipe{
+	return &definition{
 		typedName: m.Key.describe(),
 		policy:    policy,
-		needs:     needs,
+		declared:  declared,
 		filter:    m.Filter,
 		start: func(ctx context.Context, c *catacomb.Catacomb, in Inputs) (any, error) {
 			return start(ctx, c, in)
@@ -100,8 +99,8 @@ func newPolicy(config string, b retry.Backoff, attempts int) (policy, error) {
 	return policy{b, attempts}, nil
 }
 
-func needsOf(required, optional []Input) ([]need, error) {
-	needs := make([]need, 0, len(required)+len(optional))
+func declareInputs(required, optional []Input) ([]inputDecl, error) {
+	declared := make([]inputDecl, 0, len(required)+len(optional))
 	for _, list := range []struct {
 		field    string
 		inputs   []Input
@@ -111,15 +110,15 @@ func needsOf(required, optional []Input) ([]need, error) {
 			if core.IsNil(input) || input.describe().name == "" {
 				return nil, fmt.Errorf("the key at Manifold.%s[%d] is empty", list.field, i)
 			}
-			needs = append(needs, need{input.describe(), list.optional})
+			declared = append(declared, inputDecl{input.describe(), list.optional})
 		}
 	}
-	slices.SortFunc(needs, func(a, b need) int { return strings.Compare(a.name, b.name) })
-	needs = slices.Compact(needs)
-	for i := 1; i < len(needs); i++ {
-		if a, b := needs[i-1], needs[i]; a.name == b.name {
+	slices.SortFunc(declared, func(a, b inputDecl) int { return strings.Compare(a.name, b.name) })
+	declared = slices.Compact(declared)
+	for i := 1; i < len(declared); i++ {
+		if a, b := declared[i-1], declared[i]; a.name == b.name {
 			return nil, cmp.Or(a.check(b.typedName), fmt.Errorf("%q is in both Manifold.Inputs and Optional", a.name))
 		}
 	}
-	return needs, nil
+	return declared, nil
 }

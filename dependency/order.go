@@ -18,8 +18,8 @@ type order struct {
 	steps      uint64 // of all searches so far, which also gives each its id
 }
 
-// A place is a node's part of the order.
-type place struct {
+// A position is a node's links and rank in the order.
+type position struct {
 	rank          uint64 // grows along the list
 	before, after *node
 

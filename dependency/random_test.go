@@ -25,7 +25,7 @@ var seeds = flag.Uint64("seeds", 40, "how many random graphs to run")
 // A model knows what is installed and which runs are live, and checks each start
 // and stop against that.
 type model struct {
-	*rig
+	*fixture
 	mu        sync.Mutex
 	rng       *rand.Rand
 	faulty    bool
@@ -44,9 +44,9 @@ type modelRun struct {
 
 type runKey = dependency.Key[*modelRun]
 
-// restsOnFailure reports whether r, or anything under it, failed by itself.
-func (r *modelRun) restsOnFailure() bool {
-	return r.failed || slices.ContainsFunc(r.uses, (*modelRun).restsOnFailure)
+// dependsOnFailure reports whether r, or anything under it, failed by itself.
+func (r *modelRun) dependsOnFailure() bool {
+	return r.failed || slices.ContainsFunc(r.uses, (*modelRun).dependsOnFailure)
 }
 
 // usersOf is called with mu held.
@@ -86,7 +86,7 @@ func (m *model) manifold(name key, d declaration) dependency.AnyManifold {
 
 			assert.NoError(m, c.OnDying("check", func(context.Context) error {
 				m.mu.Lock()
-				if !r.restsOnFailure() {
+				if !r.dependsOnFailure() {
 					assert.Empty(m, m.usersOf(r), "%s was stopped before its dependents", name)
 				}
 				m.mu.Unlock()
@@ -163,8 +163,8 @@ func (m *model) canRun(name key) bool {
 func TestRandomGraphsFollowTheModel(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			withRig(t, func(r *rig) {
-				m := &model{rig: r, rng: rand.New(rand.NewPCG(seed, 0)), faulty: true,
+			withEngine(t, func(r *fixture) {
+				m := &model{fixture: r, rng: rand.New(rand.NewPCG(seed, 0)), faulty: true,
 					installed: make(map[key]declaration), live: make(map[key]*modelRun)}
 				for range 100 {
 					m.step()
@@ -173,13 +173,13 @@ func TestRandomGraphsFollowTheModel(t *testing.T) {
 				m.mu.Lock()
 				m.faulty = false
 				m.mu.Unlock()
-				pass(time.Hour)
+				sleep(time.Hour)
 				for name, st := range m.Status() {
 					if st.State == dependency.Failed || st.State == dependency.Resting {
 						require.NoError(r, m.Restart(runKey(name)))
 					}
 				}
-				pass(time.Hour)
+				sleep(time.Hour)
 
 				require.Len(r, m.Status(), len(m.installed))
 				for name, d := range m.installed {

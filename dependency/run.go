@@ -10,65 +10,104 @@ import (
 	"github.com/sexton/sexton/internal/core"
 )
 
-// slowStart is how long a Start, or the wait for an input to be installed, may
-// take before it is logged.
+// slowStart is how long a Start, or a missing input, may last before it is logged.
 const slowStart = 10 * time.Second
 
-// A run is one life of a manifold or of a set's member: a catacomb, from the call
-// of Start until the error it died with has been judged.
+// A run is one instance of a manifold or of a set's member: a catacomb, from the call of
+// Start until its exit has been handled.
 type run struct {
-	c      catacomb.Catacomb
-	inv    core.Invocation
-	s      *supervisor
-	node   *node
-	recipe *recipe
-	began  time.Time
+	c     catacomb.Catacomb
+	inv   core.Invocation
+	s     *supervisor
+	node  *node
+	def   *definition
+	began time.Time
 
 	// The rest is guarded by s.mu.
 	value   any
 	readyAt time.Time    // when Start returned the value
 	uses    []edge[*run] // from the runs of its inputs
-	users   edges[*run]  // to the runs that got its value and are not dead
+	users   edges[*run]  // to the live runs that have its value as an input
 
-	asked    bool // the supervisor killed it before it began dying
-	dying    bool
-	rushed   bool // its users have been killed without waiting their turn
-	released bool // its cleanups may run
-	final    bool // it began dying during the supervisor's shutdown
-	disowned bool // its node was uninstalled, so the node's record is not its own
-	ending   ending
-	slow     *time.Timer // calls judgeEarly; nil once it is dead
-	early    *earlyCause
+	phase       phase
+	reason      stopReason // set once, as it leaves phaseAlive
+	uninstalled bool       // so it must not change its node's counts or last error
+	exit        exitInfo
+	slow        *time.Timer // calls handleSlowExit
+	early       *earlyFailure
 
-	done   signal // fired as it leaves its node
+	done   signal // fired when it is detached from its node
 	result error  // set before done is fired
 }
 
-// launch begins a run of n. It is called with mu held.
-func (s *supervisor) launch(n *node) {
-	r := &run{s: s, node: n, recipe: n.recipe}
-	in := Inputs{needs: n.recipe.needs, values: make([]inputValue, len(n.inputs))}
-	r.uses = make([]edge[*run], 0, len(n.inputs))
-	for i, e := range n.inputs {
-		if e.from.state == Running {
-			used := e.from.run
-			in.values[i] = inputValue{used.value, true}
-			r.uses = append(r.uses, edge[*run]{from: used, to: r})
-			used.users.add(&r.uses[len(r.uses)-1])
-		}
-	}
-	n.run = r
-	n.starts++
-	s.runs++
-	s.enter(n, Starting)
-	r.began = n.since
+// A phase is how far a run has got. It only moves forward:
+//
+//	alive ──▶ killed ──▶ dying ──▶ cleanup ──▶ dead
+//	  └────────────────────▲
+type phase uint8
 
-	r.inv = core.Invocation{Context: s.base, Hold: true, OnDying: r.onDying, OnDead: r.onDead}
-	s.mustInvoke(&r.inv, n.name, &r.c, func(ctx context.Context) error { return r.start(ctx, in) })
+const (
+	phaseAlive   phase = iota
+	phaseKilled        // the supervisor has decided to kill it
+	phaseDying         // its catacomb is dying, and its Defers wait for its users
+	phaseCleanup       // its users are dead, so its Defers may run
+	phaseDead
+)
+
+// A stopReason is why a run left phaseAlive.
+type stopReason uint8
+
+const (
+	stopRequested  stopReason = iota + 1 // the supervisor killed it
+	stopUnexpected                       // it failed or ended by itself
+	stopInShutdown                       // likewise, but the supervisor was shutting down
+)
+
+// advance makes every change of a run's phase, and reports whether there was one.
+// Only the first reason counts. It is called with mu held.
+func (r *run) advance(to phase, reason stopReason) bool {
+	if to <= r.phase {
+		return false
+	}
+	if r.phase == phaseAlive {
+		r.reason = reason
+	}
+	switch r.phase = to; to {
+	case phaseKilled:
+		r.s.toKill = append(r.s.toKill, r)
+	case phaseCleanup:
+		r.inv.Scope.Release()
+	}
+	return true
 }
 
-// mustInvoke starts a supervised catacomb. With a new site, and a context that
-// never ends, Invoke has no way to fail and calls nothing back.
+// stopIfUnused kills a Stopping run that has no users left, or lets its Defers run
+// if it is dying already.
+func (r *run) stopIfUnused() {
+	switch {
+	case len(r.users) > 0 || r.node.state != Stopping:
+	case r.phase < phaseDying:
+		r.advance(phaseKilled, stopRequested)
+	default:
+		r.advance(phaseCleanup, r.reason)
+	}
+}
+
+// killDependents kills at once every run that uses r's value, at any depth. It skips
+// a run that is past phaseAlive, whose users have all been killed already.
+func (r *run) killDependents() {
+	for todo := []*run{r}; len(todo) > 0; {
+		r, todo = todo[len(todo)-1], todo[:len(todo)-1]
+		for _, e := range r.users {
+			if e.to.advance(phaseKilled, stopRequested) {
+				todo = append(todo, e.to)
+			}
+		}
+	}
+}
+
+// mustInvoke starts a supervised catacomb. Given a new site and a context that never
+// ends, Invoke cannot fail and runs no callback, so mu may be held.
 func (s *supervisor) mustInvoke(inv *core.Invocation, name string, c *catacomb.Catacomb, work func(context.Context) error) {
 	if err := catacomb.Invoke(inv, catacomb.Plan{Name: name, Site: c, Work: work}); err != nil {
 		panic(err)
@@ -79,22 +118,16 @@ func (s *supervisor) mustInvoke(inv *core.Invocation, name string, c *catacomb.C
 func (r *run) start(ctx context.Context, in Inputs) error {
 	value, err := r.callStart(ctx, in)
 	w, owned := value.(catacomb.Worker)
-	owned = owned && !core.IsNil(w) && w != catacomb.Worker(&r.c) && !in.holds(value)
+	owned = owned && !core.IsNil(w) && w != catacomb.Worker(&r.c) && !in.contains(value)
 
+	if owned && err != nil {
+		defer r.inv.Scope.Bind(w) //nolint:errcheck // only to stop it: it may be half built
+	} else if owned {
+		err = r.inv.Scope.Bind(w)
+	}
 	if err != nil {
 		r.failStart(ctx, err)
-		if owned {
-			_ = r.inv.Scope.Bind(w) // only to stop it: it may be half made
-		}
-		return nil
-	}
-	if owned {
-		if err := r.inv.Scope.Bind(w); err != nil {
-			r.failStart(ctx, err)
-			return nil
-		}
-	}
-	if r.publish(value) {
+	} else if r.publish(value) {
 		core.Log(ctx, slog.LevelInfo, "running again")
 	}
 	return nil
@@ -105,14 +138,14 @@ func (r *run) callStart(ctx context.Context, in Inputs) (any, error) {
 		core.Log(ctx, slog.LevelInfo, "still starting", "for", slowStart, "status", r.inv.Scope.Status())
 	})
 	defer slow.Stop()
-	return r.recipe.start(ctx, &r.c, in)
+	return r.def.start(ctx, &r.c, in)
 }
 
-// failStart fails the run, unless Start was only giving way to a stop.
+// failStart fails the run, unless a stop interrupted Start.
 func (r *run) failStart(ctx context.Context, err error) {
 	interrupted := core.Stopping(r.s.scope)
 	r.s.mu.Lock()
-	interrupted = interrupted || r.asked
+	interrupted = interrupted || r.reason == stopRequested
 	r.s.mu.Unlock()
 	if !interrupted {
 		r.c.Fail(err)
@@ -126,81 +159,35 @@ func (r *run) failStart(ctx context.Context, err error) {
 	core.Log(ctx, level, "start was interrupted", "error", err)
 }
 
-// publish hands the value out, if the run is still wanted. It reports whether
-// that is a recovery worth logging.
-func (r *run) publish(value any) (recovered bool) {
-	s, n := r.s, r.node
-	s.mu.Lock()
-	defer s.unlock()
-	if n.state != Starting {
-		return false
-	}
-	s.enter(n, Running)
-	r.value, r.readyAt = value, n.since
-	s.disturbDependents(n)
-	recovered, n.troubled = n.troubled, false
-	return recovered
-}
-
-// proceed takes a retired run as far as its users allow: it is killed, and then
-// its cleanups may run, once they are all dead. It is called with mu held.
-func (r *run) proceed() {
-	switch {
-	case len(r.users) > 0 || r.node.state != Stopping:
-	case !r.dying:
-		r.kill()
-	case !r.released:
-		r.released = true
-		r.inv.Scope.Release()
-	}
-}
-
-func (r *run) kill() {
-	if !r.asked && !r.dying {
-		r.asked = true
-		r.s.toKill = append(r.s.toKill, r)
-	}
-}
-
 // onDying is called as the run's catacomb starts dying, whoever began it.
 func (r *run) onDying() {
 	s, n := r.s, r.node
-	final := core.Stopping(s.scope)
+	reason := stopUnexpected
+	if core.Stopping(s.scope) {
+		reason = stopInShutdown
+	}
 	s.mu.Lock()
 	defer s.unlock()
 	now := time.Now()
-	r.dying, r.final, r.ending.lived = true, final, now.Sub(r.began)
+	r.advance(phaseDying, reason)
+	r.exit.lived = now.Sub(r.began)
 	if !r.readyAt.IsZero() {
-		r.ending.ran = now.Sub(r.readyAt)
+		r.exit.ran = now.Sub(r.readyAt)
 	}
-	if r.recipe.steady(r.ending.ran) && !r.disowned {
-		n.tally.failures = 0
+	if r.def.resetsFailures(r.exit.ran) && !r.uninstalled {
+		n.counts.failures = 0
 	}
-	if r.ending.ran >= maxReminder {
-		n.pacers = nil // no sooner, or a run that flaps would fill the log
+	if r.exit.ran >= maxLogInterval {
+		n.logLimiters = nil // no sooner, or a run that flaps would fill the log
 	}
-	if !r.asked {
-		r.rush()
+	if r.reason != stopRequested {
+		r.killDependents()
 	}
-	if !r.asked && !final {
-		r.slow = time.AfterFunc(slowEnd, r.judgeEarly)
+	if r.reason == stopUnexpected {
+		r.slow = time.AfterFunc(slowStop, r.handleSlowExit)
 	}
-	if s.retire(n) {
-		s.disturbDependents(n)
-	}
-}
-
-// rush kills every run that rests on r, whose value has gone bad under them.
-func (r *run) rush() {
-	for todo := []*run{r}; len(todo) > 0; {
-		r, todo = todo[len(todo)-1], todo[:len(todo)-1]
-		if !r.rushed {
-			r.rushed = true
-			for _, e := range r.users {
-				e.to.kill()
-				todo = append(todo, e.to)
-			}
-		}
+	if s.beginStop(n) {
+		s.invalidateDependents(n)
 	}
 }
 
@@ -208,36 +195,39 @@ func (r *run) rush() {
 func (r *run) onDead(err error) {
 	s := r.s
 	s.mu.Lock()
+	r.advance(phaseDead, r.reason)
 	for i := range r.uses {
-		e := &r.uses[i]
-		e.from.users.remove(e)
-		e.from.proceed()
+		input := r.uses[i].from
+		if input.users.remove(&r.uses[i]); len(input.users) == 0 && input.node.state == Stopping {
+			input.node.stopTurn = time.Now()
+			input.stopIfUnused()
+		}
 	}
 	if r.slow != nil {
 		r.slow.Stop()
 	}
 	r.uses, r.value, r.slow = nil, nil, nil
 	s.unlock()
-	r.judge(err)
+	r.handleExit(err)
 }
 
 // stopError returns what went wrong in stopping a run that is done.
 func (r *run) stopError() error {
-	if r.asked {
+	if r.reason == stopRequested {
 		return r.result
 	}
 	return nil
 }
 
-// stuck says who is keeping r from ending: the runs that rest on it and are
-// not themselves waiting for a user.
+// stuck returns a StuckError for the runs that keep r from ending: those among r and its
+// transitive users that have no users themselves.
 func (r *run) stuck(cause error) error {
-	var culprits []*run
+	var blockers []*run
 	r.s.mu.Lock()
 	seen := map[*run]bool{r: true}
-	for todo := []*run{r}; len(todo) > 0 && len(culprits) < maxTraces; todo = todo[1:] {
+	for todo := []*run{r}; len(todo) > 0 && len(blockers) < maxTraces; todo = todo[1:] {
 		if len(todo[0].users) == 0 {
-			culprits = append(culprits, todo[0])
+			blockers = append(blockers, todo[0])
 		}
 		for _, e := range todo[0].users {
 			if !seen[e.to] {
@@ -249,8 +239,8 @@ func (r *run) stuck(cause error) error {
 	r.s.mu.Unlock()
 
 	all := &catacomb.StuckError{Cause: cause}
-	for _, culprit := range culprits {
-		if one := new(catacomb.StuckError); errors.As(core.Blocked(&culprit.c), &one) {
+	for _, blocker := range blockers {
+		if one := new(catacomb.StuckError); errors.As(core.Blocked(&blocker.c), &one) {
 			all.Workers = append(all.Workers, one.Workers...)
 		}
 	}

@@ -58,7 +58,7 @@ type Set[K comparable, S, T any] struct {
 // A member is a key's node, for as long as that is in the graph.
 type member[S any] struct {
 	*node
-	spec S // of node.recipe
+	spec S // that node.def was made from
 }
 
 // NewSet returns an empty set. A bad config fails its registration.
@@ -120,8 +120,8 @@ func (s *Set[K, S, T]) Sync(specs map[K]S) error { return s.apply(specs, true) }
 // [ErrNotInstalled].
 func (s *Set[K, S, T]) Delete(key K) error { return s.change(key, s.s.uninstall) }
 
-// Restart stops a member and starts it again, with its count of failures
-// cleared. It ends a backoff, a rest or a parking.
+// Restart stops a member and starts it again with its failure count reset. It also
+// restarts one that is [BackingOff], [Resting] or [Failed].
 func (s *Set[K, S, T]) Restart(key K) error { return s.change(key, s.s.restart) }
 
 // Get returns a member's value. It waits until the member is running, through
@@ -131,7 +131,7 @@ func (s *Set[K, S, T]) Restart(key K) error { return s.change(key, s.s.restart) 
 // The value is good only as long as its run, which may end at any time.
 func (s *Set[K, S, T]) Get(ctx context.Context, key K) (T, error) {
 	var value any
-	name, err := s.admit(key)
+	name, err := s.checkKey(key)
 	if err == nil {
 		value, err = s.s.get(ctx, name, func() (*node, error) { return s.find(key, name) })
 	}
@@ -139,9 +139,9 @@ func (s *Set[K, S, T]) Get(ctx context.Context, key K) (T, error) {
 	return typed, err
 }
 
-// admit checks that the set is registered and that key can be one, and names it.
-// The name is user code to get, so this comes before the lock.
-func (s *Set[K, S, T]) admit(key K) (name string, err error) {
+// checkKey checks that the set is registered and the key valid, and returns the key's name.
+// That may call a String method, so it must not be called with mu held.
+func (s *Set[K, S, T]) checkKey(key K) (name string, err error) {
 	if err := s.inert.Check(); err != nil {
 		return "", err
 	}
@@ -152,7 +152,7 @@ func (s *Set[K, S, T]) admit(key K) (name string, err error) {
 	return name, nil
 }
 
-// keyName does not look behind a pointer, at fields that may be changing or secret.
+// keyName never follows a pointer: its target may be changing, or secret.
 func keyName[K comparable](key K) string {
 	v := any(key)
 	if _, named := v.(fmt.Stringer); !named && reflect.ValueOf(v).Kind() == reflect.Pointer {
@@ -170,7 +170,7 @@ func (s *Set[K, S, T]) find(key K, name string) (*node, error) {
 }
 
 func (s *Set[K, S, T]) change(key K, f func(*node)) error {
-	name, err := s.admit(key)
+	name, err := s.checkKey(key)
 	if err != nil {
 		return err
 	}
@@ -185,41 +185,41 @@ func (s *Set[K, S, T]) change(key K, f func(*node)) error {
 	return err
 }
 
-// An edit is a spec to put, and what is known of how it compares with the old.
-type edit[K comparable, S any] struct {
+// A specUpdate is a spec to put, and how it compares with the current one.
+type specUpdate[K comparable, S any] struct {
 	key       K
 	name      string
 	spec, old S
-	against   *recipe // that old came from
+	against   *definition // that old came from
 	compared  bool
 	same      bool
 }
 
-// apply puts the specs in one step. Equal is user code, so it is called between
-// turns at the lock, until no spec has changed under it.
+// apply puts the specs atomically. Equal is user code, so it is called with mu released,
+// and again if a spec has changed meanwhile.
 func (s *Set[K, S, T]) apply(specs map[K]S, exactly bool) error {
 	if err := s.inert.Check(); err != nil {
 		return err
 	}
-	edits := make([]edit[K, S], 0, len(specs))
+	updates := make([]specUpdate[K, S], 0, len(specs))
 	for key, spec := range specs {
-		name, err := s.admit(key)
+		name, err := s.checkKey(key)
 		if err != nil {
 			return err
 		}
-		edits = append(edits, edit[K, S]{key: key, name: name, spec: spec, compared: true})
+		updates = append(updates, specUpdate[K, S]{key: key, name: name, spec: spec, compared: true})
 	}
 	for {
 		if err := s.s.lock(); err != nil {
 			return err
 		}
-		if s.refresh(edits) {
+		if s.refresh(updates) {
 			break
 		}
 		s.s.mu.Unlock()
-		for i := range edits {
-			if e := &edits[i]; !e.compared {
-				e.same, e.compared = s.cfg.Equal(e.old, e.spec), true
+		for i := range updates {
+			if u := &updates[i]; !u.compared {
+				u.same, u.compared = s.cfg.Equal(u.old, u.spec), true
 			}
 		}
 	}
@@ -232,23 +232,23 @@ func (s *Set[K, S, T]) apply(specs map[K]S, exactly bool) error {
 			}
 		}
 	}
-	for _, e := range edits {
-		if !e.same {
-			s.put(e.key, e.name, e.spec)
+	for _, u := range updates {
+		if !u.same {
+			s.put(u.key, u.name, u.spec)
 		}
 	}
 	return nil
 }
 
-// refresh reports whether each edit has been compared with the spec now in force.
-func (s *Set[K, S, T]) refresh(edits []edit[K, S]) bool {
+// refresh reports whether each update has been compared with the current spec.
+func (s *Set[K, S, T]) refresh(updates []specUpdate[K, S]) bool {
 	fresh := true
-	for i := range edits {
-		e := &edits[i]
-		if m := s.members[e.key]; m == nil || !m.isInstalled() {
-			e.against, e.same = nil, false
-		} else if m.recipe != e.against {
-			e.against, e.old, e.compared, fresh = m.recipe, m.spec, false, false
+	for i := range updates {
+		u := &updates[i]
+		if m := s.members[u.key]; m == nil || !m.isInstalled() {
+			u.against, u.same = nil, false
+		} else if m.def != u.against {
+			u.against, u.old, u.compared, fresh = m.def, m.spec, false, false
 		}
 	}
 	return fresh
@@ -256,7 +256,7 @@ func (s *Set[K, S, T]) refresh(edits []edit[K, S]) bool {
 
 // put is called with the lock held.
 func (s *Set[K, S, T]) put(key K, name string, spec S) {
-	r := &recipe{
+	def := &definition{
 		policy: s.policy,
 		start: func(ctx context.Context, c *catacomb.Catacomb, _ Inputs) (any, error) {
 			return s.cfg.Start(ctx, c, key, spec)
@@ -265,23 +265,21 @@ func (s *Set[K, S, T]) put(key K, name string, spec S) {
 	m := s.members[key]
 	if m == nil {
 		m = new(member[S])
-		s.members[key] = m
-		// Keys that differ can print alike.
-		r.name = name
-		for i := 2; s.s.nodes[r.name] != nil; i++ {
-			r.name = fmt.Sprintf("%s#%d", name, i)
+		s.members[key], def.name = m, name
+		for i := 2; s.s.nodes[def.name] != nil; i++ { // different keys can print alike
+			def.name = fmt.Sprintf("%s#%d", name, i)
 		}
 	} else {
-		r.name = m.name
+		def.name = m.name
 	}
 
 	m.spec = spec
 	if m.node != nil && m.isInstalled() {
-		m.recipe = r
-		s.s.disturb(m.node)
+		m.def = def
+		s.s.invalidate(m.node)
 		return
 	}
-	nodes, _ := s.s.install(r) // with a free name and no inputs, it cannot fail
+	nodes, _ := s.s.install(def) // with a free name and no inputs, it cannot fail
 	m.node = nodes[0]
-	m.onForget = func() { delete(s.members, key) }
+	m.onRemove = func() { delete(s.members, key) }
 }

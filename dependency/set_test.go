@@ -25,7 +25,7 @@ type (
 
 // set returns a registered set of traced members, whose values are the sums of
 // their specs.
-func (r *rig) set(cfg setConfig, also ...starter) *set {
+func (r *fixture) set(cfg setConfig, also ...starter) *set {
 	cfg.Backoff = exact
 	cfg.Start = func(ctx context.Context, c *catacomb.Catacomb, name string, spec []int) (sum int, err error) {
 		for _, n := range spec {
@@ -65,7 +65,7 @@ func TestBadSetConfigFailsTheRegistration(t *testing.T) {
 }
 
 func TestSyncTouchesOnlyWhatChanged(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		s := r.set(setConfig{})
 		require.NoError(r, s.Sync(map[string][]int{"same": {1}, "changed": {1}, "gone": {1}}))
 		r.drain()
@@ -80,7 +80,7 @@ func TestSyncTouchesOnlyWhatChanged(t *testing.T) {
 }
 
 func TestEqualDecidesAndRunsOutsideTheLock(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		var s *set
 		s = r.set(setConfig{Equal: func(a, b []int) bool { return len(s.Status()) > 0 && len(a) == len(b) }})
 		for _, spec := range [][]int{{1}, {2}, {1, 2}} {
@@ -92,7 +92,7 @@ func TestEqualDecidesAndRunsOutsideTheLock(t *testing.T) {
 }
 
 func TestConcurrentPutsOfOneSpecStartOneRun(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		s := r.set(setConfig{})
 		var puts sync.WaitGroup
 		for range 20 {
@@ -115,8 +115,8 @@ func TestChangesNeverBlockNorOverlapNorShowTheOldRun(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
-				s := r.set(setConfig{}, lingers(time.Second))
+			withEngine(t, func(r *fixture) {
+				s := r.set(setConfig{}, slowToStop(time.Second))
 				require.NoError(r, s.Put("a", []int{1}))
 				r.drain()
 				began := time.Now()
@@ -133,7 +133,7 @@ func TestChangesNeverBlockNorOverlapNorShowTheOldRun(t *testing.T) {
 }
 
 func TestChangesAreSafeUnderALockThatMembersTake(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		s := r.set(setConfig{})
 		require.NoError(r, s.Put("a", nil))
 		r.drain()
@@ -149,8 +149,8 @@ func TestChangesAreSafeUnderALockThatMembersTake(t *testing.T) {
 }
 
 func TestAbsentKeyIsNotInstalled(t *testing.T) {
-	withRig(t, func(r *rig) {
-		s := r.set(setConfig{}, lingers(time.Minute), fails(errBoom))
+	withEngine(t, func(r *fixture) {
+		s := r.set(setConfig{}, slowToStop(time.Minute), fails(errBoom))
 		require.NoError(r, s.Put("a", nil))
 		time.AfterFunc(time.Second, func() { assert.NoError(r, s.Delete("a")) })
 		began := time.Now()
@@ -164,11 +164,11 @@ func TestAbsentKeyIsNotInstalled(t *testing.T) {
 }
 
 func TestMembersFailAloneAndANewSpecRevivesThem(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		s := r.set(setConfig{Attempts: 2})
 		require.NoError(r, s.Sync(map[string][]int{"a": nil, "b": nil}))
 		for range 2 {
-			pass(time.Second)
+			sleep(time.Second)
 			r.run("a").Fail(errBoom)
 		}
 		_, err := s.Get(r.ctx, "a")
@@ -184,21 +184,21 @@ func TestMembersFailAloneAndANewSpecRevivesThem(t *testing.T) {
 }
 
 func TestMemberRemovesItselfButNotItsSuccessor(t *testing.T) {
-	withRig(t, func(r *rig) {
-		s := r.set(setConfig{}, lingers(time.Second))
+	withEngine(t, func(r *fixture) {
+		s := r.set(setConfig{}, slowToStop(time.Second))
 		require.NoError(r, s.Sync(map[string][]int{"done": nil, "replaced": nil}))
 		synctest.Wait()
 		r.run("done").Fail(dependency.ErrUninstall)
 		r.run("replaced").Fail(dependency.ErrUninstall)
 		require.NoError(r, s.Put("replaced", []int{1}))
-		pass(time.Second)
+		sleep(time.Second)
 		assert.NotContains(r, s.Status(), "done")
 		assert.Equal(r, dependency.Running, s.Status()["replaced"].State)
 	})
 }
 
 func TestFatalStopsTheSet(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		s := r.set(setConfig{}, fails(dependency.Fatal(errBoom)))
 		require.NoError(r, s.Put("a", nil))
 		assert.ErrorIs(r, catacombtest.Died(r, s), errBoom)
@@ -255,7 +255,7 @@ func TestKeysThatComeAndGoLeaveNothing(t *testing.T) {
 }
 
 func TestNewSpecCutsTheDelayAndKeepsTheCount(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		s := r.set(setConfig{}, fails(errBoom))
 		for spec := range 3 {
 			require.NoError(r, s.Put("a", []int{spec}))

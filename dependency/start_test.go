@@ -18,7 +18,7 @@ import (
 )
 
 func TestCleanStartCallsEachStartOnceAfterItsInputs(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("d", keys("b", "c")), r.traced("c", keys("a", "b")), r.traced("b", keys("a")))
 		assert.Empty(r, r.drain())
 		assert.Equal(r, []string{"a", "b"}, r.status("c").BlockedOn)
@@ -31,7 +31,7 @@ func TestCleanStartCallsEachStartOnceAfterItsInputs(t *testing.T) {
 }
 
 func TestOptionalInputIsNotWaitedForAndRestartsOnEachChange(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		m := manifold{Key: "b", Optional: keys("a"), Start: func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (int, error) {
 			r.note(fmt.Sprint(key("a").Lookup(in)))
 			return 0, nil
@@ -52,7 +52,7 @@ func TestReadingAnInputWronglyFailsTheRun(t *testing.T) {
 		`"absent" is optional`:           func(in dependency.Inputs) { key("absent").From(in) },
 		`with two types, int and string`: func(in dependency.Inputs) { dependency.Key[string]("a").From(in) },
 	} {
-		withRig(t, func(r *rig) {
+		withEngine(t, func(r *fixture) {
 			r.install(r.traced("a", nil), manifold{Key: "b", Inputs: keys("a"), Optional: keys("absent"),
 				Start: func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (int, error) {
 					read(in)
@@ -66,7 +66,7 @@ func TestReadingAnInputWronglyFailsTheRun(t *testing.T) {
 
 func TestNilInterfaceIsAValue(t *testing.T) {
 	const reader dependency.Key[io.Reader] = "reader"
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(
 			dependency.Manifold[io.Reader]{Key: reader, Start: func(context.Context, *catacomb.Catacomb, dependency.Inputs) (io.Reader, error) {
 				return nil, nil
@@ -80,16 +80,16 @@ func TestNilInterfaceIsAValue(t *testing.T) {
 }
 
 func TestBlockingStartIsAGateAndIsLogged(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		open := make(chan struct{})
 		r.install(r.traced("work", keys("gate")), r.traced("other", nil), manifold{Key: "gate",
 			Start: func(context.Context, *catacomb.Catacomb, dependency.Inputs) (int, error) {
 				<-open
 				return 0, nil
 			}})
-		pass(9 * time.Second)
+		sleep(9 * time.Second)
 		assert.Empty(r, r.log.Entries())
-		pass(time.Hour)
+		sleep(time.Hour)
 		require.Len(r, r.log.Entries(), 1)
 		assert.Equal(r, "e/gate", r.log.Find("still starting")[0].Attrs["worker"])
 		assert.Equal(r, []string{"+other"}, r.drain())
@@ -101,11 +101,11 @@ func TestBlockingStartIsAGateAndIsLogged(t *testing.T) {
 }
 
 func TestInputThatNobodyInstallsIsLogged(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("b", keys("typo", "late")))
-		pass(9 * time.Second)
+		sleep(9 * time.Second)
 		r.install(r.traced("late", nil))
-		pass(time.Hour)
+		sleep(time.Hour)
 		entries := r.log.Find("not installed")
 		require.Len(r, entries, 1)
 		assert.Equal(r, "typo", entries[0].Attrs["input"])
@@ -114,9 +114,9 @@ func TestInputThatNobodyInstallsIsLogged(t *testing.T) {
 }
 
 func TestStartThatFailsHalfwayLeavesNothing(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		var added, forgotten, returned *embedded
-		r.install(yields("a", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+		r.install(workerManifold("a", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
 			added, _ = newEmbedded(ctx, nil)
 			forgotten, _ = newEmbedded(ctx, nil)
 			returned, _ = newEmbedded(context.Background(), nil)
@@ -131,13 +131,13 @@ func TestStartThatFailsHalfwayLeavesNothing(t *testing.T) {
 }
 
 func TestStartsContextLivesAsLongAsTheRun(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		var got context.Context
 		r.install(r.traced("a", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 			got = ctx
 			return 0, c.Go("job", func(context.Context) error { return nil })
 		}))
-		pass(time.Hour)
+		sleep(time.Hour)
 		require.NoError(r, got.Err())
 		require.NoError(r, r.Uninstall(r.ctx, key("a")))
 		assert.Error(r, got.Err())
@@ -151,7 +151,7 @@ func TestReturnedWorkerEndsTheRun(t *testing.T) {
 			if end == nil {
 				want = catacomb.ErrEnded
 			}
-			withRig(t, func(r *rig) {
+			withEngine(t, func(r *fixture) {
 				var f foreign
 				var e *embedded
 				own := func(c *catacomb.Catacomb, w catacomb.Worker) (catacomb.Worker, error) {
@@ -161,11 +161,11 @@ func TestReturnedWorkerEndsTheRun(t *testing.T) {
 					return w, nil
 				}
 				r.install(
-					yields("foreign", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+					workerManifold("foreign", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
 						f = newForeign()
 						return own(c, f)
 					}),
-					yields("embedded", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+					workerManifold("embedded", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
 						e, _ = newEmbedded(ctx, nil)
 						return own(c, e)
 					}))
@@ -182,12 +182,12 @@ func TestReturnedWorkerEndsTheRun(t *testing.T) {
 }
 
 func TestEmbeddedWorkerEndsTheRunAsItStartsDying(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		var w *embedded
 		r.install(
-			yields("a", nil, func(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error) {
+			workerManifold("a", nil, func(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error) {
 				w, _ = newEmbedded(ctx, nil)
-				_, _ = lingers(time.Minute)(ctx, &w.Catacomb, in)
+				_, _ = slowToStop(time.Minute)(ctx, &w.Catacomb, in)
 				// This comes first in time, and must not be taken for the cause.
 				return w, c.OnDying("quick", func(context.Context) error { return dependency.Fatal(io.EOF) })
 			}),
@@ -196,7 +196,7 @@ func TestEmbeddedWorkerEndsTheRunAsItStartsDying(t *testing.T) {
 		w.Fail(dependency.ErrMissing)
 		assert.Equal(r, []string{"-b"}, r.drain())
 		assert.Equal(r, dependency.Stopping, r.state("a"))
-		pass(time.Minute)
+		sleep(time.Minute)
 		assert.Equal(r, dependency.Resting, r.state("a"))
 		assert.ErrorIs(r, r.status("a").LastError, io.EOF)
 	})
@@ -207,13 +207,13 @@ func TestInputThatIsPassedOnIsNotOwned(t *testing.T) {
 		func(context.Context) catacomb.Worker { return newForeign() },
 		func(ctx context.Context) catacomb.Worker { w, _ := newEmbedded(ctx, nil); return w },
 	} {
-		withRig(t, func(r *rig) {
+		withEngine(t, func(r *fixture) {
 			const a, b dependency.Key[catacomb.Worker] = "a", "b"
 			r.install(
-				yields("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+				workerManifold("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
 					return build(ctx), nil
 				}),
-				yields("b", []dependency.Input{a}, func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error) {
+				workerManifold("b", []dependency.Input{a}, func(_ context.Context, _ *catacomb.Catacomb, in dependency.Inputs) (catacomb.Worker, error) {
 					return a.From(in), nil
 				}))
 			require.NoError(r, r.Restart(b))
@@ -224,20 +224,20 @@ func TestInputThatIsPassedOnIsNotOwned(t *testing.T) {
 }
 
 func TestWorkerOfTheSameTypeAsAnInputIsOwned(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		var last foreign
 		build := func(context.Context, *catacomb.Catacomb, dependency.Inputs) (catacomb.Worker, error) {
 			last = newForeign()
 			return last, nil
 		}
-		r.install(yields("a", nil, build), yields("b", []dependency.Input{dependency.Key[catacomb.Worker]("a")}, build))
+		r.install(workerManifold("a", nil, build), workerManifold("b", []dependency.Input{dependency.Key[catacomb.Worker]("a")}, build))
 		last.end(errBoom)
 		assert.ErrorIs(r, r.status("b").LastError, errBoom)
 	})
 }
 
 func TestIdlePlainValuesCostNoGoroutine(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		synctest.Wait()
 		before := runtime.NumGoroutine()
 		for i := range 200 {

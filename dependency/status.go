@@ -9,19 +9,19 @@ import (
 	"github.com/sexton/sexton/internal/core"
 )
 
-// A State is where a manifold, or a set's member, is in its life.
+// A State is the lifecycle state of a manifold, or of a set's member.
 type State string
 
-// The states. The package's documentation draws how they follow each other.
+// The states. The package's documentation has a diagram of the transitions.
 const (
-	Waiting    State = "waiting"     // for a required input
-	Starting   State = "starting"    // Start has not returned
-	Running    State = "running"     // its value is handed out
-	Stopping   State = "stopping"    // its run is ending, or will once its dependents have
-	BackingOff State = "backing off" // until NextStart
-	Resting    State = "resting"     // after ErrMissing, until an input changes
-	Failed     State = "failed"      // parked, until an input changes or Restart
-	Stopped    State = "stopped"     // the engine or set has shut down
+	Waiting    State = core.StateWaiting    // "waiting": for a required input
+	Starting   State = core.StateStarting   // "starting": Start has not returned
+	Running    State = core.StateRunning    // "running": its value is handed out
+	Stopping   State = core.StateStopping   // "stopping": its run is ending, or will once its dependents have
+	BackingOff State = core.StateBackingOff // "backing off": until NextStart
+	Resting    State = core.StateResting    // "resting": after ErrMissing, until an input changes
+	Failed     State = core.StateFailed     // "failed": not retried until an input changes or Restart
+	Stopped    State = core.StateStopped    // "stopped": the engine or set has shut down
 )
 
 // A Status is a snapshot of a manifold, or of a set's member.
@@ -43,8 +43,8 @@ type Status struct {
 	BlockedOn []string
 }
 
-// visible reports whether n is more than a name that others declare.
-func (n *node) visible() bool { return n.recipe != nil || n.run != nil }
+// visible reports whether n appears in Status and Report.
+func (n *node) visible() bool { return n.def != nil || n.run != nil }
 
 // status is called with mu held.
 func (n *node) status(now time.Time) Status {
@@ -52,17 +52,15 @@ func (n *node) status(now time.Time) Status {
 		State:     n.state,
 		Since:     n.since,
 		Starts:    n.starts,
-		Failures:  n.tally.failures,
+		Failures:  n.counts.failures,
 		LastError: n.lastErr,
 		NextStart: n.nextStart,
 		BlockedOn: namesOf(n.blockers()),
 	}
-	if n.state == Running && n.recipe.steady(now.Sub(n.since)) {
+	if n.state == Running && n.def.resetsFailures(now.Sub(n.since)) {
 		st.Failures = 0
 	}
-	if slices.Sort(st.BlockedOn); len(st.BlockedOn) == 0 {
-		st.BlockedOn = nil
-	}
+	slices.Sort(st.BlockedOn)
 	return st
 }
 
@@ -94,15 +92,16 @@ func (s *supervisor) report() catacomb.Report {
 	type snapshot struct {
 		Status
 		name, lastMsg string
-		recipe        *recipe
+		def           *definition
 		live          bool
+		stopTurn      time.Time
 	}
 	now := time.Now()
 	s.mu.Lock()
 	nodes := make([]snapshot, 0, len(s.nodes))
 	for _, n := range s.nodes {
 		if n.visible() {
-			nodes = append(nodes, snapshot{n.status(now), n.name, n.lastMsg, n.recipe, n.run != nil})
+			nodes = append(nodes, snapshot{n.status(now), n.name, n.lastMsg, n.def, n.run != nil, n.stopTurn})
 		}
 	}
 	s.mu.Unlock()
@@ -117,19 +116,19 @@ func (s *supervisor) report() catacomb.Report {
 		if r.Error == "" && n.State != Running {
 			r.Error = n.lastMsg
 		}
-		if n.recipe != nil {
-			for _, need := range n.recipe.needs {
-				r.Inputs = append(r.Inputs, need.name)
+		if n.def != nil {
+			for _, decl := range n.def.declared {
+				r.Inputs = append(r.Inputs, decl.name)
 			}
 		}
-		n.describe(&r)
+		n.describe(&r, n.stopTurn)
 		report.Children = append(report.Children, r)
 	}
 	return report
 }
 
-// describe adds st to a report. What is unremarkable is left out.
-func (st Status) describe(r *catacomb.Report) {
+// describe adds st to a report, leaving out default values.
+func (st Status) describe(r *catacomb.Report, stopTurn time.Time) {
 	r.State, r.Since = string(st.State), st.Since
 	if st.Starts > 1 {
 		core.SetDetail(&r.Details, core.DetailStarts, st.Starts)
@@ -143,6 +142,9 @@ func (st Status) describe(r *catacomb.Report) {
 	case st.State == Waiting:
 		core.SetDetail(&r.Details, core.DetailBlockedOn, st.BlockedOn)
 	case len(st.BlockedOn) > 0:
-		r.Status = "waiting for its dependents to stop: " + strings.Join(abridge(st.BlockedOn, 10), ", ")
+		r.Status = "waiting for its dependents to stop: " + strings.Join(elide(st.BlockedOn, 10), ", ")
+		core.SetDetail(&r.Details, core.DetailStopsAfter, len(st.BlockedOn))
+	case st.State == Stopping && stopTurn.After(st.Since):
+		core.SetDetail(&r.Details, core.DetailStopTurn, stopTurn)
 	}
 }

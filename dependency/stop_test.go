@@ -17,20 +17,20 @@ import (
 )
 
 // chain installs c on b on a. Only c is slow to stop.
-func (r *rig) chain() {
-	r.install(r.traced("a", nil), r.traced("b", keys("a")), r.traced("c", keys("b"), lingers(time.Second)))
+func (r *fixture) chain() {
+	r.install(r.traced("a", nil), r.traced("b", keys("a")), r.traced("c", keys("b"), slowToStop(time.Second)))
 	r.drain()
 }
 
 func TestDependentsStopFirst(t *testing.T) {
-	for name, stop := range map[string]func(*rig){
-		"Kill":      func(r *rig) { r.Kill() },
-		"context":   func(r *rig) { r.cancel() },
-		"Restart":   func(r *rig) { assert.NoError(r, r.Restart(key("a"))) },
-		"Uninstall": func(r *rig) { assert.NoError(r, r.Uninstall(r.ctx, key("a"))) },
+	for name, stop := range map[string]func(*fixture){
+		"Kill":      func(r *fixture) { r.Kill() },
+		"context":   func(r *fixture) { r.cancel() },
+		"Restart":   func(r *fixture) { assert.NoError(r, r.Restart(key("a"))) },
+		"Uninstall": func(r *fixture) { assert.NoError(r, r.Uninstall(r.ctx, key("a"))) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withEngine(t, func(r *fixture) {
 				r.chain()
 				go stop(r)
 				assert.Empty(r, r.drain())
@@ -40,7 +40,7 @@ func TestDependentsStopFirst(t *testing.T) {
 				assert.Equal(r, dependency.Stopping, r.state("a"))
 				assert.Equal(r, []string{"b"}, r.status("a").BlockedOn)
 
-				pass(time.Second)
+				sleep(time.Second)
 				assert.Equal(r, []string{"-c", "-b", "-a"}, r.drain()[:3])
 			})
 		})
@@ -48,8 +48,8 @@ func TestDependentsStopFirst(t *testing.T) {
 }
 
 func TestUnrelatedBranchesStopTogether(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("root", nil), r.traced("left", keys("root"), lingers(time.Second)), r.traced("right", keys("root"), lingers(time.Second)))
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("root", nil), r.traced("left", keys("root"), slowToStop(time.Second)), r.traced("right", keys("root"), slowToStop(time.Second)))
 		began := time.Now()
 		require.NoError(r, catacomb.Stop(r.ctx, r.Engine))
 		assert.Equal(r, time.Second, time.Since(began))
@@ -58,24 +58,24 @@ func TestUnrelatedBranchesStopTogether(t *testing.T) {
 }
 
 func TestFailureCancelsAllDependentsAtOnceButCleansUpInOrder(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.chain()
 		r.run("a").Fail(dependency.ErrBounce)
 		assert.Empty(r, r.drain(), "b has nothing left to do, but must hold a up until c has stopped")
 		assert.True(r, isDying(r.run("b")))
 		assert.True(r, isDying(r.run("c")))
 
-		pass(time.Second)
+		sleep(time.Second)
 		assert.Equal(r, []string{"-c", "-b", "-a", "+a", "+b", "+c"}, r.drain())
 		assert.Zero(r, r.status("b").Failures)
 	})
 }
 
 func TestFailureDuringAnOrderlyStopCancelsTheRest(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.chain()
 		require.NoError(r, r.Uninstall(r.ctx, key("c")))
-		r.install(r.traced("c", keys("b"), lingers(time.Second)))
+		r.install(r.traced("c", keys("b"), slowToStop(time.Second)))
 		assert.Error(r, r.Uninstall(r.within(0), key("b")))
 		r.run("a").Fail(errBoom)
 		assert.True(r, isDying(r.run("b")), "it is uninstalled, but still uses a")
@@ -83,12 +83,12 @@ func TestFailureDuringAnOrderlyStopCancelsTheRest(t *testing.T) {
 }
 
 func TestRunsNeverOverlapAcrossUninstallAndInstall(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil, lingers(time.Minute), cleansUp(errBoom)))
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, slowToStop(time.Minute), cleanupReturns(errBoom)))
 		assert.Error(r, r.Uninstall(r.within(time.Second), key("a")))
 		r.install(r.traced("a", nil))
 		assert.Equal(r, []string{"+a"}, r.drain())
-		pass(time.Minute)
+		sleep(time.Minute)
 		assert.Equal(r, []string{"-a", "+a"}, r.drain())
 		assert.NoError(r, r.status("a").LastError)
 		assert.NotEmpty(r, r.log.Find("boom"))
@@ -96,8 +96,8 @@ func TestRunsNeverOverlapAcrossUninstallAndInstall(t *testing.T) {
 }
 
 func TestUninstallSaysWhoHoldsItUpAndCanBeCalledAgain(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil, cleansUp(errBoom)), r.traced("b", keys("a"), lingers(time.Minute)))
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, cleanupReturns(errBoom)), r.traced("b", keys("a"), slowToStop(time.Minute)))
 		var stuck *catacomb.StuckError
 		err := r.Uninstall(r.within(time.Second), key("a"))
 		require.ErrorAs(r, err, &stuck)
@@ -112,8 +112,8 @@ func TestUninstallSaysWhoHoldsItUpAndCanBeCalledAgain(t *testing.T) {
 }
 
 func TestSlowShutdownNamesOnlyTheCulprit(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil), r.traced("b", keys("a"), lingers(time.Minute)))
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil), r.traced("b", keys("a"), slowToStop(time.Minute)))
 		var stuck *catacomb.StuckError
 		require.ErrorAs(r, catacomb.Stop(r.within(6*time.Second), r.Engine), &stuck)
 		require.Len(r, stuck.Workers, 1)
@@ -125,9 +125,9 @@ func TestSlowShutdownNamesOnlyTheCulprit(t *testing.T) {
 
 func TestWaitReturnsTheErrorsOfTheShutdown(t *testing.T) {
 	errStop, errEarlier, errInterrupted := errors.New("stop"), errors.New("earlier"), errors.New("interrupted")
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(
-			r.traced("cleanup", nil, cleansUp(errBoom)),
+			r.traced("cleanup", nil, cleanupReturns(errBoom)),
 			r.traced("task", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 				return 0, c.Keep("loop", func(ctx context.Context) error {
 					<-ctx.Done()
@@ -135,7 +135,7 @@ func TestWaitReturnsTheErrorsOfTheShutdown(t *testing.T) {
 				})
 			}),
 			r.traced("backing off", nil, fails(errEarlier)),
-			r.traced("failing", nil, lingers(time.Second), cleansUp(io.EOF), fails(errEarlier)),
+			r.traced("failing", nil, slowToStop(time.Second), cleanupReturns(io.EOF), fails(errEarlier)),
 			r.traced("starting", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 				<-ctx.Done()
 				return 0, errInterrupted
@@ -152,8 +152,8 @@ func TestWaitReturnsTheErrorsOfTheShutdown(t *testing.T) {
 }
 
 func TestErrorFromARestartIsShownButIsNoFailure(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil, cleansUp(dependency.Fatal(errBoom))))
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, cleanupReturns(dependency.Fatal(errBoom))))
 		require.NoError(r, r.Restart(key("a")))
 		st := r.status("a")
 		assert.Equal(r, dependency.Running, st.State)
@@ -165,13 +165,13 @@ func TestErrorFromARestartIsShownButIsNoFailure(t *testing.T) {
 
 func TestCleanShutdownNeverReportsAnEnd(t *testing.T) {
 	for range 100 {
-		withRig(t, func(r *rig) {
+		withEngine(t, func(r *fixture) {
 			outer, cancel := context.WithCancel(r.ctx)
 			defer cancel()
 			e, err := dependency.NewEngine(outer, dependency.Config{})
 			require.NoError(r, err)
 			// The worker hears of the shutdown before the engine tells it.
-			require.NoError(r, e.Install(yields("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
+			require.NoError(r, e.Install(workerManifold("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (catacomb.Worker, error) {
 				return newEmbedded(ctx, func(context.Context) error {
 					<-outer.Done()
 					return nil
@@ -186,16 +186,16 @@ func TestCleanShutdownNeverReportsAnEnd(t *testing.T) {
 }
 
 func TestFailureCancelsDependentsThatAreFarFromBothEnds(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.chain()
-		r.install(r.traced("d", keys("c"), lingers(time.Minute)))
+		r.install(r.traced("d", keys("c"), slowToStop(time.Minute)))
 		r.run("a").Fail(errBoom)
 		assert.True(r, isDying(r.run("c")), "it must not wait for d")
 	})
 }
 
 func TestStartThatUninstallInterruptsIsOnlyLogged(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 			<-ctx.Done()
 			return 0, errBoom
@@ -206,25 +206,25 @@ func TestStartThatUninstallInterruptsIsOnlyLogged(t *testing.T) {
 }
 
 func TestInputThatStaysUninstalledIsLogged(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.chain()
 		require.NoError(r, r.Uninstall(r.ctx, key("a")))
-		pass(10 * time.Second)
+		sleep(10 * time.Second)
 		assert.Len(r, r.log.Find("input is not installed"), 1)
 	})
 }
 
-func TestMarkOfACleanupIsSpentInAShutdown(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.install(r.traced("a", nil, lingers(time.Second), cleansUp(retry.Permanent(io.EOF)), fails(errBoom)))
+func TestMarkOfACleanupIsConsumedInAShutdown(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, slowToStop(time.Second), cleanupReturns(retry.Permanent(io.EOF)), fails(errBoom)))
 		err := catacomb.Stop(r.ctx, r.Engine)
 		assert.ErrorIs(r, err, io.EOF)
 		assert.False(r, retry.IsPermanent(err))
 	})
 }
 
-func TestRequestThatCrossesWithTheShutdownIsNoError(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestRequestDuringTheShutdownIsNoError(t *testing.T) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil, func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 			return 0, c.Keep("settings", func(ctx context.Context) error {
 				<-ctx.Done()
@@ -232,5 +232,17 @@ func TestRequestThatCrossesWithTheShutdownIsNoError(t *testing.T) {
 			})
 		}))
 		assert.NoError(r, catacomb.Stop(r.ctx, r.Engine))
+	})
+}
+
+func TestReportSaysWhoseTurnItIsToStop(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, slowToStop(time.Minute)), r.traced("b", keys("a"), slowToStop(time.Minute)))
+		require.NoError(r, r.Restart(key("a")))
+		sleep(time.Second)
+		assert.Equal(r, map[string]any{"stopsAfter": 1}, childOf(r, r.Report(), "a").Details)
+		assert.Empty(r, childOf(r, r.Report(), "b").Details)
+		sleep(time.Minute)
+		assert.Equal(r, map[string]any{"stopTurn": time.Now().Add(-time.Second)}, childOf(r, r.Report(), "a").Details)
 	})
 }

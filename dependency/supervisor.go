@@ -3,6 +3,8 @@ package dependency
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,11 +17,10 @@ import (
 // handle is embedded by Engine and Set, under a name that is not exported.
 type handle = core.Handle
 
-// A supervisor keeps runs going. It is the inside of an [Engine], and of a [Set],
-// whose graph has no edges.
+// A supervisor implements both [Engine] and [Set], whose graph has no edges.
 //
-// It has no goroutine: whoever brings an event takes mu, and unlock does the work
-// that the event left. No user code runs under mu, so none can freeze it.
+// It has no goroutine: the goroutine that delivers an event takes mu, and unlock does
+// the starts and kills that the event queued. No user code runs under mu.
 type supervisor struct {
 	c catacomb.Catacomb
 
@@ -28,68 +29,61 @@ type supervisor struct {
 	base  context.Context // of the runs, which are stopped in order and not by a cancellation
 	graph
 
-	closing   bool
-	installed int    // nodes that have a recipe
-	running   int    // nodes that are Running
-	parked    int    // nodes that are Failed
-	parkings  uint64 // times that any became so
-	runs      int
-	changed   signal // at any change of state
-	fatal     error  // the first that stopped it, with its marks spent
-	fatalMsg  string
+	closing     bool
+	installed   int    // nodes that have a definition
+	running     int    // nodes that are Running
+	failedNodes int    // nodes that are Failed
+	failedEpoch uint64 // incremented whenever failedNodes changes
+	runs        int
+	changed     signal // at any change of state
+	fatal       error  // the first Fatal error, with its marks consumed
+	fatalMsg    string
 
 	toStart []*node
 	toKill  []*run
 }
 
-// A slot is what a supervisor keeps for a node.
-type slot struct {
+// A nodeState is the supervisor's state for one node.
+type nodeState struct {
 	run     *run
 	unmet   int // required inputs that are not Running
 	state   State
 	since   time.Time
 	starts  int
-	tally   tally
-	lastErr error  // with its marks spent
-	lastMsg string // lastErr's text, which is user code to get
+	counts  failureCounts
+	lastErr error  // with its marks consumed
+	lastMsg string // lastErr's text, cached since Error is user code
 
 	timer     *time.Timer // ends a backoff, or logs that it is not installed
 	nextStart time.Time
+	stopTurn  time.Time // when the last user of its Stopping run died
 	changed   signal
 
-	pacers   map[State]*pace.Pacer
-	troubled bool   // a failed Start was logged, and its recovery has not been
-	onForget func() // of a set's member
+	logLimiters map[State]*pace.Pacer
+	logRecovery bool   // a failed Start was logged, so log the next success
+	onRemove    func() // of a set's member
 }
 
-// pacer paces the log of the errors that leave the node in a state. Each state has
-// its own, so that a run of restarts cannot use up the line that says it is parked.
-func (s *slot) pacer(state State) *pace.Pacer {
-	if s.pacers == nil {
-		s.pacers = make(map[State]*pace.Pacer)
+// logLimiter rate-limits the log of errors that lead to a state. Each state has its own, so
+// that repeated restarts cannot suppress the line that says it is Failed.
+func (s *nodeState) logLimiter(state State) *pace.Pacer {
+	if s.logLimiters == nil {
+		s.logLimiters = make(map[State]*pace.Pacer)
 	}
-	if s.pacers[state] == nil {
-		s.pacers[state] = &pace.Pacer{First: firstReminder, Max: maxReminder}
+	if s.logLimiters[state] == nil {
+		s.logLimiters[state] = &pace.Pacer{First: minLogInterval, Max: maxLogInterval}
 	}
-	return s.pacers[state]
+	return s.logLimiters[state]
 }
 
-// forgotten is called as the node leaves the graph.
-func (s *slot) forgotten() {
-	s.stopTimer()
-	if s.onForget != nil {
-		s.onForget()
-	}
-}
-
-func (s *slot) stopTimer() {
+func (s *nodeState) stopTimer() {
 	if s.timer != nil {
 		s.timer.Stop()
 		s.timer, s.nextStart = nil, time.Time{}
 	}
 }
 
-// A signal wakes those who wait for a change. It costs nothing if none does.
+// A signal is a broadcast that allocates only if someone waits.
 type signal struct{ c chan struct{} }
 
 func (s *signal) wait() <-chan struct{} {
@@ -106,7 +100,7 @@ func (s *signal) fire() {
 	}
 }
 
-// invoke starts the supervisor, as the inside of self.
+// invoke starts the supervisor's catacomb on behalf of self, the Engine or Set.
 func (s *supervisor) invoke(ctx context.Context, name string, self catacomb.Worker) error {
 	s.mu.Lock()
 	s.init()
@@ -127,15 +121,15 @@ func (s *supervisor) invoke(ctx context.Context, name string, self catacomb.Work
 func (s *supervisor) lock() error {
 	dying := s.c.Dying() // this notices a context that has just ended
 	s.mu.Lock()
-	err := s.refusal(pause.Closed(dying))
+	err := s.unavailable(pause.Closed(dying))
 	if err != nil {
 		s.mu.Unlock()
 	}
 	return err
 }
 
-// refusal returns why s takes no calls, or nil. It is called with mu held.
-func (s *supervisor) refusal(dying bool) error {
+// unavailable returns why s rejects calls, or nil. It is called with mu held.
+func (s *supervisor) unavailable(dying bool) error {
 	switch {
 	case s.scope == nil && dying:
 		return catacomb.ErrDying
@@ -156,8 +150,8 @@ func (s *supervisor) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", s.scope.Path(), fmt.Errorf(format, args...))
 }
 
-// unlock starts what can start, releases mu, and kills what must stop. Starts
-// wait until now so that none gets an input that the same event goes on to retire.
+// unlock launches the queued starts, releases mu, and does the queued kills. Starts are
+// queued so that none gets an input that the same event goes on to stop.
 func (s *supervisor) unlock() {
 	for _, n := range s.toStart {
 		if n.state == Waiting && n.unmet == 0 && !s.closing {
@@ -172,4 +166,42 @@ func (s *supervisor) unlock() {
 	for _, r := range kills {
 		r.c.Kill()
 	}
+}
+
+// after calls f, with mu held, unless n's timer is stopped first. What f
+// returns, if anything, is called once mu is released.
+func (s *supervisor) after(n *node, d time.Duration, f func() (then func())) {
+	var timer *time.Timer
+	timer = time.AfterFunc(d, func() {
+		var then func()
+		s.mu.Lock()
+		if n.timer == timer {
+			n.stopTimer()
+			then = f()
+		}
+		s.unlock()
+		if then != nil {
+			then()
+		}
+	})
+	n.timer = timer
+}
+
+// logIfNotInstalled logs n if it is an input that stays uninstalled for slowStart.
+func (s *supervisor) logIfNotInstalled(n *node) {
+	if n.def != nil || len(n.dependents) == 0 || n.timer != nil || s.closing {
+		return
+	}
+	s.after(n, slowStart, func() func() {
+		level, names := slog.LevelInfo, make([]string, len(n.dependents))
+		for i, e := range n.dependents {
+			if names[i] = e.to.name; !e.optional {
+				level = slog.LevelWarn
+			}
+		}
+		return func() {
+			slices.Sort(names)
+			core.Log(s.base, level, "input is not installed", "input", n.name, "dependents", elide(names, 10))
+		}
+	})
 }

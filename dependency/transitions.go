@@ -1,38 +1,33 @@
 package dependency
 
 import (
-	"log/slog"
-	"slices"
+	"context"
 	"time"
 
 	"github.com/sexton/sexton/internal/core"
 )
 
-// enter is every change of a node's state.
-func (s *supervisor) enter(n *node, state State) {
+// This file has every change of a node's state, each made with mu held:
+//
+//	install ─▶ Waiting ─launch─▶ Starting ─publish─▶ Running
+//	              ▲                 └───beginStop───┬───┘
+//	              │                                 ▼
+//	              ├────────────detachRun──────── Stopping ─detachRun─▶ Stopped
+//	     timer or invalidate                        │
+//	              └── BackingOff, Resting, Failed ◀─┘ detachRun
+//
+// uninstall and close move a node that has no run straight to Stopped.
+
+// setState makes every change of a node's state.
+func (s *supervisor) setState(n *node, state State) {
 	if state == Waiting {
 		s.toStart = append(s.toStart, n)
 	}
 	if state == n.state {
 		return
 	}
-	for _, c := range []struct {
-		state State
-		by    int
-	}{{n.state, -1}, {state, +1}} {
-		switch c.state {
-		case Running:
-			s.running += c.by
-			for _, e := range n.dependents {
-				if !e.optional {
-					e.to.unmet -= c.by
-				}
-			}
-		case Failed:
-			s.parked += c.by
-			s.parkings++
-		}
-	}
+	s.count(n, n.state, -1)
+	s.count(n, state, +1)
 	if n.state == BackingOff {
 		n.stopTimer()
 	}
@@ -41,63 +36,117 @@ func (s *supervisor) enter(n *node, state State) {
 	s.changed.fire()
 }
 
-// install adds all of the recipes or none, and returns their nodes.
-func (s *supervisor) install(recipes ...*recipe) ([]*node, error) {
-	nodes, err := s.graph.install(recipes)
+// count updates the counters for a node that enters (+1) or leaves (-1) a state.
+func (s *supervisor) count(n *node, state State, delta int) {
+	switch state {
+	case Running:
+		s.running += delta
+		for _, e := range n.dependents {
+			if !e.optional {
+				e.to.unmet -= delta
+			}
+		}
+	case Failed:
+		s.failedNodes += delta
+		s.failedEpoch++
+	}
+}
+
+// launch begins a run of n.
+func (s *supervisor) launch(n *node) {
+	r := &run{s: s, node: n, def: n.def}
+	in := Inputs{declared: n.def.declared, values: make([]inputValue, len(n.inputs))}
+	r.uses = make([]edge[*run], 0, len(n.inputs))
+	for i, e := range n.inputs {
+		if e.from.state == Running {
+			used := e.from.run
+			in.values[i] = inputValue{used.value, true}
+			r.uses = append(r.uses, edge[*run]{from: used, to: r})
+			used.users.add(&r.uses[len(r.uses)-1])
+		}
+	}
+	n.run = r
+	n.starts++
+	s.runs++
+	s.setState(n, Starting)
+	r.began = n.since
+
+	r.inv = core.Invocation{Context: s.base, Hold: true, OnDying: r.onDying, OnDead: r.onDead}
+	s.mustInvoke(&r.inv, n.name, &r.c, func(ctx context.Context) error { return r.start(ctx, in) })
+}
+
+// publish hands out the value, unless the run is stopping, and reports a recovery.
+func (r *run) publish(value any) (recovered bool) {
+	s, n := r.s, r.node
+	s.mu.Lock()
+	defer s.unlock()
+	if n.state != Starting {
+		return false
+	}
+	s.setState(n, Running)
+	r.value, r.readyAt = value, n.since
+	s.invalidateDependents(n)
+	recovered, n.logRecovery = n.logRecovery, false
+	return recovered
+}
+
+// install adds all of the definitions or none, and returns their nodes.
+func (s *supervisor) install(defs ...*definition) ([]*node, error) {
+	nodes, err := s.graph.install(defs)
 	for _, n := range nodes {
 		s.installed++
 		n.stopTimer()
-		n.unmet, n.starts, n.tally, n.lastErr, n.lastMsg = 0, 0, tally{}, nil, ""
-		n.pacers = nil
+		n.unmet, n.starts, n.counts, n.lastErr, n.lastMsg = 0, 0, failureCounts{}, nil, ""
+		n.logLimiters = nil
 		for _, e := range n.inputs {
 			if !e.optional && e.from.state != Running {
 				n.unmet++
 			}
-			s.expect(e.from)
+			s.logIfNotInstalled(e.from)
 		}
 		if n.run == nil {
-			s.enter(n, Waiting)
+			s.setState(n, Waiting)
 		}
 	}
 	s.changed.fire()
 	return nodes, err
 }
 
-// uninstall removes n, which lingers while its run stops.
+// uninstall removes n, which stays in the graph until its run has ended.
 func (s *supervisor) uninstall(n *node) {
 	s.installed--
 	if n.run != nil {
-		s.disturb(n)
-		n.run.disowned = true
+		s.invalidate(n)
+		n.run.uninstalled = true
 	} else {
-		s.enter(n, Stopped)
+		s.setState(n, Stopped)
 	}
 	s.graph.uninstall(n)
-	s.expect(n)
+	s.logIfNotInstalled(n)
 	n.changed.fire()
 	s.changed.fire()
 }
 
-// restart stops n's run in order, and starts another with a clean count.
+// restart stops n's run in order, and starts another with its counts reset.
 func (s *supervisor) restart(n *node) {
-	n.tally = tally{}
+	n.counts = failureCounts{}
 	if n.run != nil {
-		n.run.ending.restarted = true
+		n.run.exit.restarted = true
 	}
-	s.disturb(n)
+	s.invalidate(n)
 }
 
-// disturb tells n that something it was started from has changed. A run that
-// is Running stops being so, which disturbs its dependents in turn.
-func (s *supervisor) disturb(n *node) {
+// invalidate restarts n because an input or its spec has changed. If n was Running, its
+// dependents are invalidated in turn.
+func (s *supervisor) invalidate(n *node) {
 	for todo := []*node{n}; len(todo) > 0; {
 		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		if n.run == nil {
-			s.enter(n, Waiting)
+			s.setState(n, Waiting)
 			continue
 		}
-		n.run.ending.changed = true
-		if s.retire(n) {
+		n.run.exit.changed = true
+		if s.beginStop(n) {
 			for _, e := range n.dependents {
 				todo = append(todo, e.to)
 			}
@@ -105,19 +154,19 @@ func (s *supervisor) disturb(n *node) {
 	}
 }
 
-// disturbDependents is for when n has begun or ceased to be Running.
-func (s *supervisor) disturbDependents(n *node) {
+// invalidateDependents is called when n starts or stops Running.
+func (s *supervisor) invalidateDependents(n *node) {
 	for _, e := range n.dependents {
-		s.disturb(e.to)
+		s.invalidate(e.to)
 	}
 }
 
-// retire stops handing n's run out, and has it killed once nothing uses it.
-// It reports whether the run was Running.
-func (s *supervisor) retire(n *node) bool {
+// beginStop withdraws n's value, and has its run killed once nothing uses it. It reports
+// whether the run was Running.
+func (s *supervisor) beginStop(n *node) bool {
 	was := n.state
-	s.enter(n, Stopping)
-	n.run.proceed()
+	s.setState(n, Stopping)
+	n.run.stopIfUnused()
 	return was == Running
 }
 
@@ -128,9 +177,9 @@ func (s *supervisor) close(scope core.Scope) {
 	s.closing = true
 	for n := s.order.tail.before; n != &s.order.head; n = n.before {
 		if n.run != nil {
-			s.retire(n)
+			s.beginStop(n)
 		} else {
-			s.enter(n, Stopped)
+			s.setState(n, Stopped)
 		}
 		n.stopTimer()
 	}
@@ -139,71 +188,33 @@ func (s *supervisor) close(scope core.Scope) {
 	}
 }
 
-// after calls f, with mu held, unless n's timer is stopped first. What f
-// returns, if anything, is called once mu is released.
-func (s *supervisor) after(n *node, d time.Duration, f func() (then func())) {
-	var timer *time.Timer
-	timer = time.AfterFunc(d, func() {
-		var then func()
-		s.mu.Lock()
-		if n.timer == timer {
-			n.stopTimer()
-			then = f()
-		}
-		s.unlock()
-		if then != nil {
-			then()
-		}
-	})
-	n.timer = timer
-}
-
-// expect logs n if it is an input that nobody installs in good time.
-func (s *supervisor) expect(n *node) {
-	if n.recipe != nil || len(n.dependents) == 0 || n.timer != nil || s.closing {
-		return
-	}
-	s.after(n, slowStart, func() func() {
-		level, names := slog.LevelInfo, make([]string, len(n.dependents))
-		for i, e := range n.dependents {
-			if names[i] = e.to.name; !e.optional {
-				level = slog.LevelWarn
-			}
-		}
-		return func() {
-			slices.Sort(names)
-			core.Log(s.base, level, "input is not installed", "input", n.name, "dependents", abridge(names, 10))
-		}
-	})
-}
-
-// vacate takes a finished run off its node, and moves the node on.
-func (s *supervisor) vacate(r *run) verdict {
+// detachRun removes a finished run from its node, and moves the node to its next state.
+func (s *supervisor) detachRun(r *run) decision {
 	n := r.node
 	n.run = nil
-	v := verdict{state: Waiting}
-	if !r.disowned {
-		v, n.tally = r.recipe.next(n.tally, r.ending)
+	next := decision{state: Waiting}
+	if !r.uninstalled {
+		next, n.counts = r.def.next(n.counts, r.exit)
 	}
 	switch {
-	case s.closing || n.recipe == nil:
-		v = verdict{state: Stopped}
-	case v.state == Stopped && n.recipe != r.recipe:
-		v = verdict{state: Waiting} // it cannot remove the spec that replaced it
-	case v.state == Stopped:
+	case s.closing || n.def == nil:
+		next = decision{state: Stopped}
+	case next.state == Stopped && n.def != r.def:
+		next = decision{state: Waiting} // ErrUninstall from an old run does not remove a new spec
+	case next.state == Stopped:
 		s.uninstall(n)
 	}
-	s.enter(n, v.state)
-	if v.state == BackingOff {
-		s.after(n, v.delay, func() func() {
-			s.enter(n, Waiting)
+	s.setState(n, next.state)
+	if next.state == BackingOff {
+		s.after(n, next.delay, func() func() {
+			s.setState(n, Waiting)
 			return nil
 		})
-		n.nextStart = n.since.Add(v.delay)
+		n.nextStart = n.since.Add(next.delay)
 	}
 	s.prune(n)
 	if s.runs--; s.runs == 0 && s.closing {
 		s.scope.Release()
 	}
-	return v
+	return next
 }

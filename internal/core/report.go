@@ -16,6 +16,8 @@ const (
 	DetailNextStart    = "nextStart"    // time.Time: when a backoff ends
 	DetailBlockedOn    = "blockedOn"    // []string: inputs that are not running
 	DetailNoAnswer     = "noAnswer"     // string: why the worker's own Report is missing
+	DetailStopsAfter   = "stopsAfter"   // int: dependents that must stop before it is told to
+	DetailStopTurn     = "stopTurn"     // time.Time: when the last of those stopped
 )
 
 // Parts of the names of catacomb's functions, by which a goroutine that it started
@@ -31,6 +33,17 @@ const (
 	StateRunning = "running"
 	StateDying   = "dying"
 	StateDead    = "dead"
+)
+
+// The further states of any worker that is restarted, as in Report.State.
+const (
+	StateWaiting    = "waiting"     // for a required input
+	StateStarting   = "starting"    // not yet usable
+	StateStopping   = "stopping"    // ending, or waiting for its dependents to
+	StateBackingOff = "backing off" // until its next start
+	StateResting    = "resting"     // idle at its own request
+	StateFailed     = "failed"      // no longer retried
+	StateStopped    = "stopped"     // for good
 )
 
 // SetDetail sets a key of a report's Details, which may be nil.

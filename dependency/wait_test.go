@@ -25,10 +25,10 @@ var waits = map[string]func(context.Context, *dependency.Engine) error{
 	"Ready for all":  func(ctx context.Context, e *dependency.Engine) error { return e.Ready(ctx) },
 }
 
-func eachWait(t *testing.T, f func(r *rig, wait func(context.Context) error)) {
+func eachWait(t *testing.T, f func(r *fixture, wait func(context.Context) error)) {
 	for name, wait := range waits {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
+			withEngine(t, func(r *fixture) {
 				f(r, func(ctx context.Context) error { return wait(ctx, r.Engine) })
 			})
 		})
@@ -36,7 +36,7 @@ func eachWait(t *testing.T, f func(r *rig, wait func(context.Context) error)) {
 }
 
 func TestWaitsLastThroughInstallAndBackoff(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
 		r.install(r.traced("slow", keys("a")))
 		time.AfterFunc(time.Second, func() { assert.NoError(r, r.Install(r.traced("a", nil, fails(errBoom, errBoom, nil)))) })
 		began := time.Now()
@@ -45,8 +45,8 @@ func TestWaitsLastThroughInstallAndBackoff(t *testing.T) {
 	})
 }
 
-func TestWaitsFailAsSoonAsTheKeyIsParked(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
+func TestWaitsFailAsSoonAsTheKeyIsFailed(t *testing.T) {
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
 		r.install(r.traced("slow", keys("never")), r.traced("a", nil, fails(io.EOF, retry.Permanent(errBoom))))
 		began := time.Now()
 		for range 2 {
@@ -59,8 +59,8 @@ func TestWaitsFailAsSoonAsTheKeyIsParked(t *testing.T) {
 }
 
 func TestWaitsFailAsSoonAsTheEngineIsDying(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
-		r.install(r.traced("slow", nil, lingers(time.Minute)), r.traced("a", keys("never")))
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
+		r.install(r.traced("slow", nil, slowToStop(time.Minute)), r.traced("a", keys("never")))
 		time.AfterFunc(time.Second, r.Kill)
 		began := time.Now()
 		assert.ErrorIs(r, wait(r.ctx), catacomb.ErrDying)
@@ -69,8 +69,8 @@ func TestWaitsFailAsSoonAsTheEngineIsDying(t *testing.T) {
 }
 
 func TestWaitsSayWhichFatalErrorStoppedTheEngine(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
-		r.install(r.traced("slow", nil, lingers(time.Minute)), r.traced("a", nil, fails(io.EOF, dependency.Fatal(retry.Permanent(errBoom)))))
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
+		r.install(r.traced("slow", nil, slowToStop(time.Minute)), r.traced("a", nil, fails(io.EOF, dependency.Fatal(retry.Permanent(errBoom)))))
 		err := wait(r.ctx)
 		assert.EqualError(r, err, "e: catacomb is dying, after a fatal error: e/a: boom")
 		assert.ErrorIs(r, err, catacomb.ErrDying)
@@ -80,7 +80,7 @@ func TestWaitsSayWhichFatalErrorStoppedTheEngine(t *testing.T) {
 }
 
 func TestWaitWithANilContextFreezesNothing(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
 		r.install(r.traced("a", keys("never")))
 		assert.Panics(r, func() { _ = wait(nil) })
 		assert.Equal(r, dependency.Waiting, r.state("a"))
@@ -88,7 +88,7 @@ func TestWaitWithANilContextFreezesNothing(t *testing.T) {
 }
 
 func TestWaitsTraceToTheRootCause(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
 		r.install(r.traced("slow", nil), r.traced("a", keys("b", "typo")), r.traced("b", keys("c")), r.traced("c", nil, fails(errBoom)))
 		err := wait(r.within(1500 * time.Millisecond))
 		assert.ErrorIs(r, err, context.DeadlineExceeded)
@@ -100,15 +100,15 @@ func TestWaitsTraceToTheRootCause(t *testing.T) {
 }
 
 func TestWaitsNameTheDependentThatHoldsUpARestart(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
-		r.install(r.traced("a", nil), r.traced("slow", keys("a"), lingers(time.Minute)))
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
+		r.install(r.traced("a", nil), r.traced("slow", keys("a"), slowToStop(time.Minute)))
 		r.run("a").Fail(errBoom)
 		assert.ErrorContains(r, wait(r.within(time.Second)), "a is stopping and held up by slow")
 	})
 }
 
 func TestWorkerShowsItsWaitAndEndsCleanlyIfKilledInIt(t *testing.T) {
-	eachWait(t, func(r *rig, wait func(context.Context) error) {
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
 		r.install(r.traced("a", nil, fails(errBoom)))
 		w, err := newEmbedded(r.ctx, wait)
 		require.NoError(r, err)
@@ -119,7 +119,7 @@ func TestWorkerShowsItsWaitAndEndsCleanlyIfKilledInIt(t *testing.T) {
 }
 
 func TestOldRunIsNeverSeenOnceRestartHasReturned(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.chain()
 		for i := range 3 {
 			require.NoError(r, r.Restart(key("a")))
@@ -133,11 +133,11 @@ func TestOldRunIsNeverSeenOnceRestartHasReturned(t *testing.T) {
 }
 
 func TestEmptyEngineIsReady(t *testing.T) {
-	withRig(t, func(r *rig) { assert.NoError(r, r.Ready(r.ctx)) })
+	withEngine(t, func(r *fixture) { assert.NoError(r, r.Ready(r.ctx)) })
 }
 
 func TestReportShowsTheGraphWithWhatEachRunOwns(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("c", keys("a", "b")), r.traced("b", nil, fails(errBoom)),
 			r.traced("a", nil, func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 				catacomb.SetStatus(ctx, "serving")
@@ -147,7 +147,7 @@ func TestReportShowsTheGraphWithWhatEachRunOwns(t *testing.T) {
 				}
 				return 0, c.Add(w)
 			}))
-		pass(time.Second)
+		sleep(time.Second)
 		next := time.Now().Add(2 * time.Second).Format(time.TimeOnly)
 		assert.Equal(r, `e [running]
 ├─ a [running] serving
@@ -158,7 +158,7 @@ func TestReportShowsTheGraphWithWhatEachRunOwns(t *testing.T) {
 }
 
 func TestEngineThatNobodyAddedStillReportsItsManifolds(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("a", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 			e, err := dependency.NewEngine(ctx, dependency.Config{})
 			if err != nil {
@@ -171,7 +171,7 @@ func TestEngineThatNobodyAddedStillReportsItsManifolds(t *testing.T) {
 }
 
 func TestEndedContextGivesTheValueOrWhatTheRootCauseIsDoing(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withEngine(t, func(r *fixture) {
 		r.install(r.traced("free", nil), r.traced("work", keys("lease")),
 			r.traced("lease", nil, func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
 				catacomb.SetStatus(ctx, "held by replica-2")

@@ -17,20 +17,22 @@ type policy struct {
 	attempts int
 }
 
-// steady reports whether running for this long clears the count of failures.
-func (p policy) steady(ran time.Duration) bool { return ran >= backoff.Fields(p.backoff).Steady() }
+// resetsFailures reports whether running for this long resets the failure count.
+func (p policy) resetsFailures(ran time.Duration) bool {
+	return ran >= backoff.Fields(p.backoff).Steady()
+}
 
-// A tally is what a manifold remembers from one run to the next.
-type tally struct {
+// failureCounts is what a manifold carries from one run to the next.
+type failureCounts struct {
 	failures int // in a row
 	bounces  int // quick ones in a row
 }
 
-// A cause is why a run ended.
-type cause int
+// An exitKind classifies how a run ended.
+type exitKind int
 
 const (
-	stopped cause = iota // it was asked to
+	stopped exitKind = iota // it was asked to
 	failed
 	permanent
 	bounced
@@ -39,15 +41,15 @@ const (
 	fatal
 )
 
-// isRequest reports whether c asks for something, and says nothing went wrong.
-func (c cause) isRequest() bool { return c == bounced || c == missing || c == uninstalled }
+// isRequest reports whether c is ErrBounce, ErrMissing or ErrUninstall.
+func (c exitKind) isRequest() bool { return c == bounced || c == missing || c == uninstalled }
 
-// classify returns what the error of a run that ended by itself asks for.
-// Permanent comes last, since it is also what carries other marks out of a retry.
-func classify(err error) cause {
+// classify returns what the error of a run that ended by itself asks for. Permanent
+// comes last, since other marks are wrapped in it to get them out of a retry.
+func classify(err error) exitKind {
 	for _, c := range []struct {
-		mark  marker.Kind
-		cause cause
+		mark marker.Kind
+		kind exitKind
 	}{
 		{marker.Fatal, fatal},
 		{marker.Uninstall, uninstalled},
@@ -56,24 +58,24 @@ func classify(err error) cause {
 		{marker.Permanent, permanent},
 	} {
 		if marker.Has(c.mark, err) {
-			return c.cause
+			return c.kind
 		}
 	}
 	return failed
 }
 
-// An ending is all that matters about how a run ended.
-type ending struct {
-	cause     cause
-	floor     time.Duration // from retry.After
+// An exitInfo is what the policy needs to know about how a run ended.
+type exitInfo struct {
+	kind      exitKind
+	minDelay  time.Duration // from retry.After
 	lived     time.Duration // from the call of Start until it began dying
 	ran       time.Duration // from the return of Start; 0 if that failed
 	changed   bool          // an input or the spec changed after it began
 	restarted bool          // Restart was called after it began
 }
 
-// A verdict is what to do next.
-type verdict struct {
+// A decision is what to do next.
+type decision struct {
 	state State         // Waiting means start as soon as the inputs allow
 	delay time.Duration // of BackingOff
 }
@@ -85,43 +87,43 @@ const (
 	freeBounces = 10
 )
 
-// next returns what follows e, and the tally after it.
-func (p policy) next(t tally, e ending) (verdict, tally) {
-	if p.steady(e.ran) {
+// next returns what follows e, and the updated counts.
+func (p policy) next(t failureCounts, e exitInfo) (decision, failureCounts) {
+	if p.resetsFailures(e.ran) {
 		t.failures = 0
 	}
-	if e.cause != bounced || e.lived >= quickBounce {
+	if e.kind != bounced || e.lived >= quickBounce {
 		t.bounces = 0
 	}
 
-	v := verdict{state: Waiting}
-	switch e.cause {
+	v := decision{state: Waiting}
+	switch e.kind {
 	case stopped:
 	case uninstalled:
-		return verdict{state: Stopped}, t
+		return decision{state: Stopped}, t
 	case missing:
 		v.state = Resting
 	case bounced:
 		if t.bounces++; t.bounces > freeBounces {
-			v = verdict{BackingOff, p.backoff.Delay(t.bounces - freeBounces)}
+			v = decision{BackingOff, p.backoff.Delay(t.bounces - freeBounces)}
 		}
 	case permanent, fatal:
 		t.failures++
 		v.state = Failed
 	case failed:
 		t.failures++
-		v = verdict{BackingOff, max(p.backoff.Delay(t.failures), e.floor)}
+		v = decision{BackingOff, max(p.backoff.Delay(t.failures), e.minDelay)}
 		if p.attempts > 0 && t.failures >= p.attempts {
-			v = verdict{state: Failed}
+			v = decision{state: Failed}
 		}
 	}
 
-	// What would end a delay, a rest or a parking has happened already.
+	// A restart or a change of input while the run was stopping skips any wait.
 	if e.restarted {
-		t = tally{}
+		t = failureCounts{}
 	}
 	if e.restarted || e.changed {
-		v = verdict{state: Waiting}
+		v = decision{state: Waiting}
 	}
 	return v, t
 }
