@@ -15,36 +15,36 @@ import (
 	"github.com/sexton/sexton/internal/pause"
 )
 
-// detailPatience is how long a report waits for its details to be encoded.
-const detailPatience = 250 * time.Millisecond
+// detailTimeout is how long a report waits for its details to be encoded.
+const detailTimeout = 250 * time.Millisecond
 
-// A tamer makes reports safe to print and to encode. A detail may be of any
-// type: it may be a cycle, or have a String method that panics, or one that
-// wants the lock of a deadlocked worker.
-type tamer struct {
-	busy atomic.Bool // a detail of an earlier report has not let go
+// A detailSanitizer makes reports safe to print and to encode. A detail may be of any
+// type: it may be cyclic, or have a String method that panics or that needs the lock of
+// a deadlocked worker.
+type detailSanitizer struct {
+	busy atomic.Bool // an earlier report's detail is still being encoded
 }
 
-// tame returns a copy of r in which each detail is plain data or a *wild.
-func (t *tamer) tame(r catacomb.Report) catacomb.Report {
-	var wilds []*wild
-	r = cage(r, &wilds)
-	if len(wilds) == 0 || t.busy.Swap(true) {
+// sanitize returns a copy of r in which each detail is plain data or an *opaqueDetail.
+func (ds *detailSanitizer) sanitize(r catacomb.Report) catacomb.Report {
+	var opaque []*opaqueDetail
+	r = wrapOpaque(r, &opaque)
+	if len(opaque) == 0 || ds.busy.Swap(true) {
 		return r
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer t.busy.Store(false)
-		for _, w := range wilds {
-			w.encode()
+		defer ds.busy.Store(false)
+		for _, d := range opaque {
+			d.encode()
 		}
 	}()
-	pause.Sleep(detailPatience, done)
+	pause.Sleep(detailTimeout, done)
 	return r
 }
 
-func cage(r catacomb.Report, wilds *[]*wild) catacomb.Report {
+func wrapOpaque(r catacomb.Report, opaque *[]*opaqueDetail) catacomb.Report {
 	copied := false
 	for key, value := range r.Details {
 		if isPlain(value) {
@@ -53,12 +53,12 @@ func cage(r catacomb.Report, wilds *[]*wild) catacomb.Report {
 		if !copied {
 			r.Details, copied = maps.Clone(r.Details), true
 		}
-		w := &wild{value: value}
-		r.Details[key], *wilds = w, append(*wilds, w)
+		d := &opaqueDetail{value: value}
+		r.Details[key], *opaque = d, append(*opaque, d)
 	}
 	r.Children = slices.Clone(r.Children)
 	for i, child := range r.Children {
-		r.Children[i] = cage(child, wilds)
+		r.Children[i] = wrapOpaque(child, opaque)
 	}
 	return r
 }
@@ -76,9 +76,9 @@ func isPlain(value any) bool {
 	return false
 }
 
-// A wild is a detail that is not plain data. It shows as its type until it has
+// An opaqueDetail is a detail that is not plain data. It prints as its type until it has
 // been encoded.
-type wild struct {
+type opaqueDetail struct {
 	value   any
 	encoded atomic.Pointer[encoding]
 }
@@ -88,23 +88,23 @@ type encoding struct {
 	json []byte
 }
 
-func (w *wild) String() string {
-	if e := w.encoded.Load(); e != nil {
+func (d *opaqueDetail) String() string {
+	if e := d.encoded.Load(); e != nil {
 		return e.text
 	}
-	return fmt.Sprintf("(%T)", w.value)
+	return fmt.Sprintf("(%T)", d.value)
 }
 
-func (w *wild) MarshalJSON() ([]byte, error) {
-	if e := w.encoded.Load(); e != nil {
+func (d *opaqueDetail) MarshalJSON() ([]byte, error) {
+	if e := d.encoded.Load(); e != nil {
 		return e.json, nil
 	}
-	return json.Marshal(w.String())
+	return json.Marshal(d.String())
 }
 
-func (w *wild) encode() {
-	defer func() { _ = recover() }() // it stays as its type
-	simple := simplify(reflect.ValueOf(w.value), 0)
+func (d *opaqueDetail) encode() {
+	defer func() { _ = recover() }() // it goes on printing as its type
+	simple := simplify(reflect.ValueOf(d.value), 0)
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
@@ -112,12 +112,15 @@ func (w *wild) encode() {
 		return
 	}
 	e := &encoding{text: strings.TrimSpace(b.String()), json: []byte(b.String())}
-	if s, ok := w.value.(fmt.Stringer); ok {
+	_ = json.Unmarshal(e.json, &e.text) // a string loses its quotes
+	// Package json turns an invalid byte into U+FFFD, and only some versions escape that.
+	e.text = strings.ReplaceAll(e.text, "\ufffd", `\ufffd`)
+	if s, ok := d.value.(fmt.Stringer); ok {
 		e.text = s.String()
-	} else {
-		_ = json.Unmarshal(e.json, &e.text) // a string loses its quotes
+	} else if s, ok := simple.(string); ok {
+		e.text = s // with its invalid bytes, which core.Printable escapes
 	}
-	w.encoded.Store(e)
+	d.encoded.Store(e)
 }
 
 // maxDetailDepth is how far simplify looks into a value that JSON refuses.

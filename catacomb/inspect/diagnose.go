@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -8,8 +9,7 @@ import (
 	"github.com/sexton/sexton/internal/core"
 )
 
-// A shutdown or a wait is a problem once it has lasted as long as it takes to
-// be logged.
+// A shutdown or a wait counts as a problem after these times, when it is also logged.
 const (
 	slowStop = 5 * time.Second
 	longWait = 10 * time.Second
@@ -19,24 +19,24 @@ const (
 type severity uint8
 
 const (
-	fine     severity = iota
-	notice            // may be just as it should be, like a standby
+	healthy  severity = iota
+	notice            // may be healthy, like a standby
 	warning           // failing, and trying again
-	critical          // will not mend by itself
+	critical          // will not recover by itself
 )
 
 // String returns the severity's class in the style sheet.
 func (s severity) String() string { return [...]string{"ok", "notice", "warning", "critical"}[s] }
 
-// A trouble is a kind of problem. The most urgent come first.
-type trouble uint8
+// A problemKind is what is wrong with a worker. The most urgent come first.
+type problemKind uint8
 
 const (
-	untroubled trouble = iota
+	noProblem problemKind = iota
 	dead
 	stuck
 	failed
-	silent
+	unresponsive
 	missingInput
 	backingOff
 	failing
@@ -44,12 +44,12 @@ const (
 	waiting
 )
 
-func (k trouble) String() string {
+func (k problemKind) String() string {
 	return [...]string{
 		dead:         "dead",
 		stuck:        "stuck stopping",
 		failed:       "failed",
-		silent:       "not answering",
+		unresponsive: "not answering",
 		missingInput: "missing an input",
 		backingOff:   "backing off",
 		failing:      "failing",
@@ -58,10 +58,10 @@ func (k trouble) String() string {
 	}[k]
 }
 
-func (k trouble) severity() severity {
+func (k problemKind) severity() severity {
 	switch {
-	case k == untroubled:
-		return fine
+	case k == noProblem:
+		return healthy
 	case k <= missingInput:
 		return critical
 	case k <= failing:
@@ -70,75 +70,74 @@ func (k trouble) severity() severity {
 	return notice
 }
 
-// diagnose gives each node its trouble. Only causes have one: a worker that
-// merely waits for a troubled input or child does not.
+// diagnose sets each node's problem. Only root causes have one: a worker that merely
+// waits for a broken input or child does not.
 func (t *tree) diagnose() {
 	for _, n := range t.stuck(slowStop) {
-		n.trouble = stuck
+		n.kind = stuck
 	}
 	for _, n := range slices.Backward(t.nodes) {
-		if n.trouble == untroubled {
-			n.trouble = t.troubleOf(n)
+		if n.kind == noProblem {
+			n.kind = t.problemOf(n)
 		}
-		n.worst = max(n.worst, n.trouble.severity())
+		n.worst = max(n.worst, n.kind.severity())
 		if n.owner != nil {
 			n.owner.worst = max(n.owner.worst, n.worst)
-			n.owner.below += n.below
-			if n.trouble != untroubled {
-				n.owner.below++
+			n.owner.problemsBelow += n.problemsBelow
+			if n.kind != noProblem {
+				n.owner.problemsBelow++
 			}
 		}
 	}
 }
 
-// troubleOf is called after all that n owns has been diagnosed.
-func (t *tree) troubleOf(n *node) trouble {
+// problemOf is called after all that n owns has been diagnosed.
+func (t *tree) problemOf(n *node) problemKind {
 	starts, failures := detail[int](n, core.DetailStarts), detail[int](n, core.DetailFailures)
-	// A worker that is restarted keeps its last error after it has got over it.
+	// A restarted worker keeps its last error after it has recovered.
 	hasError := n.Error != "" && (failures > 0 || starts == 0)
-	idle := n.State == stateWaiting || n.State == stateStarting || n.State == stateResting
+	idle := n.State == core.StateWaiting || n.State == core.StateStarting || n.State == core.StateResting
 	longIdle := idle && t.age(n.Since) >= longWait
 	switch {
-	case n.State == stateDead && (n.owner == nil || n.Error != ""):
+	case n.State == core.StateDead && (n.owner == nil || n.Error != ""):
 		return dead
-	case n.State == stateFailed:
+	case n.State == core.StateFailed:
 		return failed
 	case n.Details[core.DetailNoAnswer] != nil:
-		return silent
-	case n.State == stateBackingOff, n.Error != "" && !detail[time.Time](n, core.DetailNextStart).IsZero():
+		return unresponsive
+	case n.State == core.StateBackingOff, n.Error != "" && !detail[time.Time](n, core.DetailNextStart).IsZero():
 		return backingOff
-	case n.State == stateWaiting && len(n.absent(n.required())) > 0:
+	case n.State == core.StateWaiting && len(n.absent(n.required())) > 0:
 		return missingInput
-	case n.State == stateStopped, len(n.waitsOn) > 0:
-		return untroubled
-	case n.State == stateRunning && failures > 0 && starts > 1: // not a counter of the program's own
+	case n.State == core.StateStopped, len(n.waitsOn) > 0:
+		return noProblem
+	case n.State == core.StateRunning && failures > 0 && starts > 1: // not a counter of the program's own
 		return recovering
-	case n.State == stateResting, longIdle && failures <= 1: // such as a leader that is now the standby
-	case hasError && !slices.ContainsFunc(n.kids, n.repeats):
+	case n.State == core.StateResting, longIdle && failures <= 1: // such as a leader that is now the standby
+	case hasError && !slices.ContainsFunc(n.children, n.wrapsErrorOf):
 		return failing
 	}
-	if t.age(detail[time.Time](n, core.DetailWaitingSince)) >= longWait || longIdle && n.below == 0 {
+	if t.age(detail[time.Time](n, core.DetailWaitingSince)) >= longWait || longIdle && n.problemsBelow == 0 {
 		return waiting
 	}
-	return untroubled
+	return noProblem
 }
 
-// repeats reports whether n's error is only its kid's, passed up.
-func (n *node) repeats(kid *node) bool {
-	return kid.Error != "" && strings.HasSuffix(n.Error, kid.Error)
+// wrapsErrorOf reports whether n's error only wraps its child's.
+func (n *node) wrapsErrorOf(child *node) bool {
+	return child.Error != "" && strings.HasSuffix(n.Error, child.Error)
 }
 
-// stuck returns the workers that have been stopping for longer than limit,
-// without those that own such a worker.
+// stuck returns the innermost workers that have been stopping for longer than limit.
 func (t *tree) stuck(limit time.Duration) []*node {
 	var found []*node
-	excused := make([]bool, len(t.nodes))
+	covered := make([]bool, len(t.nodes))
 	for _, n := range slices.Backward(t.nodes) {
-		if !excused[n.id] && t.age(n.toldToStop()) > limit {
-			found, excused[n.id] = append(found, n), true
+		if !covered[n.id] && t.age(n.toldToStop()) > limit {
+			found, covered[n.id] = append(found, n), true
 		}
-		if excused[n.id] && n.owner != nil {
-			excused[n.owner.id] = true
+		if covered[n.id] && n.owner != nil {
+			covered[n.owner.id] = true
 		}
 	}
 	slices.Reverse(found)
@@ -147,44 +146,30 @@ func (t *tree) stuck(limit time.Duration) []*node {
 
 // toldToStop returns when n was told to stop, or zero if it has not been.
 func (n *node) toldToStop() time.Time {
-	if n.State == stateDying {
-		return n.Since
-	}
-	if n.State != stateStopping {
+	if n.State != core.StateDying && n.State != core.StateStopping || detail[int](n, core.DetailStopsAfter) > 0 {
 		return time.Time{}
 	}
-	// A manifold is "stopping" from when it begins to wait for its dependents, but
-	// its turn comes only after the last of them.
-	since := n.Since
-	for _, dependent := range n.neededBy {
-		switch {
-		case dependent.State == stateStopping:
-			return time.Time{}
-		case (dependent.State == stateWaiting || dependent.State == stateStopped) && dependent.Since.After(since):
-			since = dependent.Since
-		}
-	}
-	return since
+	return cmp.Or(detail[time.Time](n, core.DetailStopTurn), n.Since)
 }
 
-// troubledSince returns when n's trouble began, if that is known.
-func (n *node) troubledSince() time.Time {
+// problemSince returns when n's problem began, or zero if that is unknown.
+func (n *node) problemSince() time.Time {
 	since := detail[time.Time](n, core.DetailWaitingSince)
 	switch {
-	case n.trouble == stuck:
+	case n.kind == stuck:
 		return n.toldToStop()
-	case n.trouble == silent, n.trouble == waiting && !since.IsZero():
+	case n.kind == unresponsive, n.kind == waiting && !since.IsZero():
 		return since
-	case n.State == stateRunning && n.trouble != recovering:
+	case n.State == core.StateRunning && n.kind != recovering:
 		return since // n.Since is when it started
 	}
 	return n.Since
 }
 
-// complaint says what is wrong with n.
-func (n *node) complaint() string {
-	switch n.trouble {
-	case silent:
+// reason says what is wrong with n.
+func (n *node) reason() string {
+	switch n.kind {
+	case unresponsive:
 		return plainText(n.Details[core.DetailNoAnswer])
 	case missingInput:
 		return "needs " + strings.Join(n.absent(n.required()), ", ") + ", which is not installed"
@@ -192,7 +177,7 @@ func (n *node) complaint() string {
 		if n.Status != "" {
 			return n.Status
 		}
-		if n.trouble == waiting && n.State == stateStarting {
+		if n.kind == waiting && n.State == core.StateStarting {
 			return "its Start has not returned"
 		}
 	}

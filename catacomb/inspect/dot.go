@@ -21,10 +21,10 @@ var dotColours = map[string]string{
 // from each owner to what it owns.
 func writeDot(b *bytes.Buffer, v *view) error {
 	b.WriteString("digraph workers {\n\trankdir=LR;\n\tnode [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\"];\n")
-	text := func(s string) string { return dotEscaper.Replace(clip(s, maxLine)) }
-	absent := make(map[way]int)
+	text := func(s string) string { return dotEscaper.Replace(truncate(s, maxLine)) }
+	absent := make(map[pathKey]int)
 	for _, n := range v.under(v.focus) {
-		fmt.Fprintf(b, "\tn%d [label=\"%s\\n%s\", fillcolor=%q", n.id, text(n.Name), text(n.State), dotColours[n.tone()])
+		fmt.Fprintf(b, "\tn%d [label=\"%s\\n%s\", fillcolor=%q", n.id, text(n.Name), text(n.State), dotColours[n.cssClass()])
 		if n.Error != "" {
 			fmt.Fprintf(b, ", tooltip=\"%s\"", text(n.Error))
 		}
@@ -37,7 +37,7 @@ func writeDot(b *bytes.Buffer, v *view) error {
 			fmt.Fprintf(b, "\tn%d -> n%d;\n", input.id, n.id)
 		}
 		for _, name := range n.absent(n.Inputs) {
-			key := way{n.owner.place, name}
+			key := pathKey{n.owner.entry, name}
 			if absent[key] == 0 {
 				absent[key] = len(absent) + 1
 				fmt.Fprintf(b, "\tm%d [label=\"%s\\n%s\", style=\"rounded,dashed\"];\n", absent[key], text(name), notInstalled)

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// A graph with more than maxBoxes is folded, and then cut to that many boxes in
-// at most maxColumns of at most maxStacked.
+// A graph of more than maxBoxes is collapsed, and then trimmed to that many boxes, in at
+// most maxColumns columns of at most maxStacked boxes.
 const (
 	maxBoxes   = 40
 	maxColumns = 7
@@ -16,28 +16,28 @@ const (
 
 const notInstalled = "not installed"
 
-// A vertex is a manifold, a crowd of like ones, or an input that is not installed.
+// A vertex is a worker, a group of similar ones, or an input that is not installed.
 type vertex struct {
 	name    string
 	nodes   []*node // none if it is not installed
 	in, out []*vertex
-	column  int  // beyond those of all its inputs, cycles aside
+	column  int  // to the right of all its inputs, unless there is a cycle
 	wanted  bool // not installed, and something waits for it
-	partial bool // some of its neighbours were cut
+	partial bool // some of its neighbours were trimmed away
 }
 
 func connect(from, to *vertex) { from.out, to.in = append(from.out, to), append(to.in, from) }
 
-// graphOf returns the dependency graph of an engine, each vertex after its inputs.
-func graphOf(engine *node) []*vertex {
+// graphOf returns the dependency graph of a worker's children, sorted by column.
+func graphOf(owner *node) []*vertex {
 	var graph []*vertex
 	vertices := make(map[*node]*vertex)
-	for _, n := range engine.kids {
+	for _, n := range owner.children {
 		vertices[n] = &vertex{name: n.Name, nodes: []*node{n}}
 		graph = append(graph, vertices[n])
 	}
 	absent := make(map[string]*vertex)
-	for _, n := range engine.kids {
+	for _, n := range owner.children {
 		for _, input := range n.needs {
 			connect(vertices[input], vertices[n])
 		}
@@ -46,7 +46,7 @@ func graphOf(engine *node) []*vertex {
 				absent[name] = &vertex{name: name}
 				graph = append(graph, absent[name])
 			}
-			absent[name].wanted = absent[name].wanted || n.trouble == missingInput && slices.Contains(n.required(), name)
+			absent[name].wanted = absent[name].wanted || n.kind == missingInput && slices.Contains(n.required(), name)
 			connect(absent[name], vertices[n])
 		}
 	}
@@ -73,7 +73,7 @@ func assignColumns(graph []*vertex) []*vertex {
 	for _, v := range graph {
 		visit(v)
 	}
-	// What has no inputs goes beside its first dependent, to keep edges short.
+	// A vertex with no inputs goes next to its first dependent, to keep edges short.
 	for _, v := range graph {
 		if len(v.in) == 0 && len(v.out) > 0 {
 			v.column = slices.MinFunc(v.out, byColumn).column - 1
@@ -85,18 +85,18 @@ func assignColumns(graph []*vertex) []*vertex {
 
 func byColumn(a, b *vertex) int { return cmp.Compare(a.column, b.column) }
 
-// fold merges the vertices that have one state and the same inputs, once those
-// have been merged. The focus and a few of its neighbours stay by themselves.
-func fold(graph []*vertex, focus *node) []*vertex {
+// collapse merges the vertices that have the same state and the same merged inputs. The
+// focus and a few of its neighbours are never merged.
+func collapse(graph []*vertex, focus *node) []*vertex {
 	apart := slices.Concat([]*node{focus}, first(focus.needs, maxStacked/2), first(focus.neededBy, maxStacked/2))
-	var folded []*vertex
+	var collapsed []*vertex
 	into := make(map[*vertex]int, len(graph))
 	for len(graph) > 0 {
 		size := 1
 		for size < len(graph) && graph[size].column == graph[0].column {
 			size++
 		}
-		keys, crowd := make([]string, size), make(map[string]int)
+		keys, groupSize := make([]string, size), make(map[string]int)
 		for i, v := range graph[:size] {
 			var inputs []int
 			for _, input := range v.in {
@@ -104,18 +104,18 @@ func fold(graph []*vertex, focus *node) []*vertex {
 			}
 			slices.Sort(inputs)
 			if len(v.nodes) > 0 && !slices.Contains(apart, v.nodes[0]) {
-				keys[i] = fmt.Sprint(slices.Compact(inputs), v.nodes[0].tone(), v.nodes[0].State, len(v.out) >= minCrowd)
-				crowd[keys[i]]++
+				keys[i] = fmt.Sprint(slices.Compact(inputs), v.nodes[0].cssClass(), v.nodes[0].State, len(v.out) >= minGroup)
+				groupSize[keys[i]]++
 			}
 		}
 		index := make(map[string]int)
 		for i, v := range graph[:size] {
 			at, again := index[keys[i]]
-			if !again || crowd[keys[i]] < minCrowd {
-				at, index[keys[i]] = len(folded), len(folded)
-				folded = append(folded, &vertex{name: v.name, column: v.column, wanted: v.wanted})
+			if !again || groupSize[keys[i]] < minGroup {
+				at, index[keys[i]] = len(collapsed), len(collapsed)
+				collapsed = append(collapsed, &vertex{name: v.name, column: v.column, wanted: v.wanted})
 			}
-			into[v], folded[at].nodes = at, append(folded[at].nodes, v.nodes...)
+			into[v], collapsed[at].nodes = at, append(collapsed[at].nodes, v.nodes...)
 		}
 		graph = graph[size:]
 	}
@@ -128,27 +128,26 @@ func fold(graph []*vertex, focus *node) []*vertex {
 	}
 	slices.SortFunc(edges, func(a, b [2]int) int { return slices.Compare(a[:], b[:]) })
 	for _, e := range slices.Compact(edges) {
-		connect(folded[e[0]], folded[e[1]])
+		connect(collapsed[e[0]], collapsed[e[1]])
 	}
-	return folded
+	return collapsed
 }
 
-// urgency orders the vertices that a cut should keep.
+// urgency ranks a vertex for trimGraph: the highest are kept.
 func (v *vertex) urgency(focus *node) int {
 	switch {
 	case len(v.nodes) == 0 && v.wanted:
 		return int(critical)
 	case len(v.nodes) == 0:
-		return int(fine)
+		return int(healthy)
 	case v.nodes[0] == focus:
 		return int(critical) + 1
 	}
 	return int(v.nodes[0].worst)
 }
 
-// cut keeps the most urgent vertices, and the nearest of what they need and of
-// what needs them.
-func cut(graph []*vertex, focus *node) []*vertex {
+// trimGraph keeps the most urgent vertices, and their nearest inputs and dependents.
+func trimGraph(graph []*vertex, focus *node) []*vertex {
 	if len(graph) <= maxBoxes && graph[len(graph)-1].column < maxColumns {
 		return graph
 	}
@@ -161,7 +160,7 @@ func cut(graph []*vertex, focus *node) []*vertex {
 	isKept, filled := make(map[*vertex]bool), make(map[int]int)
 	type step struct {
 		*vertex
-		up, down bool // the ways to go on from it
+		up, down bool // whether to follow its inputs, and its dependents
 	}
 	var queue []step
 	keep := func(s step) {
@@ -174,7 +173,7 @@ func cut(graph []*vertex, focus *node) []*vertex {
 	keep(step{ranked[0], true, true})
 	if chosen := ranked[0].urgency(focus) > int(critical); !chosen {
 		for _, v := range first(ranked, maxStacked) {
-			if v.urgency(focus) > int(fine) && len(filled) < maxColumns/2 {
+			if v.urgency(focus) > int(healthy) && len(filled) < maxColumns/2 {
 				keep(step{v, true, true})
 			}
 		}

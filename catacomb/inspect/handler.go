@@ -35,7 +35,7 @@ func Handler(root catacomb.Reporter) http.Handler {
 	if core.IsNil(root) {
 		return noRoot("Handler")
 	}
-	return &handler{source{root: root, prepare: new(tamer).tame}}
+	return &handler{source{root: root, prepare: new(detailSanitizer).sanitize}}
 }
 
 func noRoot(caller string) http.Handler {
@@ -52,7 +52,7 @@ const textType = "text/plain; charset=utf-8"
 type format struct {
 	contentType string
 	write       func(*bytes.Buffer, *view) error
-	goroutines  bool // it tells of them
+	goroutines  bool // whether it shows goroutine counts
 }
 
 var formats = map[string]format{
@@ -69,10 +69,10 @@ type query struct {
 	stacks bool
 
 	// These are for the page's own links.
-	twin   int    // which of the workers that have the path; from 0
-	search string // list the workers that mention this
-	like   string // list the workers of this problem, or of "all"
-	page   int    // of the list, or of the worker's children; from 0
+	ordinal int    // which of the workers that have the path; from 0
+	search  string // list the workers that mention this
+	like    string // list the workers of this problem, or of "all"
+	page    int    // of the list, or of the worker's children; from 0
 }
 
 func parseQuery(raw string) (query, error) {
@@ -88,15 +88,15 @@ func parseQuery(raw string) (query, error) {
 	if q.stacks, err = strconv.ParseBool(cmp.Or(values.Get("stacks"), "0")); err != nil {
 		return q, fmt.Errorf("stacks is %q: use 1 or 0", values.Get("stacks"))
 	}
-	if q.twin, err = ordinal(values, "n"); err != nil {
+	if q.ordinal, err = parseOrdinal(values, "n"); err != nil {
 		return q, err
 	}
-	q.page, err = ordinal(values, "page")
+	q.page, err = parseOrdinal(values, "page")
 	return q, err
 }
 
-// ordinal reads a parameter that counts from 1, and returns it counted from 0.
-func ordinal(values url.Values, key string) (int, error) {
+// parseOrdinal reads a parameter that counts from 1, and returns it counted from 0.
+func parseOrdinal(values url.Values, key string) (int, error) {
 	n, err := strconv.Atoi(cmp.Or(values.Get(key), "1"))
 	if err != nil || n < 1 {
 		return 0, fmt.Errorf("%s is %q: use a whole number from 1", key, values.Get(key))
@@ -104,78 +104,78 @@ func ordinal(values url.Values, key string) (int, error) {
 	return n - 1, nil
 }
 
-// A view is all that a response tells, in any format.
+// A view is the content of a response, in any format.
 type view struct {
 	*tree
 	query
-	focus      *node
-	problems   []problem
-	violations []lockorder.Violation
-	census     census
-	piles      []*pile
+	focus       *node
+	problems    []problem
+	violations  []lockorder.Violation
+	profile     goroutineProfile
+	stackGroups []*stackGroup
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
-		refuse(w, http.StatusMethodNotAllowed, "only GET and HEAD are allowed")
+		writeError(w, http.StatusMethodNotAllowed, "only GET and HEAD are allowed")
 		return
 	}
 	q, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err.Error())
+		writeError(w, http.StatusBadRequest, err.Error())
 		return
 	}
 
-	a := h.source.ask()
-	if a.err != nil {
-		a.report.Details = a.excuse()
+	snap := h.source.fetch()
+	if snap.err != nil {
+		snap.report.Details = snap.noAnswerDetails()
 	}
-	v := &view{tree: newTree(&a.report, a.at), query: q}
-	atlas := newAtlas(v.tree)
-	found := atlas.find(cmp.Or(q.path, a.report.Name))
-	if found == nil && takeCensus(h.source.id()).workers[q.path] != nil {
-		found = atlas.findLabelled(q.path)
+	v := &view{tree: newTree(&snap.report, snap.at), query: q}
+	index := newPathIndex(v.tree)
+	found := index.find(cmp.Or(q.path, snap.report.Name))
+	if found == nil && takeProfile(h.source.id()).workers[q.path] != nil {
+		found = index.findLabelled(q.path)
 	}
 	switch {
-	case q.twin < len(found):
-		v.focus = found[q.twin]
-	case a.blank:
-		refuse(w, http.StatusServiceUnavailable, fmt.Sprintf("cannot look for %q, because %s gave no report", q.path, a.report.Name))
+	case q.ordinal < len(found):
+		v.focus = found[q.ordinal]
+	case snap.blank:
+		writeError(w, http.StatusServiceUnavailable, fmt.Sprintf("cannot look for %q, because %s gave no report", q.path, snap.report.Name))
 		return
 	case len(found) > 0:
-		refuse(w, http.StatusNotFound, fmt.Sprintf("n is %d, but the path %q has only %s", q.twin+1, q.path, count(len(found), "worker")))
+		writeError(w, http.StatusNotFound, fmt.Sprintf("n is %d, but the path %q has only %s", q.ordinal+1, q.path, plural(len(found), "worker")))
 		return
 	default:
-		refuse(w, http.StatusNotFound, fmt.Sprintf("no worker has the path %q; it may have stopped. Paths start with %q", q.path, a.report.Name))
+		writeError(w, http.StatusNotFound, fmt.Sprintf("no worker has the path %q; it may have stopped. Paths start with %q", q.path, snap.report.Name))
 		return
 	}
 
 	v.diagnose()
-	v.problems = findProblems(v.bearingOn(v.focus))
+	v.problems = findProblems(v.relevantTo(v.focus))
 	v.violations = rankViolations(lockorder.Violations())
 	if q.format.goroutines {
-		v.census = takeCensus(h.source.id())
-		if a.blank {
-			atlas.settleAtRoot(v.census.counts())
+		v.profile = takeProfile(h.source.id())
+		if snap.blank {
+			index.assignAllToRoot(v.profile.counts())
 		} else {
-			atlas.settle(v.census.counts())
+			index.assignGoroutines(v.profile.counts())
 		}
 		if q.stacks {
-			v.piles = gatherStacks(v.census, v.under(v.focus), a.err != nil)
+			v.stackGroups = gatherStacks(v.profile, v.under(v.focus), snap.err != nil)
 		}
 	}
 
 	var body bytes.Buffer
 	if err := q.format.write(&body, v); err != nil {
-		refuse(w, http.StatusInternalServerError, err.Error())
+		writeError(w, http.StatusInternalServerError, err.Error())
 		return
 	}
 	setHeaders(w, q.format.contentType)
-	_, _ = body.WriteTo(w) // the client has gone
+	_, _ = body.WriteTo(w) // fails only if the client has gone
 }
 
-func refuse(w http.ResponseWriter, code int, why string) {
+func writeError(w http.ResponseWriter, code int, why string) {
 	setHeaders(w, textType)
 	http.Error(w, "inspect: "+core.Printable(why), code)
 }

@@ -17,7 +17,7 @@ type jsonView struct {
 	jsonWorker
 	Problems   []jsonProblem   `json:"problems,omitempty"`
 	Violations []jsonViolation `json:"violations,omitempty"`
-	Stacks     []*pile         `json:"stacks,omitempty"`
+	Stacks     []*stackGroup   `json:"stacks,omitempty"`
 }
 
 type jsonWorker struct {
@@ -40,15 +40,15 @@ type jsonViolation struct {
 }
 
 func writeJSON(b *bytes.Buffer, v *view) error {
-	out := jsonView{jsonWorker: toJSON(v.focus), Stacks: v.piles}
+	out := jsonView{jsonWorker: toJSON(v.focus), Stacks: v.stackGroups}
 	for _, p := range v.problems {
 		for _, n := range p.workers {
 			out.Problems = append(out.Problems, jsonProblem{
-				Kind:     p.trouble.String(),
-				Severity: p.trouble.severity().String(),
+				Kind:     p.kind.String(),
+				Severity: p.kind.severity().String(),
 				Path:     n.path(),
-				Since:    encodable(n.troubledSince()),
-				Reason:   n.complaint(),
+				Since:    encodable(n.problemSince()),
+				Reason:   n.reason(),
 			})
 		}
 	}
@@ -82,9 +82,9 @@ func writeGraphic(b *bytes.Buffer, data []byte) {
 func toJSON(n *node) jsonWorker {
 	r := *n.Report
 	r.Since = encodable(r.Since)
-	w := jsonWorker{Report: &r, Goroutines: n.place.total, Children: make([]jsonWorker, len(n.kids))}
-	for i, kid := range n.kids {
-		w.Children[i] = toJSON(kid)
+	w := jsonWorker{Report: &r, Goroutines: n.entry.total, Children: make([]jsonWorker, len(n.children))}
+	for i, child := range n.children {
+		w.Children[i] = toJSON(child)
 	}
 	return w
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/sexton/sexton/lockorder"
 )
 
-// Live returns a handler for a liveness probe. It answers 503 for what only a
-// restart of the program will mend:
+// Live returns a handler for a liveness probe. It answers 503 for what only a restart of
+// the program will fix:
 //
 //   - root is dead;
 //   - a worker has been dying for longer than stuck;
@@ -33,15 +33,15 @@ func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
 	}
 	s := &source{root: root}
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		a := s.ask()
-		reasons := causesOfDeath(a, lockorder.Violations(), stuck, time.Now())
+		snap := s.fetch()
+		reasons := livenessFailures(snap, lockorder.Violations(), stuck, time.Now())
 		setHeaders(w, textType)
 		switch {
 		case len(reasons) > 0:
 			w.WriteHeader(http.StatusServiceUnavailable)
 			fmt.Fprintln(w, strings.Join(reasons, "\n"))
-		case a.err != nil:
-			fmt.Fprintf(w, "ok, but %s gave no report\n", core.Printable(a.report.Name))
+		case snap.err != nil:
+			fmt.Fprintf(w, "ok, but %s gave no report\n", core.Printable(snap.report.Name))
 		default:
 			fmt.Fprintln(w, "ok")
 		}
@@ -51,13 +51,13 @@ func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
 // maxReasons is how many stuck workers the probe names.
 const maxReasons = 10
 
-func causesOfDeath(a answer, violations []lockorder.Violation, limit time.Duration, now time.Time) []string {
+func livenessFailures(snap snapshot, violations []lockorder.Violation, limit time.Duration, now time.Time) []string {
 	var reasons []string
 	add := func(format string, args ...any) {
 		reasons = append(reasons, core.Printable(fmt.Sprintf(format, args...)))
 	}
-	if a.report.State == stateDead {
-		add("%s is dead", a.report.Name)
+	if snap.report.State == core.StateDead {
+		add("%s is dead", snap.report.Name)
 	}
 	if i := slices.IndexFunc(violations, isDeadlock); i >= 0 {
 		add("deadlock: %s", strings.Join(violations[i].Locks, ", "))
@@ -65,16 +65,16 @@ func causesOfDeath(a answer, violations []lockorder.Violation, limit time.Durati
 	if limit <= 0 {
 		return reasons
 	}
-	if blocked := now.Sub(a.asked); errors.Is(a.err, errHung) && blocked > max(limit, rootPatience) {
-		add("%s has been blocked in its Report method for %s", a.report.Name, span(blocked))
+	if blocked := now.Sub(snap.asked); errors.Is(snap.err, errHung) && blocked > max(limit, rootTimeout) {
+		add("%s has been blocked in its Report method for %s", snap.report.Name, formatDuration(blocked))
 	}
-	t := newTree(&a.report, a.at)
-	culprits := t.stuck(limit)
-	for _, n := range first(culprits, maxReasons) {
-		add("%s has been stopping for %s", n.path(), span(t.age(n.toldToStop())))
+	t := newTree(&snap.report, snap.at)
+	stuckNodes := t.stuck(limit)
+	for _, n := range first(stuckNodes, maxReasons) {
+		add("%s has been stopping for %s", n.path(), formatDuration(t.age(n.toldToStop())))
 	}
-	if more := len(culprits) - maxReasons; more > 0 {
-		add("and %s more", number(more))
+	if more := len(stuckNodes) - maxReasons; more > 0 {
+		add("and %s more", formatInt(more))
 	}
 	return reasons
 }

@@ -32,7 +32,7 @@ func TestLiveFailsForADeadRootWithoutQuotingItsError(t *testing.T) {
 }
 
 // A server whose BaseContext is its worker's has only such requests during a shutdown.
-func TestRequestWhoseContextHasEndedGetsTheTruth(t *testing.T) {
+func TestRequestWhoseContextHasEndedIsStillAnswered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		root := reporterFunc(func() report {
 			time.Sleep(time.Millisecond)
@@ -81,7 +81,7 @@ func newEngine(t *testing.T, manifolds ...dependency.AnyManifold) *dependency.En
 	return e
 }
 
-func TestBackoffStandbyAndParkingAreLive(t *testing.T) {
+func TestBackoffStandbyAndFailedAreLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leader := manifold("leader", nil)
 		leader.Start = func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
@@ -124,6 +124,21 @@ func TestWaitingForDependentsToStopIsNotBeingStuck(t *testing.T) {
 	})
 }
 
+// An uninstalled dependent's report names no inputs, so only the engine knows the order.
+func TestWaitingForAnUninstalledDependentIsNotBeingStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := slowToStop("a", 0)
+		b := slowToStop("b", time.Hour, a.Key)
+		e := newEngine(t, a, b)
+		require.NoError(t, e.Ready(t.Context()))
+		require.NoError(t, e.Restart(a.Key))
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		require.ErrorIs(t, e.Uninstall(ctx, b.Key), context.DeadlineExceeded)
+		assertNotLive(t, inspect.Live(e, time.Minute), "engine/b/loop has been stopping for 2m 0s")
+	})
+}
+
 func TestStartThatIgnoresItsContextIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
@@ -138,15 +153,15 @@ func TestStartThatIgnoresItsContextIsStuck(t *testing.T) {
 	})
 }
 
-// A cheerful root says that it is running, whatever has happened.
-type cheerful struct{ *catacomb.Catacomb }
+// An alwaysRunning root says that it is running, whatever has happened.
+type alwaysRunning struct{ *catacomb.Catacomb }
 
-func (cheerful) Report() report { return running("app") }
+func (alwaysRunning) Report() report { return running("app") }
 
 func TestLiveGoesByTheRootsCatacombAndNotByWhatItSays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
-		root := cheerful{invoke(t.Context(), t, "app", func(context.Context) error { <-release; return nil })}
+		root := alwaysRunning{invoke(t.Context(), t, "app", func(context.Context) error { <-release; return nil })}
 		live := inspect.Live(root, time.Minute)
 		root.Kill()
 		assert.Equal(t, "ok\n", body(t, live, ""))

@@ -28,7 +28,7 @@ func invert(a, b sync.Locker) {
 	}
 }
 
-func TestViolationsFollowProblemsAndRepeatsBuryNothing(t *testing.T) {
+func TestViolationsFollowProblemsAndRepeatsComeLast(t *testing.T) {
 	type settings struct{}
 	type cluster struct{}
 	lockordertest.Record(t)

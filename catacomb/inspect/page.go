@@ -35,13 +35,13 @@ const (
 
 // The most that the page shows of a list.
 const (
-	maxCards      = 12
-	maxMembers    = 5 // of a crowd
-	maxHeld       = 5
-	maxViolations = 10
-	maxPictures   = 4
-	maxPiles      = 100
-	maxCrumbs     = 8
+	maxCards       = 12
+	maxGroupRows   = 5 // workers listed for a group
+	maxHeld        = 5
+	maxViolations  = 10
+	maxDiagrams    = 4
+	maxStackGroups = 100
+	maxCrumbs      = 8
 )
 
 const (
@@ -49,38 +49,38 @@ const (
 	likeAll = "all"
 )
 
-// A page is a view in the words of page.html.
+// A page is the data for page.html.
 type page struct {
-	Style          template.CSS
-	Title, Time    string
-	Crumbs         []link
-	Formats        []link
-	Path, Search   string
-	Twin           int
-	Verdict, Tone  string
-	Totals         string
-	Twins          *pager
-	Cards          []card
-	MoreCards      *link
-	Violations     []passage
-	MoreViolations *link
-	Facts          []fact
-	Pictures       []picture
-	MorePictures   int
-	ListTitle      string
-	Rows           []*row
-	Pager          *pager
-	ShowStacks     bool
-	Stacks         []passage
-	MoreStacks     *link
+	Style           template.CSS
+	Title, Time     string
+	Crumbs          []link
+	Formats         []link
+	Path, Search    string
+	Ordinal         int
+	Headline, Class string
+	Totals          string
+	SamePath        *pager
+	Cards           []card
+	MoreCards       *link
+	Violations      []textBlock
+	MoreViolations  *link
+	Facts           []fact
+	Diagrams        []diagram
+	MoreDiagrams    int
+	ListTitle       string
+	Rows            []*row
+	Pager           *pager
+	ShowStacks      bool
+	Stacks          []textBlock
+	MoreStacks      *link
 }
 
 type link struct{ Text, Href string }
 
-// A passage is a heading with lines under it.
-type passage struct {
-	Kind, Tone, Heading, Body string
-	Open                      bool
+// A textBlock is a heading with preformatted text under it.
+type textBlock struct {
+	Kind, Class, Heading, Body string
+	Open                       bool
 }
 
 type fact struct {
@@ -92,14 +92,14 @@ type pager struct{ Text, Previous, Next string }
 
 func writePage(b *bytes.Buffer, v *view) error {
 	p := page{
-		Style:  template.CSS(pageCSS),
-		Title:  squeeze(cmp.Or(v.focus.Name, unnamed), maxName),
-		Time:   v.now.UTC().Format(timeLayout),
-		Crumbs: crumbs(v.focus),
-		Path:   v.path,
-		Twin:   v.focus.twin + 1,
-		Search: v.search,
-		Totals: count(v.focus.size, "worker") + " · " + count(v.focus.place.total, "goroutine"),
+		Style:   template.CSS(pageCSS),
+		Title:   truncateMiddle(cmp.Or(v.focus.Name, unnamed), maxName),
+		Time:    v.now.UTC().Format(timeLayout),
+		Crumbs:  crumbs(v.focus),
+		Path:    v.path,
+		Ordinal: v.focus.ordinal + 1,
+		Search:  v.search,
+		Totals:  plural(v.focus.size, "worker") + " · " + plural(v.focus.entry.total, "goroutine"),
 		Formats: []link{
 			{"stacks", href(v.focus, "stacks", "1") + "#stacks"},
 			{"text", href(v.focus, "format", "text")},
@@ -107,17 +107,17 @@ func writePage(b *bytes.Buffer, v *view) error {
 			{"dot", href(v.focus, "format", "dot")},
 		},
 	}
-	p.Verdict, p.Tone = v.verdict()
-	if twins := v.focus.place.nodes; len(twins) > 1 {
-		text := fmt.Sprintf("%s of %s workers with this path", number(p.Twin), number(len(twins)))
-		p.Twins = newPager(text, v.focus.twin, len(twins), func(i int) string { return href(twins[i]) })
+	p.Headline, p.Class = v.headline()
+	if samePath := v.focus.entry.nodes; len(samePath) > 1 {
+		text := fmt.Sprintf("%s of %s workers with this path", formatInt(p.Ordinal), formatInt(len(samePath)))
+		p.SamePath = newPager(text, v.focus.ordinal, len(samePath), func(i int) string { return href(samePath[i]) })
 	}
 	if v.search != "" || v.like != "" {
 		v.addList(&p)
 	} else {
 		v.addProblems(&p)
 		v.addViolations(&p)
-		v.addPictures(&p)
+		v.addDiagrams(&p)
 		v.addTree(&p)
 	}
 	v.addStacks(&p)
@@ -130,8 +130,8 @@ func href(n *node, more ...string) string {
 	if n.owner != nil {
 		values.Set("path", n.path())
 	}
-	if n.twin > 0 {
-		values.Set("n", strconv.Itoa(n.twin+1))
+	if n.ordinal > 0 {
+		values.Set("n", strconv.Itoa(n.ordinal+1))
 	}
 	for pair := range slices.Chunk(more, 2) {
 		if pair[1] != "" {
@@ -141,15 +141,15 @@ func href(n *node, more ...string) string {
 	return "?" + strings.ReplaceAll(values.Encode(), "%2F", "/")
 }
 
-func pathLink(n *node) link { return link{squeeze(cmp.Or(n.path(), unnamed), maxPath), href(n)} }
+func pathLink(n *node) link { return link{truncateMiddle(cmp.Or(n.path(), unnamed), maxPath), href(n)} }
 
 func crumbs(n *node) []link {
 	var links []link
-	line := n.lineage()
+	line := n.ancestry()
 	for i, up := range line {
 		switch left := len(line) - i; {
 		case i < 2 || left < maxCrumbs-2:
-			links = append(links, link{squeeze(cmp.Or(up.Name, unnamed), maxName), href(up)})
+			links = append(links, link{truncateMiddle(cmp.Or(up.Name, unnamed), maxName), href(up)})
 		case left == maxCrumbs-2:
 			links = append(links, link{"…", href(up)})
 		}
@@ -173,33 +173,33 @@ func longText(s string) string {
 	if len(s) > maxBlock {
 		s = strings.ToValidUTF8(s[:maxBlock], "") + "\n… (the text format has the rest)"
 	}
-	return block(s, "")
+	return printableLines(s, "")
 }
 
-func (v *view) addPictures(p *page) {
-	var engines []*node
+func (v *view) addDiagrams(p *page) {
+	var owners []*node
 	for _, n := range v.under(v.focus) {
 		if n.hasGraph {
-			engines = append(engines, n)
+			owners = append(owners, n)
 		}
 	}
-	engines = worstFirst(engines)
+	owners = worstFirst(owners)
 	if len(v.focus.Inputs)+len(v.focus.neededBy) > 0 && v.focus.owner != nil {
-		engines = slices.Insert(engines, 0, v.focus.owner)
+		owners = slices.Insert(owners, 0, v.focus.owner)
 	}
-	for _, engine := range first(engines, maxPictures) {
-		p.Pictures = append(p.Pictures, v.draw(engine))
+	for _, owner := range first(owners, maxDiagrams) {
+		p.Diagrams = append(p.Diagrams, v.draw(owner))
 	}
-	p.MorePictures = len(engines) - len(p.Pictures)
+	p.MoreDiagrams = len(owners) - len(p.Diagrams)
 }
 
 func (v *view) addTree(p *page) {
-	kids := v.focus.kids
-	if len(kids) > maxKids {
-		kids = worstFirst(kids)
+	children := v.focus.children
+	if len(children) > maxChildren {
+		children = worstFirst(children)
 	}
-	kids, p.Pager = v.turn(kids)
-	p.Rows = []*row{v.outline(kids)}
+	children, p.Pager = v.paginate(children)
+	p.Rows = []*row{v.outline(children)}
 	if v.path != "" {
 		p.Facts = v.factsOf(v.focus)
 	}
@@ -207,42 +207,41 @@ func (v *view) addTree(p *page) {
 
 func (v *view) addList(p *page) {
 	found := v.matches()
-	if p.ListTitle = count(len(found), "worker"); v.like == "" {
-		p.ListTitle += " matching “" + clip(v.search, maxName) + "”"
+	if p.ListTitle = plural(len(found), "worker"); v.like == "" {
+		p.ListTitle += " matching “" + truncate(v.search, maxName) + "”"
 	} else if len(found) > 0 && v.like != likeAll {
-		p.ListTitle += " " + found[0].trouble.String()
+		p.ListTitle += " " + found[0].kind.String()
 	}
-	found, p.Pager = v.turn(found)
+	found, p.Pager = v.paginate(found)
 	for _, n := range found {
-		p.Rows = append(p.Rows, v.listed(n, v.focus))
+		p.Rows = append(p.Rows, v.listRow(n, v.focus))
 	}
 }
 
-// turn returns the page of nodes that was asked for, or the last if they have
-// since become fewer.
-func (v *view) turn(nodes []*node) ([]*node, *pager) {
+// paginate returns the requested page of nodes, or the last page if there are fewer.
+func (v *view) paginate(nodes []*node) ([]*node, *pager) {
 	if len(nodes) <= pageSize {
 		return nodes, nil
 	}
 	pages := (len(nodes) + pageSize - 1) / pageSize
 	at := min(v.page, pages-1)
 	shown := first(nodes[at*pageSize:], pageSize)
-	text := fmt.Sprintf("%s–%s of %s: %s", number(at*pageSize+1), number(at*pageSize+len(shown)), number(len(nodes)), tally(nodes))
+	text := fmt.Sprintf("%s–%s of %s: %s", formatInt(at*pageSize+1), formatInt(at*pageSize+len(shown)), formatInt(len(nodes)), countStates(nodes))
 	return shown, newPager(text, at, pages, func(i int) string {
 		return href(v.focus, "q", v.search, "like", v.like, "page", strconv.Itoa(i+1)) + "#workers"
 	})
 }
 
-// factsOf tells in full what a row cuts short.
+// factsOf lists n's fields in full, where its row truncates them.
 func (v *view) factsOf(n *node) []fact {
 	var facts []fact
 	add := func(name, text string, nodes ...*node) {
-		f := fact{Name: clip(name, maxName), Text: longText(text)}
-		for _, n := range first(nodes, maxKids) {
-			f.Links = append(f.Links, link{squeeze(n.Name, maxName), href(n)})
+		f := fact{Name: truncate(name, maxName), Text: longText(text)}
+		for _, n := range first(nodes, maxChildren) {
+			f.Links = append(f.Links, link{truncateMiddle(n.Name, maxName), href(n)})
 		}
-		if more := len(nodes) - maxKids; more > 0 {
-			f.Text = strings.TrimSpace("and " + number(more) + " more " + f.Text)
+		if more := len(nodes) - maxChildren; more > 0 {
+			f.Text = strings.TrimSpace("and " + formatInt(more) + " more " + f.Text)
 		}
 		if f.Text != "" || len(f.Links) > 0 {
 			facts = append(facts, f)
@@ -266,10 +265,10 @@ func (v *view) factsOf(n *node) []fact {
 
 func (v *view) addStacks(p *page) {
 	p.ShowStacks = v.stacks
-	for _, pile := range first(v.piles, maxPiles) {
-		p.Stacks = append(p.Stacks, passage{Tone: pile.worst.String(), Heading: pile.heading(), Body: longText(pile.Stack), Open: true})
+	for _, g := range first(v.stackGroups, maxStackGroups) {
+		p.Stacks = append(p.Stacks, textBlock{Class: g.worst.String(), Heading: g.heading(), Body: longText(g.Stack), Open: true})
 	}
-	if more := len(v.piles) - maxPiles; more > 0 {
-		p.MoreStacks = &link{number(more) + " more in the text format", href(v.focus, "format", "text", "stacks", "1")}
+	if more := len(v.stackGroups) - maxStackGroups; more > 0 {
+		p.MoreStacks = &link{formatInt(more) + " more in the text format", href(v.focus, "format", "text", "stacks", "1")}
 	}
 }

@@ -162,7 +162,7 @@ func TestGraphIsColouredByState(t *testing.T) {
 	}, tones)
 }
 
-func TestWideGraphFoldsWhatIsAlike(t *testing.T) {
+func TestWideGraphCollapsesSimilarWorkers(t *testing.T) {
 	all := []report{node("api", "running")}
 	for i := range 500 {
 		all = append(all, node(fmt.Sprint("c", i), "running", "api"))
@@ -174,7 +174,7 @@ func TestWideGraphFoldsWhatIsAlike(t *testing.T) {
 	assert.Equal(t, "failed", got["c299"].state)
 }
 
-func TestLongGraphShowsWhatIsNearTheTroubleOrTheChosenWorker(t *testing.T) {
+func TestLongGraphShowsWhatIsNearAProblemOrTheChosenWorker(t *testing.T) {
 	all := []report{node("s0", "running")}
 	for i := 1; i < 500; i++ {
 		all = append(all, node(fmt.Sprint("s", i), "running", fmt.Sprint("s", i-1)))

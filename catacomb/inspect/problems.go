@@ -9,61 +9,61 @@ import (
 	"unicode"
 )
 
-// minCrowd is how many workers must be alike to be told as one problem.
-const minCrowd = 4
+// minGroup is how many similar workers are grouped into one problem.
+const minGroup = 4
 
-// A problem is a troubled worker, or a crowd with much the same complaint.
+// A problem is one unhealthy worker, or a group with much the same reason.
 type problem struct {
-	trouble trouble
-	key     string  // names a crowd from one request to the next
-	workers []*node // the longest troubled first
+	kind    problemKind
+	key     string  // identifies a group across requests
+	workers []*node // the oldest problem first
 }
 
 // findProblems returns the problems of the nodes, most urgent first.
 func findProblems(nodes []*node) []problem {
-	var crowds []*problem
+	var groups []*problem
 	byKey := make(map[string]*problem)
 	for _, n := range nodes {
-		if n.trouble == untroubled {
+		if n.kind == noProblem {
 			continue
 		}
-		key := n.likeness()
+		key := n.groupKey()
 		if byKey[key] == nil {
-			byKey[key] = &problem{trouble: n.trouble, key: key}
-			crowds = append(crowds, byKey[key])
+			byKey[key] = &problem{kind: n.kind, key: key}
+			groups = append(groups, byKey[key])
 		}
 		byKey[key].workers = append(byKey[key].workers, n)
 	}
 
 	var problems []problem
-	for _, p := range crowds {
-		if len(p.workers) >= minCrowd {
-			slices.SortStableFunc(p.workers, byTroubledSince)
+	for _, p := range groups {
+		if len(p.workers) >= minGroup {
+			slices.SortStableFunc(p.workers, byProblemSince)
 			problems = append(problems, *p)
 			continue
 		}
 		for _, n := range p.workers {
-			problems = append(problems, problem{p.trouble, p.key, []*node{n}})
+			problems = append(problems, problem{p.kind, p.key, []*node{n}})
 		}
 	}
 	slices.SortStableFunc(problems, func(a, b problem) int {
 		return cmp.Or(
-			cmp.Compare(a.trouble, b.trouble),
+			cmp.Compare(a.kind, b.kind),
 			cmp.Compare(len(b.workers), len(a.workers)),
 			cmp.Compare(len(b.workers[0].neededBy), len(a.workers[0].neededBy)),
-			byTroubledSince(a.workers[0], b.workers[0]))
+			byProblemSince(a.workers[0], b.workers[0]))
 	})
 	return problems
 }
 
-func byTroubledSince(a, b *node) int { return a.troubledSince().Compare(b.troubledSince()) }
+func byProblemSince(a, b *node) int { return a.problemSince().Compare(b.problemSince()) }
 
-// likeness is equal for workers whose complaints differ only in their own names
-// and in words with digits, such as addresses and IDs. A status code counts.
-func (n *node) likeness() string {
+// groupKey is equal for workers whose reasons differ only in their own names and in
+// words with digits, such as addresses and IDs. HTTP error codes do count.
+func (n *node) groupKey() string {
 	h := fnv.New64a()
-	text := []byte{byte(n.trouble)}
-	paragraph, _, _ := strings.Cut(n.complaint(), "\n\n")
+	text := []byte{byte(n.kind)}
+	paragraph, _, _ := strings.Cut(n.reason(), "\n\n")
 	for word := range strings.FieldsSeq(paragraph) {
 		word = strings.TrimFunc(word, unicode.IsPunct)
 		own := word == n.Name || strings.HasSuffix(word, "/"+n.Name) || len(n.Name) > 2 && strings.Contains(word, n.Name)
@@ -76,19 +76,19 @@ func (n *node) likeness() string {
 	return strconv.FormatUint(h.Sum64(), 36)
 }
 
-// uniform reports whether all the workers have the very same complaint.
+// uniform reports whether all the workers have exactly the same reason.
 func (p problem) uniform() bool {
-	first := p.workers[0].complaint()
-	return !slices.ContainsFunc(p.workers, func(n *node) bool { return n.complaint() != first })
+	first := p.workers[0].reason()
+	return !slices.ContainsFunc(p.workers, func(n *node) bool { return n.reason() != first })
 }
 
-// home returns the innermost worker that is, or owns, all of p's.
-func (p problem) home() *node {
-	home := p.workers[0]
+// commonOwner returns the innermost worker that is, or owns, all of p's.
+func (p problem) commonOwner() *node {
+	commonOwner := p.workers[0]
 	for _, n := range p.workers {
-		for n.id < home.id || n.id >= home.id+home.size {
-			home = home.owner
+		for n.id < commonOwner.id || n.id >= commonOwner.id+commonOwner.size {
+			commonOwner = commonOwner.owner
 		}
 	}
-	return home
+	return commonOwner
 }

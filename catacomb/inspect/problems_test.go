@@ -40,6 +40,9 @@ func TestWhatCountsAsAProblem(t *testing.T) {
 			"reconnecting":         {report{State: "running", Error: "EOF", Details: details{"nextStart": now}}, "backing off"},
 			"just dying":           {report{State: "dying", Since: ago(5 * time.Second)}, ""},
 			"long dying":           {report{State: "dying", Since: ago(6 * time.Second)}, "stuck stopping"},
+			"long stopping":        {report{State: "stopping", Since: old}, "stuck stopping"},
+			"stops after others":   {report{State: "stopping", Since: old, Details: details{"stopsAfter": 1}}, ""},
+			"its turn has come":    {report{State: "stopping", Since: old, Details: details{"stopTurn": now}}, ""},
 			"dying, age unknown":   {report{State: "dying"}, ""},
 			"dying of an error":    {report{State: "dying", Since: now, Error: "boom"}, "failing"},
 			"dead of an error":     {report{State: "dead", Error: "boom"}, "dead"},
@@ -158,7 +161,7 @@ func TestWorkersThatFailAlikeAreOneProblem(t *testing.T) {
 	assert.NotContains(t, list, "status 401")
 }
 
-func TestVerdictOfATreeThatIsNotFailing(t *testing.T) {
+func TestHeadlineOfATreeThatIsNotFailing(t *testing.T) {
 	assert.Contains(t, body(t, inspect.Handler(app()), ""), "<h1>No problems</h1>")
 	assert.Contains(t, body(t, inspect.Handler(new(catacomb.Catacomb)), ""), "<h1>No problems; inert</h1>")
 	standby := app(report{Name: "leader", State: "starting", Since: ago(time.Hour)})

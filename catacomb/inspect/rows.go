@@ -12,82 +12,82 @@ import (
 // These keep the tree readable however big it is. What they leave out is a
 // link away.
 const (
-	maxRows   = 600
-	maxDepth  = 10
-	maxKids   = 30  // a worker with more shows only fewKids
-	fewKids   = 4   // the most troubled
-	pageSize  = 100 // of the chosen worker's children, and of a list
-	smallTree = 40  // workers; a bigger tree starts with its healthy branches closed
-	maxTally  = 4   // states named in a summary
+	maxRows     = 600
+	maxDepth    = 10
+	maxChildren = 30  // a worker with more shows only fewChildren
+	fewChildren = 4   // the worst ones
+	pageSize    = 100 // of the chosen worker's children, and of a list
+	smallTree   = 40  // workers; a bigger tree starts with its healthy branches closed
+	maxStates   = 4   // states named in a summary
 )
 
 // A row is a worker's line in the tree or in a list.
 type row struct {
 	link
-	State, Tone string
-	Note        string
-	IsError     bool
-	Extra       string
-	Age         string
-	Goroutines  string
-	Shared      bool // with the workers that have the same path
-	Stacks      string
+	State, Class string
+	Note         string
+	IsError      bool
+	Extra        string
+	Age          string
+	Goroutines   string
+	Shared       bool // the count covers all workers that have this path
+	Stacks       string
 
-	Inside, InsideTone string // what a closed row hides
-	Open               bool
-	Kids               []*row
-	More               *link
+	Inside, InsideClass string // what a closed row hides
+	Open                bool
+	Children            []*row
+	More                *link
 }
 
-// tone returns the class in the style sheet for n's state.
-func (n *node) tone() string {
+// cssClass returns the class in the style sheet for n's state.
+func (n *node) cssClass() string {
 	switch {
-	case n.trouble != untroubled:
-		return n.trouble.severity().String()
-	case n.State == stateRunning:
-		return fine.String()
-	case n.State == stateStarting || n.State == stateStopping || n.State == stateDying:
+	case n.kind != noProblem:
+		return n.kind.severity().String()
+	case n.State == core.StateRunning:
+		return healthy.String()
+	case n.State == core.StateStarting || n.State == core.StateStopping || n.State == core.StateDying:
 		return notice.String()
 	}
 	return "idle"
 }
 
 func (v *view) row(n *node) *row {
-	r := &row{link: link{squeeze(cmp.Or(n.Name, unnamed), maxName), href(n)}, State: clip(n.State, maxLabel), Tone: n.tone()}
-	if n.trouble == stuck || n.trouble == silent || n.trouble == backingOff || n.trouble == recovering {
-		r.State = n.trouble.String()
+	r := &row{link: link{truncateMiddle(cmp.Or(n.Name, unnamed), maxName), href(n)}, State: truncate(n.State, maxLabel), Class: n.cssClass()}
+	if n.kind == stuck || n.kind == unresponsive || n.kind == backingOff || n.kind == recovering {
+		r.State = n.kind.String()
 	}
-	switch complaint := n.complaint(); {
-	case n.trouble != untroubled && complaint != "":
-		r.Note, r.IsError = gist(complaint), n.trouble.severity() > notice
+	switch reason := n.reason(); {
+	case n.kind != noProblem && reason != "":
+		r.Note, r.IsError = firstParagraph(reason), n.kind.severity() > notice
 	case n.Status != "":
-		r.Note = clip(n.Status, maxLine)
+		r.Note = truncate(n.Status, maxLine)
 	case len(n.waitsOn) > 0:
 		r.Note = "for " + names(n.waitsOn, maxHeld)
 	}
 
 	extra := v.history(n, false)
-	if n.place.strays > 0 {
-		extra = append(extra, count(n.place.strays, "goroutine")+" of workers not listed")
+	if n.entry.unlisted > 0 {
+		extra = append(extra, plural(n.entry.unlisted, "goroutine")+" of workers not listed")
 	}
 	for _, key := range slices.Sorted(maps.Keys(n.Details)) {
 		if !wellKnown[key] {
-			extra = append(extra, key+"="+clip(strings.ReplaceAll(plainText(n.Details[key]), "\n", "; "), maxName))
+			extra = append(extra, key+"="+truncate(strings.ReplaceAll(plainText(n.Details[key]), "\n", "; "), maxName))
 		}
 	}
-	r.Extra = clip(strings.Join(extra, " · "), maxLine)
+	r.Extra = truncate(strings.Join(extra, " · "), maxLine)
 
 	if !n.Since.IsZero() {
-		r.Age = span(v.age(n.Since))
+		r.Age = formatDuration(v.age(n.Since))
 	}
-	if n.place.total > 0 {
-		r.Goroutines, r.Shared = number(n.place.total), len(n.place.nodes) > 1
+	if n.entry.total > 0 {
+		r.Goroutines, r.Shared = formatInt(n.entry.total), len(n.entry.nodes) > 1
 		r.Stacks = href(n, "stacks", "1") + "#stacks"
 	}
 	return r
 }
 
-// wellKnown are the details that a row tells in words of its own.
+// wellKnown are the details that a row does not print as key=value.
 var wellKnown = map[string]bool{
 	core.DetailWaitingSince: true,
 	core.DetailStarts:       true,
@@ -95,11 +95,13 @@ var wellKnown = map[string]bool{
 	core.DetailNextStart:    true,
 	core.DetailBlockedOn:    true,
 	core.DetailNoAnswer:     true,
+	core.DetailStopsAfter:   true,
+	core.DetailStopTurn:     true,
 }
 
-// outline returns the rows of the tree under the focus. When they run out,
-// branches with problems have had theirs first, and then the shallow ones.
-func (v *view) outline(topKids []*node) *row {
+// outline returns the rows of the tree under the focus. It spends maxRows breadth first,
+// on branches with problems before healthy ones.
+func (v *view) outline(topChildren []*node) *row {
 	type branch struct {
 		*node
 		row   *row
@@ -107,54 +109,54 @@ func (v *view) outline(topKids []*node) *row {
 	}
 	top := v.row(v.focus)
 	budget := maxRows
-	troubled, healthy := []branch{{v.focus, top, 0}}, []branch(nil)
-	for len(troubled)+len(healthy) > 0 {
+	unhealthy, others := []branch{{v.focus, top, 0}}, []branch(nil)
+	for len(unhealthy)+len(others) > 0 {
 		var b branch
-		if len(troubled) > 0 {
-			b, troubled = troubled[0], troubled[1:]
+		if len(unhealthy) > 0 {
+			b, unhealthy = unhealthy[0], unhealthy[1:]
 		} else {
-			b, healthy = healthy[0], healthy[1:]
+			b, others = others[0], others[1:]
 		}
-		if len(b.kids) == 0 {
+		if len(b.children) == 0 {
 			continue
 		}
-		b.row.Inside, b.row.InsideTone = number(b.size-1), "idle"
-		if b.below > 0 {
-			b.row.Inside, b.row.InsideTone = count(b.below, "problem")+" in "+number(b.size-1), b.worst.String()
+		b.row.Inside, b.row.InsideClass = formatInt(b.size-1), "idle"
+		if b.problemsBelow > 0 {
+			b.row.Inside, b.row.InsideClass = plural(b.problemsBelow, "problem")+" in "+formatInt(b.size-1), b.worst.String()
 		}
 
-		shown := b.kids
+		shown := b.children
 		switch {
 		case b.depth == 0:
-			shown = topKids
-		case b.depth == maxDepth || budget < min(len(shown), maxKids):
+			shown = topChildren
+		case b.depth == maxDepth || budget < min(len(shown), maxChildren):
 			shown = nil
-			b.row.More = &link{count(b.size-1, "worker") + " inside", href(b.node)}
-			if b.below > 0 {
-				b.row.More.Text += ", with " + count(b.below, "problem")
+			b.row.More = &link{plural(b.size-1, "worker") + " inside", href(b.node)}
+			if b.problemsBelow > 0 {
+				b.row.More.Text += ", with " + plural(b.problemsBelow, "problem")
 			}
-		case len(shown) > maxKids:
+		case len(shown) > maxChildren:
 			ranked := worstFirst(shown)
-			if shown = ranked[:fewKids]; b.below > 0 {
-				shown = slices.DeleteFunc(slices.Clone(shown), func(n *node) bool { return n.worst == fine })
+			if shown = ranked[:fewChildren]; b.problemsBelow > 0 {
+				shown = slices.DeleteFunc(slices.Clone(shown), func(n *node) bool { return n.worst == healthy })
 			}
 			rest := ranked[len(shown):]
-			b.row.More = &link{number(len(rest)) + " more: " + tally(rest), href(b.node)}
+			b.row.More = &link{formatInt(len(rest)) + " more: " + countStates(rest), href(b.node)}
 		}
 		budget -= len(shown)
 		switch {
 		case b.depth == 0 || v.focus.size <= smallTree:
 			b.row.Open = true
-		case len(b.owner.kids) <= maxKids:
-			b.row.Open = b.below > 0 || b.depth == 1 && v.focus.below == 0
+		case len(b.owner.children) <= maxChildren:
+			b.row.Open = b.problemsBelow > 0 || b.depth == 1 && v.focus.problemsBelow == 0
 		}
-		for _, kid := range shown {
-			next := branch{kid, v.row(kid), b.depth + 1}
-			b.row.Kids = append(b.row.Kids, next.row)
-			if kid.below > 0 {
-				troubled = append(troubled, next)
+		for _, child := range shown {
+			next := branch{child, v.row(child), b.depth + 1}
+			b.row.Children = append(b.row.Children, next.row)
+			if child.problemsBelow > 0 {
+				unhealthy = append(unhealthy, next)
 			} else {
-				healthy = append(healthy, next)
+				others = append(others, next)
 			}
 		}
 	}
@@ -165,8 +167,8 @@ func worstFirst(nodes []*node) []*node {
 	return slices.SortedStableFunc(slices.Values(nodes), func(a, b *node) int { return cmp.Compare(b.worst, a.worst) })
 }
 
-// tally writes "9 running, 2 failed".
-func tally(nodes []*node) string {
+// countStates writes "9 running, 2 failed".
+func countStates(nodes []*node) string {
 	counts := make(map[string]int)
 	for _, n := range nodes {
 		counts[n.State]++
@@ -175,10 +177,10 @@ func tally(nodes []*node) string {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})
 	var parts []string
-	for _, state := range first(states, maxTally) {
-		parts = append(parts, number(counts[state])+" "+clip(cmp.Or(state, stateUnknown), maxLabel))
+	for _, state := range first(states, maxStates) {
+		parts = append(parts, formatInt(counts[state])+" "+truncate(cmp.Or(state, stateUnknown), maxLabel))
 	}
-	if len(states) > maxTally {
+	if len(states) > maxStates {
 		parts = append(parts, "…")
 	}
 	return strings.Join(parts, ", ")

@@ -16,26 +16,29 @@ import (
 	"github.com/sexton/sexton/internal/pause"
 )
 
-// rootPatience is how long a request waits for the root's Report. It outlasts
-// the second that a catacomb may spend waiting for its children's.
-const rootPatience = 1500 * time.Millisecond
+// rootTimeout is how long a request waits for the root's Report. It exceeds the second
+// that a catacomb may spend waiting for its children's.
+const rootTimeout = 1500 * time.Millisecond
 
 // A goroutine that is calling a root's Report carries this pprof label, whose
 // value is the source's id.
-const askerLabel = "inspect"
+const callerLabel = "inspect"
+
+// stateUnknown is the state of a root that gave no report.
+const stateUnknown = "unknown"
 
 var errHung = errors.New("its Report method has not returned")
 
-// A source asks a root for reports. The root is user code, so it is called on
-// another goroutine, and never while an earlier call is out.
+// A source fetches the root's reports. Report is user code, so it is called on another
+// goroutine, and at most one call is in flight.
 type source struct {
 	root    catacomb.Reporter
 	prepare func(catacomb.Report) catacomb.Report // nil, or run on each report; one at a time
 
-	mu   sync.Mutex // guards the rest
-	out  *call      // nil between calls
-	late *call      // the last, if it ended after its requests had given up
-	name string     // in the last report
+	mu       sync.Mutex // guards the rest
+	inFlight *call      // nil between calls
+	late     *call      // the last call, if it ended after its requests had timed out
+	name     string     // in the last report
 
 	dying, dead <-chan struct{} // the root's, if it has them
 	seenDying   time.Time       // when dying was first found closed
@@ -50,10 +53,10 @@ type call struct {
 	ended  time.Time       // likewise
 }
 
-// An answer is what a request learns of the root.
-type answer struct {
+// A snapshot is the root's state as one request sees it.
+type snapshot struct {
 	report catacomb.Report // shared between requests
-	at     time.Time       // when it was true
+	at     time.Time       // when the report was taken
 	asked  time.Time
 	err    error // why the report is an old one, or blank
 	blank  bool  // it is only a name and a state
@@ -61,48 +64,48 @@ type answer struct {
 
 func (s *source) id() string { return fmt.Sprintf("%p", s) }
 
-// ask starts a call, or joins the one that is out. It takes no context: a
-// server's BaseContext ends when a shutdown begins, and a stuck one must show.
-func (s *source) ask() answer {
+// fetch starts a call, or joins the one in flight. It takes no context: a server's
+// BaseContext ends when a shutdown begins, and a stuck shutdown must still show.
+func (s *source) fetch() snapshot {
 	s.mu.Lock()
-	if s.out == nil {
-		s.out = &call{began: time.Now(), done: make(chan struct{})}
-		go s.run(s.out)
+	if s.inFlight == nil {
+		s.inFlight = &call{began: time.Now(), done: make(chan struct{})}
+		go s.run(s.inFlight)
 	}
-	c := s.out
+	c := s.inFlight
 	s.mu.Unlock()
 
-	var a answer
+	var snap snapshot
 	switch {
-	case pause.Sleep(time.Until(c.began.Add(rootPatience)), c.done):
-		a = s.fallBack(c, errHung)
+	case pause.Sleep(time.Until(c.began.Add(rootTimeout)), c.done):
+		snap = s.fallBack(c, errHung)
 	case c.err != nil:
-		a = s.fallBack(c, c.err)
+		snap = s.fallBack(c, c.err)
 	default:
-		a = answer{report: c.report, at: c.ended, asked: c.began}
+		snap = snapshot{report: c.report, at: c.ended, asked: c.began}
 	}
-	s.correct(&a.report)
-	return a
+	s.correct(&snap.report)
+	return snap
 }
 
-// correct makes r say that the root is dying or dead, if its channels do. Its
-// Report method may be its own, or the report an old one.
+// correct sets r's state from the root's Dying and Dead channels, since a custom or
+// stale report may be wrong about it.
 func (s *source) correct(r *catacomb.Report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case pause.Closed(s.dead):
-		r.State = stateDead
-	case pause.Closed(s.dying) && r.State != stateDying && r.State != stateDead:
+		r.State = core.StateDead
+	case pause.Closed(s.dying) && r.State != core.StateDying && r.State != core.StateDead:
 		if s.seenDying.IsZero() {
 			s.seenDying = time.Now()
 		}
-		r.State, r.Since = stateDying, s.seenDying
+		r.State, r.Since = core.StateDying, s.seenDying
 	}
 }
 
 func (s *source) run(c *call) {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(askerLabel, s.id())))
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(callerLabel, s.id())))
 	c.err = errors.New("its Report method called runtime.Goexit")
 	defer func() {
 		if v := recover(); v != nil {
@@ -110,10 +113,10 @@ func (s *source) run(c *call) {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.out, s.late, c.ended = nil, nil, time.Now()
+		s.inFlight, s.late, c.ended = nil, nil, time.Now()
 		if c.err == nil {
 			s.name = c.report.Name
-			if c.ended.Sub(c.began) >= rootPatience {
+			if c.ended.Sub(c.began) >= rootTimeout {
 				s.late = c // or a root that is always slow would never be seen
 			}
 		}
@@ -137,24 +140,24 @@ func (s *source) run(c *call) {
 	c.err = nil
 }
 
-// fallBack gives what is known of the root when c has brought no report.
-func (s *source) fallBack(c *call, err error) answer {
+// fallBack returns what is known of the root when c has produced no report.
+func (s *source) fallBack(c *call, err error) snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	a := answer{at: time.Now(), asked: c.began, err: err}
+	snap := snapshot{at: time.Now(), asked: c.began, err: err}
 	if s.late != nil {
-		a.report, a.at = s.late.report, s.late.ended
+		snap.report, snap.at = s.late.report, s.late.ended
 	} else {
 		name := cmp.Or(s.name, strings.TrimPrefix(fmt.Sprintf("%T", s.root), "*"))
-		a.report, a.blank = catacomb.Report{Name: name, State: stateUnknown}, true
+		snap.report, snap.blank = catacomb.Report{Name: name, State: stateUnknown}, true
 	}
-	return a
+	return snap
 }
 
-// excuse returns the details that tell why a has no fresh report.
-func (a answer) excuse() map[string]any {
-	if a.blank {
-		return map[string]any{core.DetailNoAnswer: a.err.Error(), core.DetailWaitingSince: a.asked}
+// noAnswerDetails returns the details that say why there is no fresh report.
+func (snap snapshot) noAnswerDetails() map[string]any {
+	if snap.blank {
+		return map[string]any{core.DetailNoAnswer: snap.err.Error(), core.DetailWaitingSince: snap.asked}
 	}
-	return map[string]any{core.DetailNoAnswer: fmt.Sprintf("%v; what follows is from its last report, %s ago", a.err, span(time.Since(a.at)))}
+	return map[string]any{core.DetailNoAnswer: fmt.Sprintf("%v; what follows is from its last report, %s ago", snap.err, formatDuration(time.Since(snap.at)))}
 }

@@ -150,6 +150,11 @@ func TestDetailsOfAnyTypeAreShown(t *testing.T) {
 	})
 }
 
+func TestInvalidBytesInADetailAreEscapedOnEveryGoVersion(t *testing.T) {
+	h := inspect.Handler(fixed{Name: "app", Details: details{"error": errors.New("a\xff"), "list": []any{"b\xff"}}})
+	assert.Equal(t, `app error=a\xff list=["b\ufffd"]`+"\n", body(t, h, "?format=text"))
+}
+
 func TestDetailThatHangsCostsOnlyItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -11,19 +13,19 @@ import (
 	"github.com/sexton/sexton/internal/stacks"
 )
 
-// A census is the goroutines that a response may tell of.
-type census struct {
-	workers map[string][]stacks.Group // by their worker label
-	askers  []stacks.Group            // those that are calling the root's Report
+// A goroutineProfile is the goroutines that a response may show.
+type goroutineProfile struct {
+	workers       map[string][]stacks.Group // by their worker label
+	reportCallers []stacks.Group            // those that are calling the root's Report
 }
 
-func takeCensus(sourceID string) census {
+func takeProfile(sourceID string) goroutineProfile {
 	p := stacks.Take()
-	return census{p.By(core.Label), p.With(askerLabel, sourceID)}
+	return goroutineProfile{p.By(core.Label), p.With(callerLabel, sourceID)}
 }
 
 // counts returns how many goroutines carry each worker label.
-func (c census) counts() map[string]int {
+func (c goroutineProfile) counts() map[string]int {
 	counts := make(map[string]int, len(c.workers))
 	for label, groups := range c.workers {
 		for _, g := range groups {
@@ -33,8 +35,8 @@ func (c census) counts() map[string]int {
 	return counts
 }
 
-// A pile is the goroutines, of any workers, that have one stack.
-type pile struct {
+// A stackGroup is the goroutines, of any workers, that have the same stack.
+type stackGroup struct {
 	Goroutines int      `json:"goroutines"`
 	Workers    []string `json:"workers"` // their labels
 	Stack      string   `json:"stack"`
@@ -42,99 +44,94 @@ type pile struct {
 	worst severity
 }
 
-// gatherStacks returns the stacks of the nodes: those of troubled workers
-// first, and then the most common. With askers, it includes the goroutines that
-// are calling the root's Report.
-func gatherStacks(c census, nodes []*node, askers bool) []*pile {
-	var piles []*pile
-	byStack := make(map[int]*pile)
+// gatherStacks returns the stacks of the nodes: those with problems first, and then the
+// most common. With reportCallers, it includes the goroutines that are calling the
+// root's Report.
+func gatherStacks(c goroutineProfile, nodes []*node, reportCallers bool) []*stackGroup {
+	var stackGroups []*stackGroup
+	byStack := make(map[int]*stackGroup)
 	add := func(label string, groups []stacks.Group, worst severity) {
 		for _, g := range groups {
-			p := byStack[g.StackID]
-			if p == nil {
-				p = &pile{Stack: stacks.Group{Frames: g.Frames}.String()}
-				byStack[g.StackID], piles = p, append(piles, p)
+			sg := byStack[g.StackID]
+			if sg == nil {
+				sg = &stackGroup{Stack: stacks.Group{Frames: g.Frames}.String()}
+				byStack[g.StackID], stackGroups = sg, append(stackGroups, sg)
 			}
-			p.Goroutines, p.Workers, p.worst = p.Goroutines+g.Count, append(p.Workers, label), max(p.worst, worst)
+			sg.Goroutines, sg.Workers, sg.worst = sg.Goroutines+g.Count, append(sg.Workers, label), max(sg.worst, worst)
 		}
 	}
 
-	if askers {
-		add("the call of Report", c.askers, critical+1)
+	if reportCallers {
+		add("the call of Report", c.reportCallers, critical+1)
 	}
-	seen := make(map[*place]bool)
+	seen := make(map[*pathEntry]bool)
 	for _, n := range nodes {
-		if !seen[n.place] {
-			seen[n.place] = true
-			for _, label := range n.place.labels {
-				add(label, c.workers[label], n.trouble.severity())
+		if !seen[n.entry] {
+			seen[n.entry] = true
+			for _, label := range n.entry.labels {
+				add(label, c.workers[label], n.kind.severity())
 			}
 		}
 	}
-	slices.SortStableFunc(piles, func(a, b *pile) int {
+	slices.SortStableFunc(stackGroups, func(a, b *stackGroup) int {
 		return cmp.Or(cmp.Compare(b.worst, a.worst), cmp.Compare(b.Goroutines, a.Goroutines))
 	})
-	for _, p := range piles {
-		slices.Sort(p.Workers)
-		p.Workers, p.worst = slices.Compact(p.Workers), min(p.worst, critical)
+	for _, sg := range stackGroups {
+		slices.Sort(sg.Workers)
+		sg.Workers, sg.worst = slices.Compact(sg.Workers), min(sg.worst, critical)
 	}
-	return piles
+	return stackGroups
 }
 
-// maxPileNames is how many of a pile's workers its heading names.
-const maxPileNames = 3
+// maxHeadingNames is how many of a group's workers its heading names.
+const maxHeadingNames = 3
 
-func (p *pile) heading() string {
-	text := count(p.Goroutines, "goroutine") + " of "
-	for i, label := range first(p.Workers, maxPileNames) {
-		if i > 0 {
-			text += ", "
-		}
-		text += squeeze(label, maxPath)
-	}
-	if more := len(p.Workers) - maxPileNames; more > 0 {
-		text += " and " + number(more) + " more"
-	}
-	return text
+func (sg *stackGroup) heading() string {
+	list := joinFirst(sg.Workers, maxHeadingNames, func(label string) string { return truncateMiddle(label, maxPath) })
+	return plural(sg.Goroutines, "goroutine") + " of " + list
 }
 
-// whereabouts says in a line where a worker is blocked that is stuck or silent,
-// or whose Start has not returned.
-func (v *view) whereabouts(n *node) string {
+// blockedAt returns the function and line where n is blocked, if it is stuck,
+// unresponsive or still starting.
+func (v *view) blockedAt(n *node) string {
 	var groups []stacks.Group
-	for _, label := range n.place.labels {
-		groups = append(groups, v.census.workers[label]...)
+	for _, label := range n.entry.labels {
+		groups = append(groups, v.profile.workers[label]...)
 	}
-	// Other goroutines may have the label; the culprit is the one that we called.
+	// Other goroutines may have the label, so pick the one that Sexton started.
 	caller := core.FuncRun
 	switch {
-	case len(n.place.nodes) > 1 && slices.ContainsFunc(n.place.nodes, func(twin *node) bool { return twin.trouble != n.trouble }):
-		return "" // it cannot be told from its namesakes
-	case n.trouble == silent && n.owner == nil:
-		groups, caller = v.census.askers, "/inspect.(*source).run"
-	case n.trouble == silent:
+	case len(n.entry.nodes) > 1 && slices.ContainsFunc(n.entry.nodes, func(other *node) bool { return other.kind != n.kind }):
+		return "" // its goroutines are mixed with those of others at this path
+	case n.kind == unresponsive && n.owner == nil:
+		groups, caller = v.profile.reportCallers, rootCaller
+	case n.kind == unresponsive:
 		caller = core.FuncAsk
-	case n.trouble != stuck && (n.trouble != waiting || n.State != stateStarting):
+	case n.kind != stuck && (n.kind != waiting || n.State != core.StateStarting):
 		return ""
 	}
-	var places []string
-	for _, g := range first(groups, maxPiles) {
+	var locations []string
+	for _, g := range first(groups, maxStackGroups) {
 		if g.Calls(caller) {
-			places = append(places, locate(g.Frames))
+			locations = append(locations, locate(g.Frames))
 		}
 	}
-	if slices.Sort(places); len(slices.Compact(places)) != 1 {
+	if slices.Sort(locations); len(slices.Compact(locations)) != 1 {
 		return ""
 	}
-	return places[0]
+	return locations[0]
 }
 
-const module = "github.com/sexton/sexton/"
+// The prefix of this module's functions in a stack, and the one that calls the root.
+var (
+	module     = strings.TrimSuffix(reflect.TypeFor[source]().PkgPath(), "catacomb/inspect")
+	rootCaller = runtime.FuncForPC(reflect.ValueOf((*source).run).Pointer()).Name()
+)
 
 // locate names the innermost frame that is the program's own.
 func locate(frames []stacks.Frame) string {
 	i := slices.IndexFunc(frames, func(f stacks.Frame) bool {
-		if rest, ours := strings.CutPrefix(f.Func, module); ours {
+		if rest, inModule := strings.CutPrefix(f.Func, module); inModule {
 			return strings.HasPrefix(rest, "examples/") || strings.Contains(rest, "_test.")
 		}
 		host, _, nested := strings.Cut(f.Func, "/")

@@ -9,26 +9,26 @@ import (
 	"github.com/sexton/sexton/internal/core"
 )
 
-// maxTextDepth is where a drawing is cut and carried on below, since the
-// indentation of a chain takes the square of its length.
+// maxTextDepth is the depth at which the tree is split and continued below, since the
+// indentation of a chain grows quadratically.
 const maxTextDepth = 40
 
 func writeText(b *bytes.Buffer, v *view) error {
 	for _, p := range v.problems {
 		n := p.workers[0]
-		who := squeeze(n.path(), maxPath)
+		who := truncateMiddle(n.path(), maxPath)
 		if len(p.workers) > 1 {
-			who = fmt.Sprintf("%s in %s, such as %s", count(len(p.workers), "worker"), squeeze(p.home().path(), maxPath), squeeze(n.Name, maxName))
+			who = fmt.Sprintf("%s in %s, such as %s", plural(len(p.workers), "worker"), truncateMiddle(p.commonOwner().path(), maxPath), truncateMiddle(n.Name, maxName))
 		}
-		fmt.Fprintf(b, "%s: %s", strings.ToUpper(p.trouble.String()), who)
+		fmt.Fprintf(b, "%s: %s", strings.ToUpper(p.kind.String()), who)
 		if facts := v.facts(n); len(facts) > 0 {
 			fmt.Fprintf(b, " (%s)", strings.Join(facts, ", "))
 		}
 		b.WriteString("\n")
-		if complaint := n.complaint(); complaint != "" {
-			fmt.Fprintln(b, block(complaint, "    "))
+		if reason := n.reason(); reason != "" {
+			fmt.Fprintln(b, printableLines(reason, "    "))
 		}
-		if where := v.whereabouts(n); where != "" {
+		if where := v.blockedAt(n); where != "" {
 			fmt.Fprintf(b, "    blocked in %s\n", core.Printable(where))
 		}
 		if held := heldUp(p.workers); len(held) > 0 {
@@ -37,7 +37,7 @@ func writeText(b *bytes.Buffer, v *view) error {
 		b.WriteString("\n")
 	}
 	for _, violation := range v.violations {
-		fmt.Fprintf(b, "LOCK VIOLATION:\n%s\n\n", block(violation.Error(), "    "))
+		fmt.Fprintf(b, "LOCK VIOLATION:\n%s\n\n", printableLines(violation.Error(), "    "))
 	}
 
 	parts := []*node{v.focus}
@@ -48,8 +48,8 @@ func writeText(b *bytes.Buffer, v *view) error {
 		fmt.Fprintln(b, prune(parts[i], maxTextDepth, &parts))
 	}
 
-	for _, p := range v.piles {
-		fmt.Fprintf(b, "\n%s:\n%s\n", core.Printable(p.heading()), block(p.Stack, "    "))
+	for _, p := range v.stackGroups {
+		fmt.Fprintf(b, "\n%s:\n%s\n", core.Printable(p.heading()), printableLines(p.Stack, "    "))
 	}
 	return nil
 }
@@ -58,13 +58,13 @@ func writeText(b *bytes.Buffer, v *view) error {
 // cut to parts.
 func prune(n *node, depth int, parts *[]*node) catacomb.Report {
 	r := *n.Report
-	if depth == 0 && len(n.kids) > 0 {
+	if depth == 0 && len(n.children) > 0 {
 		*parts = append(*parts, n)
 		return catacomb.Report{Name: n.Name, Status: fmt.Sprintf("(see part %d)", len(*parts))}
 	}
-	r.Children = make([]catacomb.Report, len(n.kids))
-	for i, kid := range n.kids {
-		r.Children[i] = prune(kid, depth-1, parts)
+	r.Children = make([]catacomb.Report, len(n.children))
+	for i, child := range n.children {
+		r.Children[i] = prune(child, depth-1, parts)
 	}
 	return r
 }

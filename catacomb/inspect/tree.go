@@ -9,28 +9,10 @@ import (
 	"github.com/sexton/sexton/internal/core"
 )
 
-// The states that mean something here. Any other is shown as it is.
-const (
-	stateRunning = core.StateRunning
-	stateDying   = core.StateDying
-	stateDead    = core.StateDead
-
-	stateWaiting    = "waiting"
-	stateStarting   = "starting"
-	stateStopping   = "stopping"
-	stateBackingOff = "backing off"
-	stateResting    = "resting"
-	stateFailed     = "failed"
-	stateStopped    = "stopped"
-
-	stateUnknown = "unknown" // of a root that gave no report
-)
-
-// A tree is a report with the links that it lacks: to owners, and between
-// siblings.
+// A tree is a report with links added: to owners, and between siblings.
 type tree struct {
 	now   time.Time
-	nodes []*node // each before all that it owns; the root is first
+	nodes []*node // in preorder; the root is first
 }
 
 // A node is a worker or a task.
@@ -38,18 +20,18 @@ type node struct {
 	*catacomb.Report
 	id, size int // it and all it owns are nodes[id : id+size]
 	owner    *node
-	kids     []*node
+	children []*node
 
-	needs, neededBy []*node // siblings, by Inputs
-	waitsOn, holds  []*node // those of them where the input keeps the other from starting
-	hasGraph        bool    // some of its kids have inputs
+	needs, neededBy  []*node // siblings, by Inputs
+	waitsOn, holdsUp []*node // the subset where the input keeps its dependent from starting
+	hasGraph         bool    // some of its children have inputs
 
-	trouble trouble  // its own; set by diagnose
-	worst   severity // of it and all it owns; likewise
-	below   int      // problems among what it owns; likewise
+	kind          problemKind // its own; set by diagnose
+	worst         severity    // of it and all it owns; likewise
+	problemsBelow int         // problems among what it owns; likewise
 
-	place *place // set by newAtlas
-	twin  int    // how many earlier nodes have its path; likewise
+	entry   *pathEntry // set by newPathIndex
+	ordinal int        // how many earlier nodes have its path; likewise
 }
 
 func newTree(root *catacomb.Report, now time.Time) *tree {
@@ -59,15 +41,15 @@ func newTree(root *catacomb.Report, now time.Time) *tree {
 }
 
 func (t *tree) add(r *catacomb.Report, owner *node) *node {
-	n := &node{Report: r, id: len(t.nodes), owner: owner, kids: make([]*node, len(r.Children))}
+	n := &node{Report: r, id: len(t.nodes), owner: owner, children: make([]*node, len(r.Children))}
 	t.nodes = append(t.nodes, n)
 	for i := range r.Children {
-		n.kids[i] = t.add(&r.Children[i], n)
+		n.children[i] = t.add(&r.Children[i], n)
 		n.hasGraph = n.hasGraph || len(r.Children[i].Inputs) > 0
 	}
 	n.size = len(t.nodes) - n.id
 	if n.hasGraph {
-		linkInputs(n.kids)
+		linkInputs(n.children)
 	}
 	return n
 }
@@ -85,13 +67,13 @@ func linkInputs(siblings []*node) {
 			}
 			n.needs, input.neededBy = append(n.needs, input), append(input.neededBy, n)
 		}
-		if n.State != stateWaiting {
+		if n.State != core.StateWaiting {
 			continue
 		}
 		for _, name := range n.required() {
 			input := byName[name]
-			if input != nil && input.State != stateRunning && last(input.neededBy) == n && last(input.holds) != n {
-				n.waitsOn, input.holds = append(n.waitsOn, input), append(input.holds, n)
+			if input != nil && input.State != core.StateRunning && last(input.neededBy) == n && last(input.holdsUp) != n {
+				n.waitsOn, input.holdsUp = append(n.waitsOn, input), append(input.holdsUp, n)
 			}
 		}
 	}
@@ -115,8 +97,8 @@ func (t *tree) age(since time.Time) time.Duration {
 	return max(0, t.now.Sub(since))
 }
 
-// lineage returns n's owners, outermost first, and then n.
-func (n *node) lineage() []*node {
+// ancestry returns n's owners, outermost first, and then n.
+func (n *node) ancestry() []*node {
 	var line []*node
 	for ; n != nil; n = n.owner {
 		line = append(line, n)
@@ -125,10 +107,10 @@ func (n *node) lineage() []*node {
 	return line
 }
 
-// path is not stored: the paths of a chain take the square of its length.
+// path is computed, since storing every path of a chain takes quadratic space.
 func (n *node) path() string {
 	var names []string
-	for _, up := range n.lineage() {
+	for _, up := range n.ancestry() {
 		names = append(names, up.Name)
 	}
 	return strings.Join(names, "/")
@@ -140,7 +122,7 @@ func detail[T any](n *node, key string) T {
 	return value
 }
 
-// absent returns the names that are not those of any of n's inputs.
+// absent returns the names that match none of n's installed inputs.
 func (n *node) absent(names []string) []string {
 	if len(names) == 0 || len(n.needs) == len(n.Inputs) {
 		return nil
@@ -160,8 +142,8 @@ func (n *node) required() []string {
 	return n.Inputs
 }
 
-// heldUp returns the workers that wait, through any depth, for any of the causes
-// or for an owner of one.
+// heldUp returns the workers that wait, transitively, for any of the causes or for an
+// owner of one.
 func heldUp(causes []*node) []*node {
 	var start []*node
 	seen := make(map[*node]bool)
@@ -170,21 +152,21 @@ func heldUp(causes []*node) []*node {
 			start, seen[n] = append(start, n), true
 		}
 	}
-	return spread(start, func(n *node) []*node { return n.holds })
+	return reachable(start, func(n *node) []*node { return n.holdsUp })
 }
 
-// bearingOn returns the workers that n waits for, through any depth, and n, each
-// with all that it owns.
-func (t *tree) bearingOn(n *node) []*node {
+// relevantTo returns n and the workers that it transitively waits for, each with all that
+// it owns.
+func (t *tree) relevantTo(n *node) []*node {
 	var all []*node
-	for _, top := range append(spread([]*node{n}, func(n *node) []*node { return n.waitsOn }), n) {
+	for _, top := range append(reachable([]*node{n}, func(n *node) []*node { return n.waitsOn }), n) {
 		all = append(all, t.under(top)...)
 	}
 	return all
 }
 
-// spread returns the other nodes that can be reached from start, nearest first.
-func spread(start []*node, next func(*node) []*node) []*node {
+// reachable returns the other nodes that can be reached from start, nearest first.
+func reachable(start []*node, next func(*node) []*node) []*node {
 	seen := make(map[*node]bool)
 	for _, n := range start {
 		seen[n] = true

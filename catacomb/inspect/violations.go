@@ -10,8 +10,8 @@ import (
 
 func isDeadlock(v lockorder.Violation) bool { return v.Kind == lockorder.Deadlock }
 
-// rankViolations puts deadlocks first, and one of each sort before any repeat,
-// so that one bug on a thousand locks does not bury another.
+// rankViolations puts deadlocks first, and each distinct violation before any repeat, so
+// that one bug on a thousand locks does not hide another.
 func rankViolations(all []lockorder.Violation) []lockorder.Violation {
 	type ranked struct {
 		lockorder.Violation

@@ -14,8 +14,8 @@ import (
 
 func first[T any](list []T, n int) []T { return list[:min(len(list), n)] }
 
-// number writes a count as 12,345.
-func number(n int) string {
+// formatInt writes a count as 12,345.
+func formatInt(n int) string {
 	s := strconv.Itoa(n)
 	for i := len(s) - 3; i > 0; i -= 3 {
 		s = s[:i] + "," + s[i:]
@@ -23,16 +23,16 @@ func number(n int) string {
 	return s
 }
 
-// count writes "1 worker" or "2 workers".
-func count(n int, noun string) string {
+// plural writes "1 worker" or "2 workers".
+func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return number(n) + " " + noun
+	return formatInt(n) + " " + noun
 }
 
-// span writes a duration in at most two units.
-func span(d time.Duration) string {
+// formatDuration writes a duration in at most two units.
+func formatDuration(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
 	case d < time.Second:
@@ -47,8 +47,8 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%dd %dh", d/day, d%day/time.Hour)
 }
 
-// clip returns the start of s as one printable line of at most limit characters.
-func clip(s string, limit int) string {
+// truncate returns the start of s as one printable line of at most limit characters.
+func truncate(s string, limit int) string {
 	s = core.Printable(s[:min(len(s), (limit+1)*utf8.UTFMax)])
 	if utf8.RuneCountInString(s) <= limit {
 		return s
@@ -56,14 +56,14 @@ func clip(s string, limit int) string {
 	return string([]rune(s)[:limit-1]) + "…"
 }
 
-// gist returns the first paragraph of s as one line. What follows is often a stack.
-func gist(s string) string {
+// firstParagraph returns the first paragraph of s as one line. What follows is often a stack.
+func firstParagraph(s string) string {
 	s, _, _ = strings.Cut(strings.TrimSpace(s), "\n\n")
-	return clip(strings.ReplaceAll(s[:min(len(s), maxBlock)], "\n", " ↵ "), maxLine)
+	return truncate(strings.ReplaceAll(s[:min(len(s), maxBlock)], "\n", " ↵ "), maxLine)
 }
 
-// squeeze is like clip but drops the middle, since names often differ at the end.
-func squeeze(s string, limit int) string {
+// truncateMiddle is like truncate but drops the middle, since names often differ at the end.
+func truncateMiddle(s string, limit int) string {
 	runes := []rune(core.Printable(s))
 	if len(runes) <= limit {
 		return string(runes)
@@ -71,8 +71,8 @@ func squeeze(s string, limit int) string {
 	return string(runes[:(limit-1)/2]) + "…" + string(runes[len(runes)-limit/2:])
 }
 
-// block makes s printable but keeps its lines, and starts each with indent.
-func block(s, indent string) string {
+// printableLines makes s printable but keeps its lines, and starts each with indent.
+func printableLines(s, indent string) string {
 	lines := strings.Split(strings.TrimRight(s, "\n"), "\n")
 	for i, line := range lines {
 		if line != "" {
@@ -82,7 +82,7 @@ func block(s, indent string) string {
 	return strings.Join(lines, "\n")
 }
 
-// plainText writes a detail of a tamed report.
+// plainText writes a detail of a sanitized report.
 func plainText(value any) string {
 	switch v := value.(type) {
 	case []string:
@@ -101,43 +101,47 @@ func plainText(value any) string {
 
 const timeLayout = "2006-01-02 15:04:05 MST"
 
-// history tells of n's restarts and of its next attempt.
+// history describes n's restarts and its next attempt.
 func (t *tree) history(n *node, full bool) []string {
 	var facts []string
 	if starts := detail[int](n, core.DetailStarts); starts > 1 {
-		facts = append(facts, count(starts-1, "restart"))
+		facts = append(facts, plural(starts-1, "restart"))
 	}
 	if failures := detail[int](n, core.DetailFailures); full && failures > 1 {
-		facts = append(facts, count(failures, "failure")+" in a row")
+		facts = append(facts, plural(failures, "failure")+" in a row")
 	}
 	switch next := detail[time.Time](n, core.DetailNextStart); {
 	case next.After(t.now):
-		facts = append(facts, "next attempt in "+span(next.Sub(t.now)))
+		facts = append(facts, "next attempt in "+formatDuration(next.Sub(t.now)))
 	case !next.IsZero():
 		facts = append(facts, "next attempt due")
-	case n.State == stateFailed:
+	case n.State == core.StateFailed:
 		facts = append(facts, "no further attempt")
 	}
 	return facts
 }
 
-// facts tells how long n's trouble has lasted, and its history.
+// facts describes how long n's problem has lasted, and its history.
 func (t *tree) facts(n *node) []string {
-	if since := n.troubledSince(); !since.IsZero() {
-		return append([]string{"for " + span(t.age(since))}, t.history(n, true)...)
+	if since := n.problemSince(); !since.IsZero() {
+		return append([]string{"for " + formatDuration(t.age(since))}, t.history(n, true)...)
 	}
 	return t.history(n, true)
 }
 
-// names lists the first few of the nodes.
+// names writes "a, b and 3 more".
 func names(nodes []*node, limit int) string {
+	return joinFirst(nodes, limit, func(n *node) string { return truncateMiddle(n.Name, maxName) })
+}
+
+func joinFirst[T any](items []T, limit int, name func(T) string) string {
 	var list []string
-	for _, n := range first(nodes, limit) {
-		list = append(list, squeeze(n.Name, maxName))
+	for _, item := range first(items, limit) {
+		list = append(list, name(item))
 	}
 	text := strings.Join(list, ", ")
-	if more := len(nodes) - limit; more > 0 {
-		text += " and " + number(more) + " more"
+	if more := len(items) - limit; more > 0 {
+		text += " and " + formatInt(more) + " more"
 	}
 	return text
 }
