@@ -98,14 +98,14 @@ func (s *supervisor) report() catacomb.Report {
 	}
 	now := time.Now()
 	s.mu.Lock()
-	nodes := make([]snapshot, 0, len(s.nodes))
+	nodes := make([]*snapshot, 0, len(s.nodes)) // pointers, which are quicker to sort
 	for _, n := range s.nodes {
 		if n.visible() {
-			nodes = append(nodes, snapshot{n.status(now), n.name, n.lastMsg, n.def, n.run != nil, n.stopTurn})
+			nodes = append(nodes, &snapshot{n.status(now), n.name, n.lastMsg, n.def, n.run != nil, n.stopTurn})
 		}
 	}
 	s.mu.Unlock()
-	slices.SortFunc(nodes, func(a, b snapshot) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(nodes, func(a, b *snapshot) int { return strings.Compare(a.name, b.name) })
 
 	report.Children = slices.Grow([]catacomb.Report(nil), len(nodes))
 	for _, n := range nodes {
