@@ -2,11 +2,10 @@ package catacomb
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/sexton/sexton/internal/lockcheck/hook"
+	"gopkg.in/tomb.v2"
+
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A Worker is something that runs until it is killed or fails.
@@ -25,73 +24,17 @@ type Worker interface {
 // [Worker] and a [Reporter].
 //
 // Its methods are safe for concurrent use. It must not be copied or reused.
-type Catacomb struct {
-	grave grave
+type Catacomb struct{ site }
 
-	// These are set by Invoke, before invoked.
-	ctx     context.Context // as given to Invoke
-	scope   scope           // ctx, cancelled when dying begins
-	cancel  context.CancelFunc
-	timeout time.Duration // of each hook and cleanup
-	onDying func()
-	group   hook.Group
-
-	launches *atomic.Int32 // see core.WithLaunches
-
-	parent  atomic.Pointer[member] // its place in its owner or guardian
-	invoked atomic.Bool            // set under mu
-	dying   atomic.Bool            // set under mu, once scope has ended
-	waiters atomic.Int32
-
-	// mu guards the rest, and the mutable fields of the members. It is never
-	// held while user code runs, and a parent's is taken after its child's.
-	mu       sync.Mutex
-	phase    phase
-	held     bool      // by an Invocation
-	since    time.Time // of the phase, not counting cleaning
-	members  roster
-	work     member             // runs Plan.Work
-	foreign  map[Worker]*member // to know a child that is added twice
-	pending  int32              // awaited members, and holds
-	jobs     int32              // what keeps it alive: Work and the jobs
-	hooks    []deferred
-	cleanups []deferred
-	errs     errorLog
-	cut      error       // what cut the work short, other than a failure
-	leader   *member     // the child whose error, still to come, is the first cause
-	reaper   *member     // who is told of its death
-	boundTo  *member     // who is told of its dying
-	unwatch  func() bool // stops watching ctx
-	nag      *time.Timer // logs a slow shutdown
-}
-
-func (c *Catacomb) catacomb() *Catacomb { return c }
+type site = lifecycle.Site
 
 // Kill makes the catacomb start dying, and does not wait. Before [Invoke] it is
 // final: the plan will not run.
-func (c *Catacomb) Kill() {
-	if !c.noticeContext() {
-		c.mu.Lock()
-		c.dieAndUnlock(ErrDying)
-	}
-}
+func (c *Catacomb) Kill() { lifecycle.NodeOf(c).Kill() }
 
 // Fail is [Catacomb.Kill] with an error for [Catacomb.Wait] to return; nil is
 // none. If the catacomb is dead already, the error is logged.
-func (c *Catacomb) Fail(err error) {
-	if err == nil || c.doomed() && isClean(err) {
-		c.Kill()
-		return
-	}
-	c.mu.Lock()
-	if c.phase == dead {
-		c.mu.Unlock()
-		c.logLate(err)
-		return
-	}
-	c.errs.addCause(c.scope.path, err)
-	c.dieAndUnlock(nil)
-}
+func (c *Catacomb) Fail(err error) { lifecycle.NodeOf(c).Fail(err) }
 
 // Wait blocks until the catacomb is dead. It returns nil if nothing failed and
 // no deadline passed. Otherwise the error starts with the first cause and the
@@ -100,30 +43,64 @@ func (c *Catacomb) Fail(err error) {
 //
 // Before [Invoke] it returns [ErrNotInvoked]. Calling it from the catacomb's own
 // Work or tasks blocks for ever.
-func (c *Catacomb) Wait() error {
-	if !c.invoked.Load() {
-		if c.dying.Load() {
-			if err := c.awaitDeath(); err != nil {
-				return err
-			}
-		}
-		return ErrNotInvoked
-	}
-	c.waiters.Add(1)
-	defer c.waiters.Add(-1)
-	if hook.Locks != nil {
-		hook.Locks.Await(&c.group)
-		defer hook.Locks.Resume()
-	}
-	return c.awaitDeath()
-}
+func (c *Catacomb) Wait() error { return lifecycle.NodeOf(c).Wait() }
 
 // Dying returns a channel that is closed when the catacomb starts dying.
-func (c *Catacomb) Dying() <-chan struct{} {
-	c.noticeContext()
-	return c.tomb().Dying()
-}
+func (c *Catacomb) Dying() <-chan struct{} { return lifecycle.NodeOf(c).Dying() }
 
 // Dead returns a channel that is closed when everything the catacomb owns has
 // stopped and its cleanups have run.
-func (c *Catacomb) Dead() <-chan struct{} { return c.tomb().Dead() }
+func (c *Catacomb) Dead() <-chan struct{} { return lifecycle.NodeOf(c).Dead() }
+
+// Add makes w a child: it is killed when the catacomb starts dying, it is waited
+// for, and its error fails the catacomb. A child that ends with nil is
+// forgotten. An inert worker starts now, under the catacomb's context; any other
+// keeps the context it has, so invoke it with its owner's.
+//
+// Add takes w even if it fails, as it does with [ErrDying] on a dying catacomb.
+// Then w has stopped before Add returns, unless the error is [ErrOwned]. Adding
+// a child again does nothing.
+func (c *Catacomb) Add(w Worker) error { return lifecycle.NodeOf(c).Add(w) }
+
+// Go runs f as a job: a task that may finish. A catacomb whose Work has returned
+// nil lives until its jobs have finished. An error from f fails the catacomb.
+//
+// If the catacomb is dying, Go returns [ErrDying] and f does not run.
+func (c *Catacomb) Go(name string, f func(ctx context.Context) error) error {
+	return lifecycle.NodeOf(c).Go(name, f)
+}
+
+// Keep runs f as a service: a task that should last as long as the catacomb, but
+// does not keep it alive. If f returns early the catacomb fails, with [ErrEnded]
+// if f gave no error.
+//
+// If the catacomb is dying, Keep returns [ErrDying] and f does not run.
+func (c *Catacomb) Keep(name string, f func(ctx context.Context) error) error {
+	return lifecycle.NodeOf(c).Keep(name, f)
+}
+
+// OnDying runs f as soon as the catacomb starts dying, to stop what does not
+// watch a context; http.Server.Shutdown is one such f. The context of f is live
+// until [Plan.CleanupTimeout] has passed.
+//
+// If the catacomb is dying already, f starts at once. If its cleanups have begun
+// too, f runs before OnDying returns, and its error is returned.
+func (c *Catacomb) OnDying(name string, f func(ctx context.Context) error) error {
+	return lifecycle.NodeOf(c).OnDying(name, f)
+}
+
+// Defer runs f as a cleanup, once Work, the tasks, the hooks and the children
+// have ended. Cleanups run one at a time, last first. The context of f is live
+// until [Plan.CleanupTimeout] has passed.
+//
+// If the cleanups have begun, f runs before Defer returns, and its error is
+// returned.
+func (c *Catacomb) Defer(name string, f func(ctx context.Context) error) error {
+	return lifecycle.NodeOf(c).Defer(name, f)
+}
+
+// FromTomb returns t as a [Worker], which reports and errors call name.
+//
+// Start the tomb's goroutines first: killing the worker also ends a tomb that
+// has none, and a dead tomb panics in its Go method.
+func FromTomb(name string, t *tomb.Tomb) Worker { return lifecycle.FromTomb(name, t) }

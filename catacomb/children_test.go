@@ -111,14 +111,14 @@ func TestAnOwnershipCycleIsRefused(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		root := f.root()
 		child := f.child(root, "child", idle)
-		ward := f.start(child.ctx, "ward", idle)
-		for _, owner := range []*worker{root, child, ward} {
+		implicit := f.start(child.ctx, "implicit", idle)
+		for _, owner := range []*worker{root, child, implicit} {
 			assert.ErrorIs(f, owner.Add(root), catacomb.ErrOwned)
 		}
-		err := catacomb.Invoke(ward.ctx, catacomb.Plan{Site: new(catacomb.Catacomb), Init: []catacomb.Worker{root}})
+		err := catacomb.Invoke(implicit.ctx, catacomb.Plan{Site: new(catacomb.Catacomb), Init: []catacomb.Worker{root}})
 		assert.ErrorIs(f, err, catacomb.ErrOwned)
-		assert.NoError(f, stop(ward))
-		assert.ErrorIs(f, ward.Add(root), catacomb.ErrOwned)
+		assert.NoError(f, stop(implicit))
+		assert.ErrorIs(f, implicit.Add(root), catacomb.ErrOwned)
 
 		assert.Equal(f, "running", state(root))
 		assert.NoError(f, stop(root))

@@ -23,13 +23,13 @@ func TestEveryGoroutineCarriesItsOwnersPathBesideOtherLabels(t *testing.T) {
 		require.NoError(f, child.Go("job", func(ctx context.Context) error {
 			label, _ := pprof.Label(ctx, "worker")
 			assert.Equal(f, "root/child/job", label)
-			f.start(ctx, "ward", idle) //lostworker:ignore it is left as a ward
+			f.start(ctx, "implicit", idle) //lostworker:ignore it is left as an implicit child
 			return idle(ctx)
 		}))
 		require.NoError(f, w.OnDying("hook", g.block))
 
 		// These are found by the fixture's own label.
-		assert.Equal(f, map[string]int{"root": 1, "root/child": 2, "root/child/job": 1, "root/child/job/ward": 1}, f.goroutines())
+		assert.Equal(f, map[string]int{"root": 1, "root/child": 2, "root/child/job": 1, "root/child/job/implicit": 1}, f.goroutines())
 		w.Kill()
 		assert.Equal(f, map[string]int{"root/child": 1, "root/hook": 1}, f.goroutines())
 		close(g)
@@ -42,7 +42,7 @@ func TestLoggerAttachesThePathOnce(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		var out strings.Builder
 		w := f.start(catacomb.WithLogger(f.ctx, slog.New(slog.NewTextHandler(&out, nil))), "root", idle)
-		child := f.start(catacomb.WithLogger(w.ctx, catacomb.Logger(w.ctx).With("zone", "a")), "child", idle) //lostworker:ignore it is left as a ward
+		child := f.start(catacomb.WithLogger(w.ctx, catacomb.Logger(w.ctx).With("zone", "a")), "child", idle) //lostworker:ignore it is left as an implicit child
 		catacomb.Logger(child.ctx).Info("hello")
 		assert.Regexp(f, `msg=hello zone=a worker=root/child\n$`, out.String())
 		assert.NoError(f, stop(w))

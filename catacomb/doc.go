@@ -45,11 +45,11 @@
 // its Catacomb is dead. Any other worker is foreign, and costs its owner a
 // goroutine.
 //
-// A ward is a catacomb that was invoked with another's context and that nobody
-// has taken. Its guardian reports it, and waits for it if the cancellation
-// reaches it, so forgetting Add leaks nothing; [context.WithoutCancel] sets it
-// free. A ward's failure does not fail its guardian, and is logged if nobody is
-// waiting for it.
+// An implicit child is a catacomb that was invoked with another's context and
+// that nobody has taken. The context's owner reports it, and waits for it if the
+// cancellation reaches it, so forgetting Add leaks nothing; [context.WithoutCancel]
+// detaches it. Its failure does not fail the context's owner, and is logged if
+// nobody is waiting for it.
 //
 // An inert worker, such as a watcher, does nothing until a catacomb takes it.
 // Using it before then fails with [ErrUnregistered].

@@ -145,8 +145,8 @@ type foreign struct {
 	err   error
 	kills atomic.Int32
 
-	onKill error // what Wait gives after Kill
-	deaf   bool  // Kill does nothing
+	onKill      error // what Wait gives after Kill
+	ignoresKill bool
 }
 
 func newForeign() *foreign { return &foreign{done: make(chan struct{})} }
@@ -159,7 +159,7 @@ func (w *foreign) end(err error) {
 }
 
 func (w *foreign) Kill() {
-	if w.kills.Add(1); !w.deaf {
+	if w.kills.Add(1); !w.ignoresKill {
 		w.end(w.onKill)
 	}
 }

@@ -31,7 +31,7 @@ func TestAConstructorThatFailsHalfwayLeavesNoLoop(t *testing.T) {
 		var live atomic.Int32
 		construct := func(ctx context.Context, _ *catacomb.Catacomb) error {
 			loop := new(catacomb.Catacomb)
-			if err := catacomb.Invoke(ctx, catacomb.Plan{Name: "loop", Site: loop, Work: counted(&live)}); err != nil { //lostworker:ignore it is left as a ward
+			if err := catacomb.Invoke(ctx, catacomb.Plan{Name: "loop", Site: loop, Work: counted(&live)}); err != nil { //lostworker:ignore it is left as an implicit child
 				return err
 			}
 			return errBoom // the lookup fails, and nobody stops the loop
@@ -54,7 +54,7 @@ func TestACacheThatIsOverwrittenEndsWithItsOwner(t *testing.T) {
 		var cache *worker
 		owner := f.root()
 		for range 2 {
-			cache = f.start(owner.ctx, "cache", counted(&live)) //lostworker:ignore it is left as a ward
+			cache = f.start(owner.ctx, "cache", counted(&live)) //lostworker:ignore it is left as an implicit child
 		}
 		require.NoError(f, owner.Add(cache))
 

@@ -124,7 +124,7 @@ func TestHooksStartAtOnceAndCleanupsRunLastInReverse(t *testing.T) {
 		"child": func(w *worker, t task) error {
 			return w.Add(funcs{kill: func() {}, wait: func() error { return t(w.ctx) }})
 		},
-		"ward": func(w *worker, t task) error {
+		"implicit": func(w *worker, t task) error {
 			return catacomb.Invoke(w.ctx, catacomb.Plan{Site: new(catacomb.Catacomb), Work: t})
 		},
 	}, func(f *fixture, begin func(*worker, task) error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -89,9 +89,9 @@ func TestAPanicIsLoggedBeforeTheShutdownEnds(t *testing.T) {
 func TestAPanicOrAStuckShutdownCarriesNoMarker(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		fatal := retry.Permanent(errBoom)
-		assert.True(f, marker.Has(marker.Permanent, f.start(f.ctx, "root", returning(fatal)).Wait()))
-		assert.False(f, marker.Has(marker.Permanent, f.start(f.ctx, "root", func(context.Context) error { panic(fatal) }).Wait()))
-		assert.False(f, marker.Has(marker.Permanent, &catacomb.StuckError{Cause: fatal}))
+		assert.True(f, errs.Has(errs.Permanent, f.start(f.ctx, "root", returning(fatal)).Wait()))
+		assert.False(f, errs.Has(errs.Permanent, f.start(f.ctx, "root", func(context.Context) error { panic(fatal) }).Wait()))
+		assert.False(f, errs.Has(errs.Permanent, &catacomb.StuckError{Cause: fatal}))
 	})
 }
 
@@ -105,7 +105,7 @@ func (w writerFunc) Write(p []byte) (int, error) {
 func TestABrokenLogHandlerDoesNotBreakTheShutdown(t *testing.T) {
 	each(t, map[string]writerFunc{"panic": func() { panic("log") }, "Goexit": runtime.Goexit}, func(f *fixture, out writerFunc) {
 		w := f.start(catacomb.WithLogger(f.ctx, slog.New(slog.NewTextHandler(out, nil))), "root", idle)
-		f.start(w.ctx, "ward", returning(errLater)) //lostworker:ignore it is left as a ward
+		f.start(w.ctx, "implicit", returning(errLater)) //lostworker:ignore it is left as an implicit child
 		synctest.Wait()
 		require.NoError(f, w.Go("job", explode))
 		assert.ErrorIs(f, w.Wait(), errBoom)

@@ -41,7 +41,7 @@ type kind int
 
 const (
 	aChild kind = iota
-	aWard
+	anImplicitChild
 	aJob
 	aService
 	aWatcher
@@ -57,7 +57,7 @@ type part struct {
 	name   string
 	parent *part
 	parts  []*part
-	w      *worker // of a child or ward
+	w      *worker // of a child, implicit or not
 
 	orders chan ending // makes it end before it is told to stop
 	onStop ending      // how it ends otherwise
@@ -151,7 +151,7 @@ func (tr *tree) grow(ctx context.Context, parent *part, k kind) *part {
 
 	var err error
 	switch k {
-	case aChild, aWard:
+	case aChild, anImplicitChild:
 		p.w = tr.start(ctx, p.name, p.live)
 		if k == aChild && parent != nil {
 			err = parent.w.Add(p.w)
@@ -236,7 +236,7 @@ func (p *part) strike(how ending, kill bool) {
 
 // model ends p and all under it, and passes any failure to its owner.
 func (p *part) model(failed bool) {
-	if failed = p.modelStop(p.w != nil) || failed; failed && p.kind != aWard && p.parent != nil {
+	if failed = p.modelStop(p.w != nil) || failed; failed && p.kind != anImplicitChild && p.parent != nil {
 		p.parent.model(true)
 	}
 }
@@ -249,7 +249,7 @@ func (p *part) modelStop(told bool) (failed bool) {
 	}
 	p.over = true
 	for _, q := range p.parts {
-		failed = q.modelStop(true) && q.kind != aWard || failed
+		failed = q.modelStop(true) && q.kind != anImplicitChild || failed
 	}
 	return failed || told && (p.onStop == endsWithError || p.onStop == endsWithPanic)
 }
@@ -279,7 +279,7 @@ func (tr *tree) checkTurn(p *part) {
 
 // head returns the highest catacomb that p's failure reaches.
 func (p *part) head() *part {
-	if p.kind == aWard || p.parent == nil {
+	if p.kind == anImplicitChild || p.parent == nil {
 		return p
 	}
 	return p.parent.head()

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A Report is a snapshot of a worker and of everything it owns.
@@ -28,7 +28,7 @@ type Report struct {
 	// Details holds whatever else the worker has to tell.
 	Details map[string]any `json:"details,omitempty"`
 
-	// Children are its tasks, children and wards, oldest first.
+	// Children are its tasks and children, oldest first.
 	Children []Report `json:"children,omitempty"`
 }
 
@@ -46,7 +46,7 @@ func (r Report) String() string {
 }
 
 func (r *Report) draw(b *strings.Builder, branch, indent string) {
-	fmt.Fprintf(b, "%s%s\n", branch, core.Printable(r.line()))
+	fmt.Fprintf(b, "%s%s\n", branch, lifecycle.Printable(r.line()))
 	for i := range r.Children {
 		if i < len(r.Children)-1 {
 			r.Children[i].draw(b, indent+"├─ ", indent+"│  ")

@@ -71,7 +71,7 @@ func TestStopFinishesTheJobOfAKillThatPanics(t *testing.T) {
 	})
 }
 
-func TestAStuckErrorNamesOnlyTheInnermostCulpritAndWhere(t *testing.T) {
+func TestAStuckErrorNamesOnlyTheInnermostWorkerAndWhere(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		g, w := make(gate), f.root()
 		f.child(w, "prompt", idle)
@@ -82,9 +82,9 @@ func TestAStuckErrorNamesOnlyTheInnermostCulpritAndWhere(t *testing.T) {
 
 		e := stuck(f, w)
 		require.Len(f, e.Workers, 1)
-		culprit := e.Workers[0]
-		assert.Equal(f, catacomb.StuckWorker{Path: "root/child/job", For: time.Second, Status: "flushing", Stack: culprit.Stack}, culprit)
-		assert.Contains(f, culprit.Stack, "gate.block")
+		innermost := e.Workers[0]
+		assert.Equal(f, catacomb.StuckWorker{Path: "root/child/job", For: time.Second, Status: "flushing", Stack: innermost.Stack}, innermost)
+		assert.Contains(f, innermost.Stack, "gate.block")
 		assert.ErrorIs(f, e, context.DeadlineExceeded)
 		assert.Regexp(f, `^stuck stopping: root/child/job for 1s \(flushing\): context deadline exceeded\n\nroot/child/job is at:\n`, e)
 
@@ -98,7 +98,7 @@ func TestStopIsNotInTheStackAndLeavesNothingBehind(t *testing.T) {
 		g := make(gate)
 		w := f.start(f.ctx, "root", g.block)
 		for _, target := range []catacomb.Worker{w, &w.Catacomb} {
-			assert.NotContains(f, stuck(f, target).Workers[0].Stack, "vigil")
+			assert.NotContains(f, stuck(f, target).Workers[0].Stack, "stopCall")
 		}
 		assert.Equal(f, map[string]int{"root": 1}, f.goroutines())
 		close(g)
@@ -118,9 +118,9 @@ func TestAStuckErrorsCauseIsTheFailureSoFar(t *testing.T) {
 
 // hangs has each way to hold a shutdown up, by the path that gets the blame.
 var hangs = map[string]func(f *fixture, w *worker, g gate) error{
-	"root/hook":    func(_ *fixture, w *worker, g gate) error { return w.OnDying("hook", g.block) },
-	"root/cleanup": func(_ *fixture, w *worker, g gate) error { return w.Defer("cleanup", g.block) },
-	"root/ward":    func(f *fixture, w *worker, g gate) error { f.start(w.ctx, "ward", g.block); return nil }, //lostworker:ignore it is left as a ward
+	"root/hook":     func(_ *fixture, w *worker, g gate) error { return w.OnDying("hook", g.block) },
+	"root/cleanup":  func(_ *fixture, w *worker, g gate) error { return w.Defer("cleanup", g.block) },
+	"root/implicit": func(f *fixture, w *worker, g gate) error { f.start(w.ctx, "implicit", g.block); return nil }, //lostworker:ignore it is left as an implicit child
 	"root/child/leaf": func(f *fixture, w *worker, g gate) error {
 		f.child(f.child(w, "child", idle), "leaf", g.block)
 		return nil
@@ -168,7 +168,7 @@ func TestWhoeverHangsIsBlamedByStopAndByTheLog(t *testing.T) {
 func TestAStuckForeignWorkerIsNamedByItsType(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		alien := newForeign()
-		alien.deaf = true
+		alien.ignoresKill = true
 		e := stuck(f, alien)
 		alien.end(nil)
 		assert.Equal(f, []string{"catacomb_test.foreign"}, paths(e))

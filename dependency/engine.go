@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
@@ -42,8 +42,8 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("engine %q: the context is nil", name)
 	}
 	e := &Engine{backoff: cfg.Backoff}
-	e.handle = core.NewHandle(e, &e.s.c, nil)
-	if err := e.s.invoke(ctx, name, e); err != nil {
+	e.handle = lifecycle.NewHandle(e, &e.s.c, nil)
+	if err := e.s.invoke(ctx, name); err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -80,7 +80,7 @@ func (e *Engine) Install(manifolds ...AnyManifold) error {
 	defs := make([]*definition, len(manifolds))
 	var err error
 	for i, m := range manifolds {
-		if core.IsNil(m) {
+		if lifecycle.IsNil(m) {
 			err = fmt.Errorf("manifold %d of %d is nil", i+1, len(manifolds))
 			break
 		}
@@ -155,7 +155,7 @@ func (n *node) isInstalled() bool { return n.def != nil }
 
 // lockNode returns the key's node with mu held, or an error with mu released.
 func (e *Engine) lockNode(key Input, wanted func(*node) bool) (*node, error) {
-	if core.IsNil(key) {
+	if lifecycle.IsNil(key) {
 		return nil, errNilKey
 	}
 	t := key.describe()

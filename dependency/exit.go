@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A repeated error is logged at intervals that grow between these bounds.
@@ -22,12 +22,12 @@ const (
 // handleExit finds the first cause of a dead run, filters it, and calls finish. The
 // run's reason and early fields are final by now, so they are read without the lock.
 func (r *run) handleExit(err error) {
-	first, later := split(err)
+	first, later := errs.Split(err)
 	switch {
 	case first == nil:
 	case r.reason == stopRequested && classify(first).isRequest():
 		first = nil // ignore the request: the run was already asked to stop
-	case r.reason == stopUnexpected && r.inv.Scope.Killed():
+	case r.reason == stopUnexpected && lifecycle.NodeOf(&r.c).Interrupted():
 		first, later = nil, []error{err} // its own Kill was the cause, and these came after
 	}
 	if first == nil && r.reason == stopUnexpected {
@@ -53,14 +53,14 @@ func (r *run) filter(first error, then func(first error, later []error)) {
 	// at once, so that a Filter that blocks is logged as slow to stop.
 	var mapped error
 	c := new(catacomb.Catacomb)
-	inv := &core.Invocation{Context: r.s.base, OnDead: func(panicked error) {
+	onDead := func(panicked error) {
 		if panicked != nil {
 			then(panicked, []error{first})
 		} else {
 			then(mapped, nil)
 		}
-	}}
-	r.s.mustInvoke(inv, r.node.name, c, func(ctx context.Context) error {
+	}
+	r.s.mustInvoke(c, lifecycle.Options{Name: r.node.name, OnDead: onDead, Work: func(ctx context.Context) error {
 		catacomb.SetStatus(ctx, "in Filter")
 		switch mapped = r.def.filter(first); {
 		case mapped == nil, errors.Is(mapped, first):
@@ -72,12 +72,12 @@ func (r *run) filter(first error, then func(first error, later []error)) {
 			mapped = fmt.Errorf("%v: %w", first, mapped) //nolint:errorlint // only first's text: mapped's marks replace its own
 		}
 		return nil
-	})
+	}})
 	c.Kill()
 }
 
 // withPath prefixes err with the run's path.
-func (r *run) withPath(err error) error { return fmt.Errorf("%s: %w", r.inv.Scope.Path(), err) }
+func (r *run) withPath(err error) error { return fmt.Errorf("%s: %w", r.scope().Path(), err) }
 
 // finish records and logs the run's error, and detaches the run from its node.
 func (r *run) finish(first error, later []error) {
@@ -91,8 +91,8 @@ func (r *run) finish(first error, later []error) {
 	case r.reason == stopUnexpected:
 		first = r.withPath(catacomb.ErrEnded)
 	}
-	minDelay := marker.Floor(first)
-	err := marker.SpendAll(join(first, later))
+	minDelay := errs.Delay(first)
+	err := errs.ConsumeAll(errs.Join(first, later))
 	var msg string
 	if err != nil {
 		msg = err.Error()
@@ -103,11 +103,11 @@ func (r *run) finish(first error, later []error) {
 
 	// A request such as ErrBounce is not an error, though a later one may be.
 	request := kind.isRequest()
-	switch shutdown := core.Stopping(s.scope); {
+	switch shutdown := s.scope.Stopping(); {
 	case kind == fatal && r.early == nil, shutdown && r.reason != stopUnexpected && !request:
 		s.fail(err)
 	case shutdown:
-		s.fail(marker.SpendAll(join(nil, later))) // its first cause came before the shutdown
+		s.fail(errs.ConsumeAll(errs.Join(nil, later))) // its first cause came before the shutdown
 	}
 
 	s.mu.Lock()
@@ -121,10 +121,10 @@ func (r *run) finish(first error, later []error) {
 		if !r.uninstalled {
 			n.lastErr, n.lastMsg = err, msg
 		}
-		due, skipped = n.logLimiter(next.state).Due(time.Now(), msg)
+		due, skipped = n.logLimiter(next.state).Allow(time.Now(), msg)
 		n.logRecovery = n.logRecovery || due && r.reason != stopRequested && r.readyAt.IsZero()
 	}
-	failures := n.counts.failures
+	failures := n.counts.failures.Failures
 	r.result = err
 	r.done.fire()
 	s.unlock()
@@ -137,7 +137,7 @@ func (r *run) finish(first error, later []error) {
 // fail adds err, if there is one, to what the supervisor's Wait returns.
 func (s *supervisor) fail(err error) {
 	if err != nil {
-		s.c.Fail(join(err, nil)) // joined, so that Fail adds no path and does not drop it as clean
+		s.c.Fail(errs.Join(err, nil)) // joined, so that Fail adds no path and does not drop it as clean
 	}
 }
 
@@ -173,7 +173,7 @@ func (r *run) log(next decision, err error, failures, skipped int) {
 	if skipped > 0 {
 		attrs = append(attrs, "notLogged", skipped)
 	}
-	core.Log(r.inv.Scope, level, msg, attrs...)
+	lifecycle.Log(r.scope(), level, msg, attrs...)
 }
 
 // slowStop is how long a failed run may take to stop before its failure is handled
@@ -190,24 +190,24 @@ type earlyFailure struct {
 // handleSlowExit records and logs the first cause of a run that is slow to stop, and stops
 // the supervisor if that is fatal. Whether to restart is still left to handleExit.
 func (r *run) handleSlowExit() {
-	if r.inv.Scope.Killed() {
+	if lifecycle.NodeOf(&r.c).Interrupted() {
 		return // its own Kill is the cause
 	}
-	failure, settled := r.inv.Scope.Failure()
-	first, _ := split(failure)
+	failure, final := lifecycle.NodeOf(&r.c).Failure()
+	first, _ := errs.Split(failure)
 	early := &earlyFailure{done: make(chan struct{})}
 	s := r.s
 	s.mu.Lock()
 	switch {
 	case r.phase == phaseDead: // it has ended after all
 		first = nil
-	case first == nil || !settled:
+	case first == nil || !final:
 		r.slow.Reset(slowStop)
 	default:
 		r.early = early
 	}
 	s.mu.Unlock()
-	if first == nil || !settled {
+	if first == nil || !final {
 		r.recordEarlyError(first) // do not act on it: the worker's Wait may return another
 		return
 	}
@@ -215,7 +215,7 @@ func (r *run) handleSlowExit() {
 		defer close(early.done)
 		early.first, early.later = first, later
 		if classify(first) == fatal {
-			err := marker.SpendAll(first)
+			err := errs.ConsumeAll(first)
 			s.recordFatal(err, err.Error())
 			s.fail(err)
 		}
@@ -228,15 +228,15 @@ func (r *run) recordEarlyError(err error) {
 	if err == nil || classify(err).isRequest() {
 		return
 	}
-	err = marker.SpendAll(err)
+	err = errs.ConsumeAll(err)
 	s, n, msg, due := r.s, r.node, err.Error(), false
 	s.mu.Lock()
 	if n.run == r && !r.uninstalled {
 		n.lastErr, n.lastMsg = err, msg
-		due, _ = n.logLimiter(Stopping).Due(time.Now(), msg)
+		due, _ = n.logLimiter(Stopping).Allow(time.Now(), msg)
 	}
 	s.mu.Unlock()
 	if due {
-		core.Log(r.inv.Scope, slog.LevelWarn, "failed, and is slow to stop", "error", err)
+		lifecycle.Log(r.scope(), slog.LevelWarn, "failed, and is slow to stop", "error", err)
 	}
 }

@@ -51,7 +51,7 @@ func (s *supervisor) explain(names []string, cause error) error {
 		}
 		fmt.Fprintf(&b, " is %s", root.state)
 		if root.run != nil {
-			if status := root.run.inv.Scope.Status(); status != "" {
+			if status := root.run.scope().Status(); status != "" {
 				fmt.Fprintf(&b, " (%s)", status)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -96,7 +96,7 @@ func newPolicy(config string, b retry.Backoff, attempts int) (policy, error) {
 	if err := cmp.Or(backoff.Fields(b).Check("Backoff"), backoff.Negative("Attempts", attempts)); err != nil {
 		return policy{}, fmt.Errorf("%s.%w", config, err)
 	}
-	return policy{b, attempts}, nil
+	return policy{backoff.Fields(b), attempts}, nil
 }
 
 func declareInputs(required, optional []Input) ([]inputDecl, error) {
@@ -107,7 +107,7 @@ func declareInputs(required, optional []Input) ([]inputDecl, error) {
 		optional bool
 	}{{"Inputs", required, false}, {"Optional", optional, true}} {
 		for i, input := range list.inputs {
-			if core.IsNil(input) || input.describe().name == "" {
+			if lifecycle.IsNil(input) || input.describe().name == "" {
 				return nil, fmt.Errorf("the key at Manifold.%s[%d] is empty", list.field, i)
 			}
 			declared = append(declared, inputDecl{input.describe(), list.optional})

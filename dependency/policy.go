@@ -4,8 +4,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/marker"
-	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/internal/errs"
 )
 
 // This file decides what follows the end of a run. It has no clock, lock or
@@ -13,18 +12,13 @@ import (
 
 // A policy says how a manifold's failures are retried.
 type policy struct {
-	backoff  retry.Backoff
+	backoff  backoff.Fields
 	attempts int
-}
-
-// resetsFailures reports whether running for this long resets the failure count.
-func (p policy) resetsFailures(ran time.Duration) bool {
-	return ran >= backoff.Fields(p.backoff).Steady()
 }
 
 // failureCounts is what a manifold carries from one run to the next.
 type failureCounts struct {
-	failures int // in a row
+	failures backoff.Tracker
 	bounces  int // quick ones in a row
 }
 
@@ -48,16 +42,16 @@ func (c exitKind) isRequest() bool { return c == bounced || c == missing || c ==
 // comes last, since other marks are wrapped in it to get them out of a retry.
 func classify(err error) exitKind {
 	for _, c := range []struct {
-		mark marker.Kind
+		mark errs.Kind
 		kind exitKind
 	}{
-		{marker.Fatal, fatal},
-		{marker.Uninstall, uninstalled},
-		{marker.Missing, missing},
-		{marker.Bounce, bounced},
-		{marker.Permanent, permanent},
+		{errs.Fatal, fatal},
+		{errs.Uninstall, uninstalled},
+		{errs.Missing, missing},
+		{errs.Bounce, bounced},
+		{errs.Permanent, permanent},
 	} {
-		if marker.Has(c.mark, err) {
+		if errs.Has(c.mark, err) {
 			return c.kind
 		}
 	}
@@ -89,9 +83,7 @@ const (
 
 // next returns what follows e, and the updated counts.
 func (p policy) next(t failureCounts, e exitInfo) (decision, failureCounts) {
-	if p.resetsFailures(e.ran) {
-		t.failures = 0
-	}
+	t.failures.Ran(p.backoff, e.ran)
 	if e.kind != bounced || e.lived >= quickBounce {
 		t.bounces = 0
 	}
@@ -108,12 +100,11 @@ func (p policy) next(t failureCounts, e exitInfo) (decision, failureCounts) {
 			v = decision{BackingOff, p.backoff.Delay(t.bounces - freeBounces)}
 		}
 	case permanent, fatal:
-		t.failures++
+		t.failures.Failures++
 		v.state = Failed
 	case failed:
-		t.failures++
-		v = decision{BackingOff, max(p.backoff.Delay(t.failures), e.minDelay)}
-		if p.attempts > 0 && t.failures >= p.attempts {
+		v = decision{BackingOff, t.failures.Fail(p.backoff, e.minDelay)}
+		if p.attempts > 0 && t.failures.Failures >= p.attempts {
 			v = decision{state: Failed}
 		}
 	}

@@ -6,11 +6,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/retry"
 )
 
+func failedTimes(n int) failureCounts { return failureCounts{failures: backoff.Tracker{Failures: n}} }
+
 func TestPolicyDecidesWhatFollowsAnExit(t *testing.T) {
-	p := policy{retry.Backoff{Initial: time.Second, Jitter: retry.NoJitter}, 4}
+	p := policy{backoff.Fields{Initial: time.Second, Jitter: retry.NoJitter}, 4}
 	now := decision{state: Waiting}
 	for name, c := range map[string]struct {
 		before failureCounts
@@ -18,16 +21,16 @@ func TestPolicyDecidesWhatFollowsAnExit(t *testing.T) {
 		want   decision
 		after  failureCounts
 	}{
-		"asked to stop":          {failureCounts{failures: 2}, exitInfo{kind: stopped}, now, failureCounts{failures: 2}},
-		"first failure":          {failureCounts{}, exitInfo{kind: failed}, decision{BackingOff, time.Second}, failureCounts{failures: 1}},
-		"third failure":          {failureCounts{failures: 2}, exitInfo{kind: failed, ran: 59 * time.Second}, decision{BackingOff, 4 * time.Second}, failureCounts{failures: 3}},
-		"last attempt":           {failureCounts{failures: 3}, exitInfo{kind: failed}, decision{state: Failed}, failureCounts{failures: 4}},
-		"after a steady run":     {failureCounts{failures: 3}, exitInfo{kind: failed, ran: time.Minute}, decision{BackingOff, time.Second}, failureCounts{failures: 1}},
-		"with a floor":           {failureCounts{}, exitInfo{kind: failed, minDelay: time.Hour}, decision{BackingOff, time.Hour}, failureCounts{failures: 1}},
-		"permanent":              {failureCounts{}, exitInfo{kind: permanent}, decision{state: Failed}, failureCounts{failures: 1}},
-		"permanent, but changed": {failureCounts{}, exitInfo{kind: permanent, changed: true}, now, failureCounts{failures: 1}},
-		"failed, but restarted":  {failureCounts{failures: 2}, exitInfo{kind: failed, restarted: true}, now, failureCounts{}},
-		"missing":                {failureCounts{failures: 1}, exitInfo{kind: missing}, decision{state: Resting}, failureCounts{failures: 1}},
+		"asked to stop":          {failedTimes(2), exitInfo{kind: stopped}, now, failedTimes(2)},
+		"first failure":          {failureCounts{}, exitInfo{kind: failed}, decision{BackingOff, time.Second}, failedTimes(1)},
+		"third failure":          {failedTimes(2), exitInfo{kind: failed, ran: 59 * time.Second}, decision{BackingOff, 4 * time.Second}, failedTimes(3)},
+		"last attempt":           {failedTimes(3), exitInfo{kind: failed}, decision{state: Failed}, failedTimes(4)},
+		"after a steady run":     {failedTimes(3), exitInfo{kind: failed, ran: time.Minute}, decision{BackingOff, time.Second}, failedTimes(1)},
+		"with a floor":           {failureCounts{}, exitInfo{kind: failed, minDelay: time.Hour}, decision{BackingOff, time.Hour}, failedTimes(1)},
+		"permanent":              {failureCounts{}, exitInfo{kind: permanent}, decision{state: Failed}, failedTimes(1)},
+		"permanent, but changed": {failureCounts{}, exitInfo{kind: permanent, changed: true}, now, failedTimes(1)},
+		"failed, but restarted":  {failedTimes(2), exitInfo{kind: failed, restarted: true}, now, failureCounts{}},
+		"missing":                {failedTimes(1), exitInfo{kind: missing}, decision{state: Resting}, failedTimes(1)},
 		"uninstalled":            {failureCounts{}, exitInfo{kind: uninstalled, changed: true}, decision{state: Stopped}, failureCounts{}},
 		"bounce":                 {failureCounts{}, exitInfo{kind: bounced}, now, failureCounts{bounces: 1}},
 		"bounce loop":            {failureCounts{bounces: 11}, exitInfo{kind: bounced}, decision{BackingOff, 2 * time.Second}, failureCounts{bounces: 12}},

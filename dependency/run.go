@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // slowStart is how long a Start, or a missing input, may last before it is logged.
@@ -17,7 +17,6 @@ const slowStart = 10 * time.Second
 // Start until its exit has been handled.
 type run struct {
 	c     catacomb.Catacomb
-	inv   core.Invocation
 	s     *supervisor
 	node  *node
 	def   *definition
@@ -39,6 +38,8 @@ type run struct {
 	done   signal // fired when it is detached from its node
 	result error  // set before done is fired
 }
+
+func (r *run) scope() *lifecycle.Scope { return lifecycle.NodeOf(&r.c).Scope() }
 
 // A phase is how far a run has got. It only moves forward:
 //
@@ -76,7 +77,7 @@ func (r *run) advance(to phase, reason stopReason) bool {
 	case phaseKilled:
 		r.s.toKill = append(r.s.toKill, r)
 	case phaseCleanup:
-		r.inv.Scope.Release()
+		lifecycle.NodeOf(&r.c).Release()
 	}
 	return true
 }
@@ -108,8 +109,8 @@ func (r *run) killDependents() {
 
 // mustInvoke starts a supervised catacomb. Given a new site and a context that never
 // ends, Invoke cannot fail and runs no callback, so mu may be held.
-func (s *supervisor) mustInvoke(inv *core.Invocation, name string, c *catacomb.Catacomb, work func(context.Context) error) {
-	if err := catacomb.Invoke(inv, catacomb.Plan{Name: name, Site: c, Work: work}); err != nil {
+func (s *supervisor) mustInvoke(c *catacomb.Catacomb, opts lifecycle.Options) {
+	if err := lifecycle.Invoke(s.base, c, opts); err != nil {
 		panic(err)
 	}
 }
@@ -118,24 +119,24 @@ func (s *supervisor) mustInvoke(inv *core.Invocation, name string, c *catacomb.C
 func (r *run) start(ctx context.Context, in Inputs) error {
 	value, err := r.callStart(ctx, in)
 	w, owned := value.(catacomb.Worker)
-	owned = owned && !core.IsNil(w) && w != catacomb.Worker(&r.c) && !in.contains(value)
+	owned = owned && !lifecycle.IsNil(w) && w != catacomb.Worker(&r.c) && !in.contains(value)
 
 	if owned && err != nil {
-		defer r.inv.Scope.Bind(w) //nolint:errcheck // only to stop it: it may be half built
+		defer lifecycle.NodeOf(&r.c).Bind(w) //nolint:errcheck // only to stop it: it may be half built
 	} else if owned {
-		err = r.inv.Scope.Bind(w)
+		err = lifecycle.NodeOf(&r.c).Bind(w)
 	}
 	if err != nil {
 		r.failStart(ctx, err)
 	} else if r.publish(value) {
-		core.Log(ctx, slog.LevelInfo, "running again")
+		lifecycle.Log(ctx, slog.LevelInfo, "running again")
 	}
 	return nil
 }
 
 func (r *run) callStart(ctx context.Context, in Inputs) (any, error) {
 	slow := time.AfterFunc(slowStart, func() {
-		core.Log(ctx, slog.LevelInfo, "still starting", "for", slowStart, "status", r.inv.Scope.Status())
+		lifecycle.Log(ctx, slog.LevelInfo, "still starting", "for", slowStart, "status", r.scope().Status())
 	})
 	defer slow.Stop()
 	return r.def.start(ctx, &r.c, in)
@@ -143,7 +144,7 @@ func (r *run) callStart(ctx context.Context, in Inputs) (any, error) {
 
 // failStart fails the run, unless a stop interrupted Start.
 func (r *run) failStart(ctx context.Context, err error) {
-	interrupted := core.Stopping(r.s.scope)
+	interrupted := r.s.scope.Stopping()
 	r.s.mu.Lock()
 	interrupted = interrupted || r.reason == stopRequested
 	r.s.mu.Unlock()
@@ -156,14 +157,14 @@ func (r *run) failStart(ctx context.Context, err error) {
 	if errors.Is(err, context.Canceled) || errors.Is(err, catacomb.ErrDying) {
 		level = slog.LevelInfo
 	}
-	core.Log(ctx, level, "start was interrupted", "error", err)
+	lifecycle.Log(ctx, level, "start was interrupted", "error", err)
 }
 
 // onDying is called as the run's catacomb starts dying, whoever began it.
 func (r *run) onDying() {
 	s, n := r.s, r.node
 	reason := stopUnexpected
-	if core.Stopping(s.scope) {
+	if s.scope.Stopping() {
 		reason = stopInShutdown
 	}
 	s.mu.Lock()
@@ -174,8 +175,8 @@ func (r *run) onDying() {
 	if !r.readyAt.IsZero() {
 		r.exit.ran = now.Sub(r.readyAt)
 	}
-	if r.def.resetsFailures(r.exit.ran) && !r.uninstalled {
-		n.counts.failures = 0
+	if !r.uninstalled {
+		n.counts.failures.Ran(r.def.backoff, r.exit.ran)
 	}
 	if r.exit.ran >= maxLogInterval {
 		n.logLimiters = nil // no sooner, or a run that flaps would fill the log
@@ -240,9 +241,7 @@ func (r *run) stuck(cause error) error {
 
 	all := &catacomb.StuckError{Cause: cause}
 	for _, blocker := range blockers {
-		if one := new(catacomb.StuckError); errors.As(core.Blocked(&blocker.c), &one) {
-			all.Workers = append(all.Workers, one.Workers...)
-		}
+		all.Workers = append(all.Workers, lifecycle.FindStuck(&blocker.c)...)
 	}
 	return all
 }

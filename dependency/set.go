@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -47,7 +47,7 @@ type SetConfig[K comparable, S, T any] struct {
 // has returned, Get no longer gives the old run.
 type Set[K comparable, S, T any] struct {
 	handle
-	inert  core.Inert
+	inert  lifecycle.Inert
 	cfg    SetConfig[K, S, T]
 	policy policy
 
@@ -67,7 +67,7 @@ func NewSet[K comparable, S, T any](cfg SetConfig[K, S, T]) *Set[K, S, T] {
 		cfg.Equal = func(a, b S) bool { return reflect.DeepEqual(a, b) }
 	}
 	s := &Set[K, S, T]{cfg: cfg, members: make(map[K]*member[S])}
-	s.handle = core.NewHandle(s, &s.s.c, &s.inert)
+	s.handle = lifecycle.NewHandle(s, &s.s.c, &s.inert)
 	s.inert.Init("set", cfg.Name, s.start)
 	return s
 }
@@ -79,7 +79,7 @@ func (s *Set[K, S, T]) start(ctx context.Context) (err error) {
 	if s.policy, err = newPolicy("SetConfig", s.cfg.Backoff, s.cfg.Attempts); err != nil {
 		return err
 	}
-	return s.s.invoke(ctx, s.inert.Name(), s)
+	return s.s.invoke(ctx, s.inert.Name())
 }
 
 // Kill stops all of the members, together.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A State is the lifecycle state of a manifold, or of a set's member.
@@ -14,14 +14,14 @@ type State string
 
 // The states. The package's documentation has a diagram of the transitions.
 const (
-	Waiting    State = core.StateWaiting    // "waiting": for a required input
-	Starting   State = core.StateStarting   // "starting": Start has not returned
-	Running    State = core.StateRunning    // "running": its value is handed out
-	Stopping   State = core.StateStopping   // "stopping": its run is ending, or will once its dependents have
-	BackingOff State = core.StateBackingOff // "backing off": until NextStart
-	Resting    State = core.StateResting    // "resting": after ErrMissing, until an input changes
-	Failed     State = core.StateFailed     // "failed": not retried until an input changes or Restart
-	Stopped    State = core.StateStopped    // "stopped": the engine or set has shut down
+	Waiting    State = lifecycle.StateWaiting    // "waiting": for a required input
+	Starting   State = lifecycle.StateStarting   // "starting": Start has not returned
+	Running    State = lifecycle.StateRunning    // "running": its value is handed out
+	Stopping   State = lifecycle.StateStopping   // "stopping": its run is ending, or will once its dependents have
+	BackingOff State = lifecycle.StateBackingOff // "backing off": until NextStart
+	Resting    State = lifecycle.StateResting    // "resting": after ErrMissing, until an input changes
+	Failed     State = lifecycle.StateFailed     // "failed": not retried until an input changes or Restart
+	Stopped    State = lifecycle.StateStopped    // "stopped": the engine or set has shut down
 )
 
 // A Status is a snapshot of a manifold, or of a set's member.
@@ -52,12 +52,12 @@ func (n *node) status(now time.Time) Status {
 		State:     n.state,
 		Since:     n.since,
 		Starts:    n.starts,
-		Failures:  n.counts.failures,
+		Failures:  n.counts.failures.Failures,
 		LastError: n.lastErr,
 		NextStart: n.nextStart,
 		BlockedOn: namesOf(n.blockers()),
 	}
-	if n.state == Running && n.def.resetsFailures(now.Sub(n.since)) {
+	if n.state == Running && now.Sub(n.since) >= n.def.backoff.Steady() {
 		st.Failures = 0
 	}
 	slices.Sort(st.BlockedOn)
@@ -131,20 +131,20 @@ func (s *supervisor) report() catacomb.Report {
 func (st Status) describe(r *catacomb.Report, stopTurn time.Time) {
 	r.State, r.Since = string(st.State), st.Since
 	if st.Starts > 1 {
-		core.SetDetail(&r.Details, core.DetailStarts, st.Starts)
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailStarts, st.Starts)
 	}
 	if st.Failures > 0 {
-		core.SetDetail(&r.Details, core.DetailFailures, st.Failures)
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailFailures, st.Failures)
 	}
 	switch {
 	case st.State == BackingOff:
-		core.SetDetail(&r.Details, core.DetailNextStart, st.NextStart)
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailNextStart, st.NextStart)
 	case st.State == Waiting:
-		core.SetDetail(&r.Details, core.DetailBlockedOn, st.BlockedOn)
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailBlockedOn, st.BlockedOn)
 	case len(st.BlockedOn) > 0:
 		r.Status = "waiting for its dependents to stop: " + strings.Join(elide(st.BlockedOn, 10), ", ")
-		core.SetDetail(&r.Details, core.DetailStopsAfter, len(st.BlockedOn))
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailStopsAfter, len(st.BlockedOn))
 	case st.State == Stopping && stopTurn.After(st.Since):
-		core.SetDetail(&r.Details, core.DetailStopTurn, stopTurn)
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailStopTurn, stopTurn)
 	}
 }

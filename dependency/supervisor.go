@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/pace"
+	"github.com/sexton/sexton/internal/backoff"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 )
 
 // handle is embedded by Engine and Set, under a name that is not exported.
-type handle = core.Handle
+type handle = lifecycle.Handle
 
 // A supervisor implements both [Engine] and [Set], whose graph has no edges.
 //
@@ -24,9 +24,9 @@ type handle = core.Handle
 type supervisor struct {
 	c catacomb.Catacomb
 
-	mu    sync.Mutex      // guards the rest, and the nodes and their runs
-	scope core.Scope      // c's
-	base  context.Context // of the runs, which are stopped in order and not by a cancellation
+	mu    sync.Mutex       // guards the rest, and the nodes and their runs
+	scope *lifecycle.Scope // c's
+	base  context.Context  // of the runs, which are stopped in order and not by a cancellation
 	graph
 
 	closing     bool
@@ -59,19 +59,19 @@ type nodeState struct {
 	stopTurn  time.Time // when the last user of its Stopping run died
 	changed   signal
 
-	logLimiters map[State]*pace.Pacer
+	logLimiters map[State]*backoff.LogLimiter
 	logRecovery bool   // a failed Start was logged, so log the next success
 	onRemove    func() // of a set's member
 }
 
 // logLimiter rate-limits the log of errors that lead to a state. Each state has its own, so
 // that repeated restarts cannot suppress the line that says it is Failed.
-func (s *nodeState) logLimiter(state State) *pace.Pacer {
+func (s *nodeState) logLimiter(state State) *backoff.LogLimiter {
 	if s.logLimiters == nil {
-		s.logLimiters = make(map[State]*pace.Pacer)
+		s.logLimiters = make(map[State]*backoff.LogLimiter)
 	}
 	if s.logLimiters[state] == nil {
-		s.logLimiters[state] = &pace.Pacer{First: minLogInterval, Max: maxLogInterval}
+		s.logLimiters[state] = &backoff.LogLimiter{First: minLogInterval, Max: maxLogInterval}
 	}
 	return s.logLimiters[state]
 }
@@ -100,20 +100,19 @@ func (s *signal) fire() {
 	}
 }
 
-// invoke starts the supervisor's catacomb on behalf of self, the Engine or Set.
-func (s *supervisor) invoke(ctx context.Context, name string, self catacomb.Worker) error {
+// invoke starts the supervisor's catacomb.
+func (s *supervisor) invoke(ctx context.Context, name string) error {
 	s.mu.Lock()
 	s.init()
 	s.mu.Unlock()
 
-	inv := &core.Invocation{Context: ctx, Self: self, Hold: true}
-	inv.OnDying = func() { s.close(inv.Scope) }
-	if err := catacomb.Invoke(inv, catacomb.Plan{Name: name, Site: &s.c}); err != nil {
+	if err := lifecycle.Invoke(ctx, &s.c, lifecycle.Options{Name: name, KeepAlive: true, OnDying: s.close}); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scope, s.base = inv.Scope, context.WithoutCancel(inv.Scope)
+	s.scope = lifecycle.NodeOf(&s.c).Scope()
+	s.base = context.WithoutCancel(s.scope)
 	return nil
 }
 
@@ -201,7 +200,7 @@ func (s *supervisor) logIfNotInstalled(n *node) {
 		}
 		return func() {
 			slices.Sort(names)
-			core.Log(s.base, level, "input is not installed", "input", n.name, "dependents", elide(names, 10))
+			lifecycle.Log(s.base, level, "input is not installed", "input", n.name, "dependents", elide(names, 10))
 		}
 	})
 }

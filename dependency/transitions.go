@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // This file has every change of a node's state, each made with mu held:
@@ -71,8 +71,8 @@ func (s *supervisor) launch(n *node) {
 	s.setState(n, Starting)
 	r.began = n.since
 
-	r.inv = core.Invocation{Context: s.base, Hold: true, OnDying: r.onDying, OnDead: r.onDead}
-	s.mustInvoke(&r.inv, n.name, &r.c, func(ctx context.Context) error { return r.start(ctx, in) })
+	work := func(ctx context.Context) error { return r.start(ctx, in) }
+	s.mustInvoke(&r.c, lifecycle.Options{Name: n.name, Work: work, KeepAlive: true, OnDying: r.onDying, OnDead: r.onDead})
 }
 
 // publish hands out the value, unless the run is stopping, and reports a recovery.
@@ -171,7 +171,7 @@ func (s *supervisor) beginStop(n *node) bool {
 }
 
 // close begins the shutdown. It is called once, as c starts dying.
-func (s *supervisor) close(scope core.Scope) {
+func (s *supervisor) close() {
 	s.mu.Lock()
 	defer s.unlock()
 	s.closing = true
@@ -184,7 +184,7 @@ func (s *supervisor) close(scope core.Scope) {
 		n.stopTimer()
 	}
 	if s.runs == 0 {
-		scope.Release()
+		lifecycle.NodeOf(&s.c).Release()
 	}
 }
 
@@ -214,7 +214,7 @@ func (s *supervisor) detachRun(r *run) decision {
 	}
 	s.prune(n)
 	if s.runs--; s.runs == 0 && s.closing {
-		s.scope.Release()
+		lifecycle.NodeOf(&s.c).Release()
 	}
 	return next
 }

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // Ready waits until the keys are all running at one moment; with no keys, until
@@ -19,7 +20,7 @@ func (e *Engine) Ready(ctx context.Context, keys ...Input) error {
 	if len(keys) == 0 {
 		return e.readyAll(ctx)
 	}
-	if slices.ContainsFunc(keys, core.IsNil) {
+	if slices.ContainsFunc(keys, lifecycle.IsNil) {
 		return errNilKey
 	}
 	s := &e.s
@@ -119,7 +120,7 @@ func (s *supervisor) await(ctx context.Context, what string, check condition, pe
 			return err
 		}
 		if !shown {
-			defer core.ShowWait(ctx, fmt.Sprintf("waiting for %s in %s", what, s.scope.Path()))()
+			defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprintf("waiting for %s in %s", what, s.scope.Path())).End()
 		}
 		select {
 		case <-again:

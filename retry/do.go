@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/pause"
 )
 
@@ -87,7 +87,7 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 			return l.giveUp(ErrExhausted)
 		}
 
-		progress := l.progress(failures.Fail(backoff.Fields(p.Backoff), marker.Floor(err)))
+		progress := l.progress(failures.Fail(backoff.Fields(p.Backoff), errs.Delay(err)))
 		if logger == nil {
 			logger = startProgressLogger(ctx, "retrying", what, reason, l.start)
 		}

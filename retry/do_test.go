@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
@@ -134,8 +134,8 @@ func TestPermanentCarriesAnotherMarkOut(t *testing.T) {
 	eachLoop(t, func(t *testing.T, ctx context.Context, loop loopFunc) {
 		assert.True(t, retry.IsPermanent(loop(ctx, 0, returns(retry.Permanent(retry.Permanent(errQuota))))))
 		throttled := retry.After(time.Hour, errQuota)
-		assert.Equal(t, time.Hour, marker.Floor(loop(ctx, 0, returns(retry.Permanent(throttled)))))
-		assert.Zero(t, marker.Floor(loop(ctx, time.Second, returns(throttled))))
+		assert.Equal(t, time.Hour, errs.Delay(loop(ctx, 0, returns(retry.Permanent(throttled)))))
+		assert.Zero(t, errs.Delay(loop(ctx, time.Second, returns(throttled))))
 	})
 }
 

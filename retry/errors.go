@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 )
 
 var (
@@ -22,10 +22,10 @@ var (
 //
 // Only the nearest loop acts on the mark: it stops, and returns the error unmarked.
 // To pass another mark out of [Do], even a second Permanent, wrap it in this one.
-func Permanent(err error) error { return marker.Wrap(marker.Permanent, err) }
+func Permanent(err error) error { return errs.Mark(errs.Permanent, err) }
 
 // IsPermanent reports whether err has a [Permanent] mark that no loop has acted on.
-func IsPermanent(err error) bool { return marker.Has(marker.Permanent, err) }
+func IsPermanent(err error) bool { return errs.Has(errs.Permanent, err) }
 
 // After marks err as one that should not be retried for at least d, even if that
 // is longer than [Backoff.Max]. It suits a server's Retry-After. It returns nil
@@ -34,7 +34,7 @@ func After(d time.Duration, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &marker.Mark{Kind: marker.After, Delay: d, Err: err}
+	return errs.MarkAfter(d, err)
 }
 
 // An Error says why [Do], [Value] or [Until] gave up.

@@ -7,10 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"gopkg.in/tomb.v2"
-
-	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/errs"
 )
 
 // noProbeYet is the reason of a wait until its first probe returns.
@@ -19,7 +16,7 @@ const noProbeYet = "the first probe has not returned"
 // interrupt gives up after an attempt that returned err once cause had ended the
 // loop. The attempt's reason replaces the previous one only if it is informative.
 func (l *loop) interrupt(cause, err error, reason string) error {
-	stops, others := weigh(l.ctx, err)
+	stops, others := classify(l.ctx, err)
 	var inner *Error
 	switch {
 	case stops && others:
@@ -54,34 +51,24 @@ func isIOTimeout(cause, err error) bool {
 	return errors.Is(cause, context.DeadlineExceeded) && errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-// weigh reports whether any branch of err ends in the stopping of ctx, and whether
+// classify reports whether any branch of err ends in the stopping of ctx, and whether
 // any ends in something else. What is never a clean end counts as both.
-func weigh(ctx context.Context, err error) (stops, others bool) {
-	if cause := context.Cause(ctx); errors.Is(err, cause) && errors.Is(cause, err) {
-		return true, false // net/http returns the cause itself, whatever that wraps
-	}
-	var branches []error
-	switch e := err.(type) { //nolint:errorlint // this is the walk
-	case nil:
-		return false, false
-	case *catacomb.PanicError, *catacomb.StuckError, *core.Failure:
-		return true, true
-	case interface{ Unwrap() error }:
-		branches = []error{e.Unwrap()}
-	case interface{ Unwrap() []error }:
-		branches = e.Unwrap()
-	}
-	for _, branch := range branches {
-		s, o := weigh(ctx, branch)
-		stops, others = stops || s, others || o
-	}
-	if stops || others {
-		return stops, others
-	}
-	for _, stop := range []error{ctx.Err(), catacomb.ErrDying, tomb.ErrDying} {
-		if errors.Is(err, stop) {
-			return true, false
+func classify(ctx context.Context, err error) (stops, others bool) {
+	cause := context.Cause(ctx)
+	errs.Walk(err, func(err error, leaf bool) bool {
+		switch {
+		case errs.Is(err, cause) && errs.Is(cause, err):
+			stops = true // net/http returns the cause itself, whatever that wraps
+		case errs.NeverClean(err):
+			stops, others = true, true
+		case !leaf:
+			return true
+		case errs.Is(err, ctx.Err()) || errs.IsDying(err):
+			stops = true
+		default:
+			others = true
 		}
-	}
-	return false, true
+		return false
+	})
+	return stops, others
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 )
 
@@ -62,8 +62,8 @@ const deadlineGrace = 100 * time.Millisecond
 func (l *loop) ended() error {
 	// An attempt can notice a deadline or a shutdown before the context is cancelled.
 	if l.attempts > 0 {
-		if s := core.ScopeOf(l.parent); s != nil {
-			s.Doomed()
+		if s := lifecycle.ScopeOf(l.parent); s != nil {
+			s.Node().SelfOrOwnerDying()
 		}
 	}
 	if deadline, ok := l.ctx.Deadline(); ok && time.Until(deadline) <= 0 && l.ctx.Done() != nil {
@@ -93,7 +93,7 @@ func (l *loop) giveUpOnLast() error {
 // consumePermanent hides the Permanent mark of err, if it has one.
 func consumePermanent(err error) error {
 	if IsPermanent(err) {
-		return marker.Spend(marker.Permanent, err)
+		return errs.Consume(errs.Permanent, err)
 	}
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // Progress describes an attempt that is about to be followed by another.
@@ -25,8 +25,8 @@ type Progress struct {
 type progressLogger struct {
 	ctx   context.Context
 	verb  string // the log's message
-	scope core.Scope
-	wait  core.Wait
+	start time.Time
+	wait  *lifecycle.Wait
 
 	mu       sync.Mutex // guards the rest
 	progress Progress
@@ -39,14 +39,10 @@ func startProgressLogger(ctx context.Context, verb, what, reason string, start t
 	p := &progressLogger{
 		ctx:      ctx,
 		verb:     verb,
-		scope:    core.ScopeOf(ctx),
+		start:    start,
+		wait:     lifecycle.BeginWait(ctx, start, verb+" "+what+": "+reason),
 		progress: Progress{What: what, Reason: reason},
 		limiter:  backoff.LogLimiter{First: 30 * time.Second, Max: 5 * time.Minute},
-	}
-	p.wait.Since = start
-	p.wait.Set(verb + " " + what + ": " + reason)
-	if p.scope != nil {
-		p.scope.BeginWait(&p.wait)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -81,22 +77,20 @@ func (p *progressLogger) log() {
 		if progress.Err != nil {
 			level = slog.LevelWarn
 		}
-		core.Log(p.ctx, level, p.verb+" "+progress.What,
-			"reason", progress.Reason, "attempts", progress.Attempts, "elapsed", now.Sub(p.wait.Since).Round(time.Millisecond))
+		lifecycle.Log(p.ctx, level, p.verb+" "+progress.What,
+			"reason", progress.Reason, "attempts", progress.Attempts, "elapsed", now.Sub(p.start).Round(time.Millisecond))
 	}
 }
 
 // end stops the logging. It logs no failure, since the loop returns that.
 func (p *progressLogger) end(succeeded bool) {
-	if p.scope != nil {
-		p.scope.EndWait(&p.wait)
-	}
+	p.wait.End()
 	p.mu.Lock()
 	p.reminder.Stop()
 	p.reminder = nil
 	logged, what := p.logged, p.progress.What
 	p.mu.Unlock()
 	if succeeded && logged {
-		core.Log(p.ctx, slog.LevelInfo, "done "+p.verb+" "+what, "elapsed", time.Since(p.wait.Since).Round(time.Millisecond))
+		lifecycle.Log(p.ctx, slog.LevelInfo, "done "+p.verb+" "+what, "elapsed", time.Since(p.start).Round(time.Millisecond))
 	}
 }

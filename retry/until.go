@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/pause"
 )
 
@@ -115,7 +115,7 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 			return l.giveUpOnLast()
 		}
 
-		retryAfter, delay := marker.Floor(err), probes.Fail(backoff.Fields(w.Backoff), 0)
+		retryAfter, delay := errs.Delay(err), probes.Fail(backoff.Fields(w.Backoff), 0)
 		if ok {
 			stall.pause()
 			delay = min(delay, w.Hold-now.Sub(trueSince))

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A Hub gives every event to every subscriber, in one order. The zero value is
@@ -24,7 +24,7 @@ type Hub[T any] struct {
 // under a lock.
 func (h *Hub[T]) Publish(event T) {
 	for _, sub := range h.deliver(event) {
-		if core.Stopping(sub.invocation.Scope) {
+		if lifecycle.NodeOf(sub.w).Scope().Stopping() {
 			sub.w.c.Kill() // not a failure: its reader is shutting down
 		} else {
 			sub.w.c.Fail(fmt.Errorf("%w: it holds %d events", ErrOverflow, cap(sub.w.queue.Events)))

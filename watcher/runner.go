@@ -11,8 +11,8 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/watcher/internal/delivery"
 )
@@ -21,7 +21,7 @@ import (
 type runner[T any] struct {
 	w       *Watcher[T]
 	cfg     Config[T]
-	scope   core.Scope         // the watcher's; set as its Work begins
+	scope   *lifecycle.Scope   // the watcher's; set as its Work begins
 	limiter backoff.LogLimiter // used by Work, or by a watchdog that Work waits for
 
 	mu        sync.Mutex // guards the rest; never held while user code runs
@@ -34,7 +34,7 @@ type runner[T any] struct {
 
 func (r *runner[T]) start(ctx context.Context) error {
 	w := r.w
-	w.owner = core.ScopeOf(ctx)
+	w.owner = lifecycle.ScopeOf(ctx)
 	if w.queue.Merge = r.cfg.Merge; r.cfg.Merge == nil {
 		w.queue.Events = make(chan T)
 	} else {
@@ -47,13 +47,13 @@ func (r *runner[T]) start(ctx context.Context) error {
 }
 
 func (r *runner[T]) work(ctx context.Context) error {
-	r.scope = core.ScopeOf(ctx)
+	r.scope = lifecycle.ScopeOf(ctx)
 	defer r.w.sourceDone.Store(true)
-	for !core.Stopping(r.scope) {
+	for !r.scope.Stopping() {
 		lived, active, stopping, err := r.run(ctx)
 		switch {
-		case marker.Has(marker.Permanent, err):
-			return marker.Spend(marker.Permanent, err)
+		case errs.Has(errs.Permanent, err):
+			return errs.Consume(errs.Permanent, err)
 		case r.cfg.Reconnect == nil:
 			return err
 		case stopping && !active && r.isSameOutage(lived, err):
@@ -82,7 +82,7 @@ func (r *runner[T]) run(ctx context.Context) (lived time.Duration, active, stopp
 	r.mu.Unlock()
 	ctx, out := r.w.queue.Open(ctx)
 	err = r.call(ctx, out)
-	lived, stopping = time.Since(began), core.Stopping(r.scope)
+	lived, stopping = time.Since(began), r.scope.Stopping()
 
 	activity, reconnects := out.Activity(), r.cfg.Reconnect != nil
 	switch {
@@ -90,7 +90,7 @@ func (r *runner[T]) run(ctx context.Context) (lived time.Duration, active, stopp
 		// Any silence is already reported, or would only have led to a reconnect.
 	case activity.Silent:
 		lived, err = activity.Last.Sub(began), r.wrapSilenceError(err)
-	case err == nil && (reconnects || !r.scope.Doomed()):
+	case err == nil && (reconnects || !r.scope.Node().SelfOrOwnerDying()):
 		err = fmt.Errorf("the source %w", ErrEnded)
 	}
 	return lived, activity.Any, stopping, err
@@ -112,12 +112,12 @@ func (r *runner[T]) call(ctx context.Context, out *delivery.Sink[T]) (err error)
 		out.Close()
 		watchdog.Wait()
 	}()
-	if r.cfg.Reconnect != nil && !core.CrashOnPanic(r.scope) {
+	if r.cfg.Reconnect != nil && !lifecycle.CrashOnPanic(r.scope) {
 		defer func() {
 			if value := recover(); value != nil {
-				stack := debug.Stack()
-				err = &catacomb.PanicError{Value: value, Stack: stack}
-				core.LogPanic(r.scope, err, stack)
+				panicked := &catacomb.PanicError{Value: value, Stack: debug.Stack()}
+				lifecycle.LogPanic(r.scope, panicked)
+				err = panicked
 			}
 		}()
 	}
@@ -126,7 +126,7 @@ func (r *runner[T]) call(ctx context.Context, out *delivery.Sink[T]) (err error)
 
 // backOff records and logs a failed run, and waits for the next or for ctx to end.
 func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error) {
-	reason, retryAfter, now := fmt.Sprint(err), marker.Floor(err), time.Now()
+	reason, retryAfter, now := fmt.Sprint(err), errs.Delay(err), time.Now()
 	reconnect := backoff.Fields(*r.cfg.Reconnect)
 
 	r.mu.Lock()
@@ -148,7 +148,7 @@ func (r *runner[T]) isSteady(lived time.Duration) bool {
 
 func (r *runner[T]) warn(msg, reason string, args ...any) {
 	if ok, _ := r.limiter.Allow(time.Now(), reason); ok {
-		core.Log(r.scope, slog.LevelWarn, msg, append([]any{"error", reason}, args...)...)
+		lifecycle.Log(r.scope, slog.LevelWarn, msg, append([]any{"error", reason}, args...)...)
 	}
 }
 
@@ -159,14 +159,14 @@ func (r *runner[T]) describe(report *catacomb.Report) {
 	if r.lastError == "" {
 		return
 	}
-	core.SetDetail(&report.Details, core.DetailStarts, r.starts)
+	lifecycle.SetDetail(&report.Details, lifecycle.DetailStarts, r.starts)
 	if r.started.IsZero() || !r.isSteady(time.Since(r.started)) {
-		core.SetDetail(&report.Details, core.DetailFailures, r.tracker.Failures)
+		lifecycle.SetDetail(&report.Details, lifecycle.DetailFailures, r.tracker.Failures)
 	}
-	if r.nextStart.IsZero() || report.State != core.StateRunning {
-		core.SetDetail(&report.Details, "lastError", r.lastError)
+	if r.nextStart.IsZero() || report.State != lifecycle.StateRunning {
+		lifecycle.SetDetail(&report.Details, "lastError", r.lastError)
 		return
 	}
 	report.Status, report.Error = "waiting to reconnect", r.lastError
-	core.SetDetail(&report.Details, core.DetailNextStart, r.nextStart)
+	lifecycle.SetDetail(&report.Details, lifecycle.DetailNextStart, r.nextStart)
 }

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/watcher/internal/delivery"
 )
@@ -28,7 +29,7 @@ func (r *runner[T]) watchdog(ctx context.Context, out *delivery.Sink[T], returne
 			return
 		}
 	}
-	if !pause.Sleep(cancelGrace, returned) || core.Stopping(r.scope) {
+	if !pause.Sleep(cancelGrace, returned) || r.scope.Stopping() {
 		return
 	}
 	err := fmt.Errorf("%w, and has not returned since its context was cancelled", r.silenceError())
@@ -56,15 +57,15 @@ func (r *runner[T]) wrapSilenceError(err error) error {
 // source to return, which it may never do.
 func (r *runner[T]) failEarly(err error) {
 	w := r.w
-	failure := &core.Failure{Errs: []error{fmt.Errorf("%s: %w", r.scope.Path(), err)}}
+	failure := &errs.Failure{Errs: []error{fmt.Errorf("%s: %w", r.scope.Path(), err)}}
 	w.earlyFailure.Store(failure)
 	w.c.Fail(failure)
-	_ = w.owner.Bind(w) // it cannot fail: w is a child that the owner is waiting for
+	_ = w.owner.Node().Bind(w) // it cannot fail: w is a child that the owner is waiting for
 }
 
 // logHungRun logs a run that blocks the next, until it returns or the watcher dies.
 func (r *runner[T]) logHungRun(err error, returned <-chan struct{}) {
-	defer core.ShowWait(r.scope, "cannot reconnect: "+err.Error())()
+	defer lifecycle.BeginWait(r.scope, time.Now(), "cannot reconnect: "+err.Error()).End()
 	for {
 		r.warn("watch cannot reconnect", err.Error())
 		select {

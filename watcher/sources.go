@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher/internal/delivery"
@@ -66,7 +66,7 @@ func FromStream[T any, C ~<-chan T, S interface {
 		if err != nil {
 			return err
 		}
-		if core.IsNil(stream) {
+		if lifecycle.IsNil(stream) {
 			return errors.New("the stream that was opened is nil")
 		}
 		defer stream.Stop()
@@ -106,7 +106,7 @@ func FromWorker[T any, C ~<-chan T, W interface {
 			if w, err = open(ctx); err != nil {
 				return err
 			}
-			if err := core.ScopeOf(ctx).Bind(w); err != nil {
+			if err := lifecycle.ScopeOf(ctx).Node().Bind(w); err != nil {
 				return err
 			}
 			out.Heartbeat()
@@ -126,7 +126,7 @@ func FromWorker[T any, C ~<-chan T, W interface {
 			}
 		}
 		if err != nil && len(unsent) > 0 {
-			defer core.ShowWait(ctx, fmt.Sprint("waiting for the reader to take the last events, before failing: ", err))()
+			defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprint("waiting for the reader to take the last events, before failing: ", err)).End()
 		}
 		for _, event := range unsent {
 			if out.Send(event) != nil {
@@ -167,7 +167,7 @@ func forward[T any](ctx context.Context, events <-chan T, out *Sink[T]) []T {
 // closedError returns the error for a channel that has closed, which a shutdown can
 // cause before it reaches ctx.
 func closedError(ctx context.Context, what string) error {
-	if s := core.ScopeOf(ctx); s != nil && s.Doomed() {
+	if s := lifecycle.ScopeOf(ctx); s != nil && s.Node().SelfOrOwnerDying() {
 		return catacomb.ErrDying
 	}
 	if err := ctx.Err(); err != nil {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // subscribers is the set of running watchers of a Value or a Hub.
@@ -19,11 +19,10 @@ type subscribers[T any] struct {
 // A subscriber is one watcher in the set. It keeps the watcher's catacomb from
 // becoming dead, so whoever removes it must call release.
 type subscriber[T any] struct {
-	w          *Watcher[T]
-	invocation core.Invocation
-	index      int // in list, or -1
-	removed    bool
-	lastEvent  time.Time
+	w         *Watcher[T]
+	index     int // in list, or -1
+	removed   bool
+	lastEvent time.Time
 }
 
 // newSubscriber returns a subscriber with a new watcher, not yet in the set.
@@ -36,7 +35,7 @@ func (s *subscribers[T]) newSubscriber() *subscriber[T] {
 // add starts sub's watcher, with no goroutine, and puts it in the set. If first is
 // not nil, it is read under mu and is the first event.
 func (s *subscribers[T]) add(ctx context.Context, sub *subscriber[T], first *T) error {
-	sub.invocation = core.Invocation{Context: ctx, Hold: true, OnDying: func() {
+	opts := lifecycle.Options{Name: sub.w.inert.Name(), KeepAlive: true, OnDying: func() {
 		s.mu.Lock()
 		removed := s.remove(sub)
 		s.mu.Unlock()
@@ -44,7 +43,7 @@ func (s *subscribers[T]) add(ctx context.Context, sub *subscriber[T], first *T) 
 			sub.release()
 		}
 	}}
-	if err := catacomb.Invoke(&sub.invocation, catacomb.Plan{Name: sub.w.inert.Name(), Site: &sub.w.c}); err != nil {
+	if err := lifecycle.Invoke(ctx, sub.w, opts); err != nil {
 		return err
 	}
 
@@ -79,13 +78,13 @@ func (s *subscribers[T]) remove(sub *subscriber[T]) bool {
 	return true
 }
 
-func (sub *subscriber[T]) release() { sub.invocation.Scope.Release() }
+func (sub *subscriber[T]) release() { lifecycle.NodeOf(sub.w).Release() }
 
 func (s *subscribers[T]) describe(sub *subscriber[T], r *catacomb.Report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	setEventAge(r, sub.lastEvent)
 	if sub.index >= 0 && len(sub.w.queue.Events) > 0 {
-		core.SetDetail(&r.Details, "unread", len(sub.w.queue.Events))
+		lifecycle.SetDetail(&r.Details, "unread", len(sub.w.queue.Events))
 	}
 }

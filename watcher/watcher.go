@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/watcher/internal/delivery"
 )
@@ -30,7 +31,7 @@ var (
 // kind is what errors call a watcher, and the name of one that has none.
 const kind = "watcher"
 
-type handle = core.Handle
+type handle = lifecycle.Handle
 
 // A Watcher is a worker that yields events. It is made by [New], [Value.Watch] or
 // [Hub.Subscribe], and does nothing until a catacomb takes it.
@@ -38,21 +39,21 @@ type handle = core.Handle
 // Its methods are safe for concurrent use.
 type Watcher[T any] struct {
 	handle
-	inert    core.Inert
+	inert    lifecycle.Inert
 	c        catacomb.Catacomb
 	describe func(*catacomb.Report) // adds the details of its source, Value or Hub
 
 	// These are set as a catacomb takes the watcher.
-	owner core.Scope // nil for the watcher of a Value or a Hub
+	owner *lifecycle.Scope // nil for the watcher of a Value or a Hub
 	queue delivery.Queue[T]
 
 	sourceDone   atomic.Bool                  // its source has returned, so it is about to be dead
-	earlyFailure atomic.Pointer[core.Failure] // set by failEarly, while the source still runs
+	earlyFailure atomic.Pointer[errs.Failure] // set by failEarly, while the source still runs
 }
 
 func newWatcher[T any]() *Watcher[T] {
 	w := new(Watcher[T])
-	w.handle = core.NewHandle(w, &w.c, &w.inert)
+	w.handle = lifecycle.NewHandle(w, &w.c, &w.inert)
 	return w
 }
 
@@ -136,7 +137,7 @@ func (w *Watcher[T]) Kill() { w.c.Kill() }
 func (w *Watcher[T]) Wait() error {
 	err := w.inert.Wait(&w.c)
 	// Return the same pointer as Next did, so that the owner records the failure once.
-	if all, ok := err.(*core.Failure); ok && len(all.Errs) == 1 { //nolint:errorlint // the catacomb's own
+	if all, ok := err.(*errs.Failure); ok && len(all.Errs) == 1 { //nolint:errorlint // the catacomb's own
 		if failure := w.earlyFailure.Load(); failure != nil {
 			return failure
 		}
@@ -159,6 +160,6 @@ func (w *Watcher[T]) Report() catacomb.Report {
 
 func setEventAge(r *catacomb.Report, last time.Time) {
 	if !last.IsZero() {
-		core.SetDetail(&r.Details, "lastEventAge", time.Since(last).Round(time.Millisecond).String())
+		lifecycle.SetDetail(&r.Details, "lastEventAge", time.Since(last).Round(time.Millisecond).String())
 	}
 }

@@ -10,19 +10,19 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/internal/testutil"
 )
 
 const (
-	promptly = time.Second // the longest that a Kill may take
-	restarts = 100
-	waiters  = 8
+	killTimeout = time.Second
+	restarts    = 100
+	waiters     = 8
 
-	// One worker in every few lives for a while, and the rest are killed at once.
-	few   = 25
-	while = 50 * time.Millisecond
+	// One worker in every longLifeEvery runs for longLife. The rest are killed at once.
+	longLifeEvery = 25
+	longLife      = 50 * time.Millisecond
 )
 
 // Conforms checks that the workers made by start behave as a [catacomb.Worker]
@@ -39,13 +39,13 @@ func Conforms(t *testing.T, start func(context.Context) (catacomb.Worker, error)
 
 func conforms(t testing.TB, start func(context.Context) (catacomb.Worker, error)) {
 	t.Helper()
-	ctx := pprof.WithLabels(checkedContext(t), pprof.Labels(core.Label, t.Name()))
+	ctx := pprof.WithLabels(checkedContext(t), pprof.Labels(lifecycle.Label, t.Name()))
 	for i := range restarts {
 		var life time.Duration
-		if i%few == few-1 {
-			life = while
+		if i%longLifeEvery == longLifeEvery-1 {
+			life = longLife
 		}
-		if err := cycle(ctx, start, life); err != nil {
+		if err := startAndStop(ctx, start, life); err != nil {
 			t.Fatalf("worker %d of %d: %v", i+1, restarts, err)
 		}
 	}
@@ -54,8 +54,8 @@ func conforms(t testing.TB, start func(context.Context) (catacomb.Worker, error)
 	}
 }
 
-// cycle takes one worker through its life.
-func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, error), life time.Duration) error {
+// startAndStop takes one worker through its life.
+func startAndStop(ctx context.Context, start func(context.Context) (catacomb.Worker, error), life time.Duration) error {
 	var w catacomb.Worker
 	err := within(ctx, testutil.Timeout(), "start", func() (err error) {
 		w, err = start(ctx)
@@ -64,10 +64,10 @@ func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, er
 	if err != nil {
 		return err
 	}
-	if core.IsNil(w) {
+	if lifecycle.IsNil(w) {
 		return errors.New("start returned neither a worker nor an error")
 	}
-	if parts, _ := core.PartsOf(w); parts.Inert != nil && parts.Inert.Check() != nil {
+	if inert := lifecycle.InertOf(w); inert != nil && inert.Check() != nil {
 		owner := new(catacomb.Catacomb)
 		if err := catacomb.Invoke(ctx, catacomb.Plan{Name: "conforms", Site: owner, Init: []catacomb.Worker{w}}); err != nil {
 			return err
@@ -85,9 +85,9 @@ func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, er
 		waits.Go(func() { results[i] = within(ctx, testutil.Timeout(), "Wait", w.Wait) })
 	}
 	time.Sleep(life)
-	err = within(ctx, promptly, "Kill", kill)
+	err = within(ctx, killTimeout, "Kill", kill)
 	if err == nil {
-		err = within(ctx, promptly, "a second Kill", kill)
+		err = within(ctx, killTimeout, "a second Kill", kill)
 	}
 	if err != nil {
 		return err
@@ -96,10 +96,10 @@ func cycle(ctx context.Context, start func(context.Context) (catacomb.Worker, er
 		return fmt.Errorf("after Kill: %w", err)
 	}
 	waits.Wait()
-	if err := within(ctx, promptly, "Kill of a dead worker", kill); err != nil {
+	if err := within(ctx, killTimeout, "Kill of a dead worker", kill); err != nil {
 		return err
 	}
-	results[waiters] = within(ctx, promptly, "Wait", w.Wait)
+	results[waiters] = within(ctx, killTimeout, "Wait", w.Wait)
 	for _, result := range results {
 		if fmt.Sprint(result) != fmt.Sprint(results[0]) {
 			return fmt.Errorf("calls of Wait disagree: one gave %v, and another %v", results[0], result) //nolint:errorlint // either may be nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
+	"reflect"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/stacks"
 )
 
@@ -33,13 +34,13 @@ var serial atomic.Int64
 // The check covers workers and all that they start. It does not cover a go
 // statement in the test itself, which [Main] does.
 //
-// A goroutine is let off if its worker's path is one of ignore or is under one, or
+// A goroutine is ignored if its worker's path is one of ignore or is under one, or
 // if one of them names a function on its stack, as "readLoop" or
 // "http.(*persistConn).readLoop" does.
 func Context(t testing.TB, ignore ...string) context.Context {
 	t.Helper()
 	ctx := checkedContext(t)
-	stateOf(t).offer(ctx)
+	stateOf(t).setContext(ctx)
 	t.Cleanup(func() {
 		t.Helper()
 		if leaks := findLeaks(ctx, ignore); leaks != "" {
@@ -52,7 +53,7 @@ func Context(t testing.TB, ignore ...string) context.Context {
 // checkedContext returns a logContext whose goroutines findLeaks can find.
 func checkedContext(t testing.TB) context.Context {
 	id := fmt.Sprintf("%s#%d", t.Name(), serial.Add(1))
-	return core.WithLaunches(pprof.WithLabels(logContext(t), pprof.Labels(testLabel, id)), new(atomic.Int32))
+	return lifecycle.CountUnlabelled(pprof.WithLabels(logContext(t), pprof.Labels(testLabel, id)))
 }
 
 // logContext returns a context that logs to t and ends with it.
@@ -88,43 +89,49 @@ func (l *testLog) close() {
 	l.t = nil
 }
 
-// lingering is the longest pause given to goroutines that are on their way out.
+// maxPause is the longest pause given to goroutines that are about to exit.
 // The pauses double, so the whole wait is about twice this.
-const lingering = 600 * time.Millisecond
+const maxPause = 600 * time.Millisecond
 
 // findLeaks describes the goroutines started under ctx that do not go away.
 func findLeaks(ctx context.Context, ignore []string) string {
 	id, _ := pprof.Label(ctx, testLabel)
 	for delay := 100 * time.Microsecond; ; delay *= 2 {
-		allLabelled := core.Launches(ctx).Load() == 0
+		allLabelled := lifecycle.AllLabelled(ctx)
 		var b strings.Builder
 		for _, g := range stacks.Take().With(testLabel, id) {
 			if !slices.ContainsFunc(ignore, func(pattern string) bool { return matches(g, pattern) }) {
-				fmt.Fprintf(&b, "\nworker %q:\n%v", g.Labels[core.Label], g)
+				fmt.Fprintf(&b, "\nworker %q:\n%v", g.Labels[lifecycle.Label], g)
 			}
 		}
-		if b.Len() == 0 && allLabelled || delay > lingering {
+		if b.Len() == 0 && allLabelled || delay > maxPause {
 			return b.String()
 		}
 		time.Sleep(delay)
 	}
 }
 
-// matches reports whether a pattern of Context's lets g off. A bare word must be the
+// ownPackages are on the stack of every worker.
+var ownPackages = []string{
+	path.Base(reflect.TypeFor[catacomb.Catacomb]().PkgPath()),
+	path.Base(reflect.TypeFor[lifecycle.Node]().PkgPath()),
+}
+
+// matches reports whether a pattern of Context's ignores g. A bare word must be the
 // whole name of a function or its receiver, or ignoring the worker "cache" would
-// let off all of package cache.
+// ignore all of package cache.
 func matches(g stacks.Group, pattern string) bool {
 	switch {
 	case pattern == "":
 		return false
-	case strings.HasPrefix(g.Labels[core.Label]+"/", pattern+"/"):
+	case strings.HasPrefix(g.Labels[lifecycle.Label]+"/", pattern+"/"):
 		return true
 	case strings.ContainsAny(pattern, "./"):
 		return g.Calls(pattern)
 	}
 	return slices.ContainsFunc(g.Frames, func(f stacks.Frame) bool {
 		pkg, name, _ := strings.Cut(path.Base(f.Func), ".")
-		return pkg != "catacomb" && slices.Contains(strings.FieldsFunc(name, func(r rune) bool {
+		return !slices.Contains(ownPackages, pkg) && slices.Contains(strings.FieldsFunc(name, func(r rune) bool {
 			return strings.ContainsRune(".(*)[]-", r)
 		}), pattern)
 	})

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/internal/testutil"
 )
@@ -44,12 +45,12 @@ func Own(t testing.TB, w catacomb.Worker) {
 // Died waits for w to end by itself, and returns the result of its Wait.
 func Died(t testing.TB, w catacomb.Worker) error {
 	t.Helper()
-	if core.IsNil(w) {
+	if lifecycle.IsNil(w) {
 		t.Fatalf("the worker is nil")
 		return nil
 	}
 	limit := testutil.Timeout()
-	died, err := core.Outwait(w, limit)
+	died, err := lifecycle.WaitFor(w, limit)
 	if !died {
 		t.Fatalf("the worker has not died after %v: %v", limit, err)
 		return nil
@@ -81,7 +82,7 @@ type ownership struct {
 }
 
 func stateOf(t testing.TB) *testState {
-	if !core.Comparable(t) {
+	if !lifecycle.Comparable(t) {
 		return new(testState)
 	}
 	tests.Lock()
@@ -102,7 +103,7 @@ func stateOf(t testing.TB) *testState {
 	return s
 }
 
-func (s *testState) offer(ctx context.Context) {
+func (s *testState) setContext(ctx context.Context) {
 	tests.Lock()
 	defer tests.Unlock()
 	s.ctx = ctx
@@ -132,7 +133,7 @@ func collect(w catacomb.Worker, err error) {
 	if err == nil {
 		return
 	}
-	comparable := core.Comparable(w)
+	comparable := lifecycle.Comparable(w)
 	tests.Lock()
 	defer tests.Unlock()
 	for _, s := range tests.states {
@@ -149,11 +150,11 @@ func (o *ownership) collected(err error) bool {
 	tests.Lock()
 	seen := o.seen
 	tests.Unlock()
-	var failure *core.Failure
+	var failure *errs.Failure
 	if !errors.As(err, &failure) || len(failure.Errs) > 1 {
 		return false // its Kill panicked too
 	}
-	if core.Comparable(o.worker) {
+	if lifecycle.Comparable(o.worker) {
 		return len(seen) > 0
 	}
 	return slices.ContainsFunc(seen, func(e error) bool { return strings.HasSuffix(err.Error(), e.Error()) })

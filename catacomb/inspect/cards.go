@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A card is a problem as the page shows it.
@@ -44,7 +44,7 @@ func (v *view) headline() (text, cssClass string) {
 	}
 	switch worst {
 	case healthy:
-		if v.focus.State != core.StateRunning && v.focus.State != "" {
+		if v.focus.State != lifecycle.StateRunning && v.focus.State != "" {
 			return "No problems; " + truncate(v.focus.State, maxLabel), "idle"
 		}
 		return "No problems", worst.String()
@@ -66,7 +66,7 @@ func (v *view) addProblems(p *page) {
 func (v *view) card(p problem) card {
 	n, reason := p.workers[0], p.workers[0].reason()
 	c := card{Kind: p.kind.String(), Class: p.kind.severity().String(), Who: pathLink(p.commonOwner()), Facts: v.facts(n)}
-	if c.Line = firstParagraph(reason); c.Line != core.Printable(strings.TrimSpace(reason)) {
+	if c.Line = firstParagraph(reason); c.Line != lifecycle.Printable(strings.TrimSpace(reason)) {
 		c.Rest = longText(reason)
 	}
 	// The reason is either the error or the status, so show the other too.

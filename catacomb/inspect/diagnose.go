@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A shutdown or a wait counts as a problem after these times, when it is also logged.
@@ -93,31 +93,31 @@ func (t *tree) diagnose() {
 
 // problemOf is called after all that n owns has been diagnosed.
 func (t *tree) problemOf(n *node) problemKind {
-	starts, failures := detail[int](n, core.DetailStarts), detail[int](n, core.DetailFailures)
+	starts, failures := detail[int](n, lifecycle.DetailStarts), detail[int](n, lifecycle.DetailFailures)
 	// A restarted worker keeps its last error after it has recovered.
 	hasError := n.Error != "" && (failures > 0 || starts == 0)
-	idle := n.State == core.StateWaiting || n.State == core.StateStarting || n.State == core.StateResting
+	idle := n.State == lifecycle.StateWaiting || n.State == lifecycle.StateStarting || n.State == lifecycle.StateResting
 	longIdle := idle && t.age(n.Since) >= longWait
 	switch {
-	case n.State == core.StateDead && (n.owner == nil || n.Error != ""):
+	case n.State == lifecycle.StateDead && (n.owner == nil || n.Error != ""):
 		return dead
-	case n.State == core.StateFailed:
+	case n.State == lifecycle.StateFailed:
 		return failed
-	case n.Details[core.DetailNoAnswer] != nil:
+	case n.Details[lifecycle.DetailNoAnswer] != nil:
 		return unresponsive
-	case n.State == core.StateBackingOff, n.Error != "" && !detail[time.Time](n, core.DetailNextStart).IsZero():
+	case n.State == lifecycle.StateBackingOff, n.Error != "" && !detail[time.Time](n, lifecycle.DetailNextStart).IsZero():
 		return backingOff
-	case n.State == core.StateWaiting && len(n.absent(n.required())) > 0:
+	case n.State == lifecycle.StateWaiting && len(n.absent(n.required())) > 0:
 		return missingInput
-	case n.State == core.StateStopped, len(n.waitsOn) > 0:
+	case n.State == lifecycle.StateStopped, len(n.waitsOn) > 0:
 		return noProblem
-	case n.State == core.StateRunning && failures > 0 && starts > 1: // not a counter of the program's own
+	case n.State == lifecycle.StateRunning && failures > 0 && starts > 1: // not a counter of the program's own
 		return recovering
-	case n.State == core.StateResting, longIdle && failures <= 1: // such as a leader that is now the standby
+	case n.State == lifecycle.StateResting, longIdle && failures <= 1: // such as a leader that is now the standby
 	case hasError && !slices.ContainsFunc(n.children, n.wrapsErrorOf):
 		return failing
 	}
-	if t.age(detail[time.Time](n, core.DetailWaitingSince)) >= longWait || longIdle && n.problemsBelow == 0 {
+	if t.age(detail[time.Time](n, lifecycle.DetailWaitingSince)) >= longWait || longIdle && n.problemsBelow == 0 {
 		return waiting
 	}
 	return noProblem
@@ -146,21 +146,21 @@ func (t *tree) stuck(limit time.Duration) []*node {
 
 // toldToStop returns when n was told to stop, or zero if it has not been.
 func (n *node) toldToStop() time.Time {
-	if n.State != core.StateDying && n.State != core.StateStopping || detail[int](n, core.DetailStopsAfter) > 0 {
+	if n.State != lifecycle.StateDying && n.State != lifecycle.StateStopping || detail[int](n, lifecycle.DetailStopsAfter) > 0 {
 		return time.Time{}
 	}
-	return cmp.Or(detail[time.Time](n, core.DetailStopTurn), n.Since)
+	return cmp.Or(detail[time.Time](n, lifecycle.DetailStopTurn), n.Since)
 }
 
 // problemSince returns when n's problem began, or zero if that is unknown.
 func (n *node) problemSince() time.Time {
-	since := detail[time.Time](n, core.DetailWaitingSince)
+	since := detail[time.Time](n, lifecycle.DetailWaitingSince)
 	switch {
 	case n.kind == stuck:
 		return n.toldToStop()
 	case n.kind == unresponsive, n.kind == waiting && !since.IsZero():
 		return since
-	case n.State == core.StateRunning && n.kind != recovering:
+	case n.State == lifecycle.StateRunning && n.kind != recovering:
 		return since // n.Since is when it started
 	}
 	return n.Since
@@ -170,14 +170,14 @@ func (n *node) problemSince() time.Time {
 func (n *node) reason() string {
 	switch n.kind {
 	case unresponsive:
-		return plainText(n.Details[core.DetailNoAnswer])
+		return plainText(n.Details[lifecycle.DetailNoAnswer])
 	case missingInput:
 		return "needs " + strings.Join(n.absent(n.required()), ", ") + ", which is not installed"
 	case stuck, waiting:
 		if n.Status != "" {
 			return n.Status
 		}
-		if n.kind == waiting && n.State == core.StateStarting {
+		if n.kind == waiting && n.State == lifecycle.StateStarting {
 			return "its Start has not returned"
 		}
 	}

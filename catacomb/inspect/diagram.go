@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // The dimensions of a diagram, in pixels. Its labels are in a monospace font.
@@ -119,9 +119,9 @@ func countWorkers(graph []*vertex) (n int) {
 
 func isBlocked(from, to *vertex) bool {
 	if len(from.nodes) == 0 {
-		return from.wanted && to.nodes[0].State == core.StateWaiting
+		return from.wanted && to.nodes[0].State == lifecycle.StateWaiting
 	}
-	return from.nodes[0].State != core.StateRunning && to.nodes[0].State == core.StateWaiting
+	return from.nodes[0].State != lifecycle.StateRunning && to.nodes[0].State == lifecycle.StateWaiting
 }
 
 func (v *view) box(owner *node, x *vertex) box {

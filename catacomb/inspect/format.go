@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 func first[T any](list []T, n int) []T { return list[:min(len(list), n)] }
@@ -49,7 +49,7 @@ func formatDuration(d time.Duration) string {
 
 // truncate returns the start of s as one printable line of at most limit characters.
 func truncate(s string, limit int) string {
-	s = core.Printable(s[:min(len(s), (limit+1)*utf8.UTFMax)])
+	s = lifecycle.Printable(s[:min(len(s), (limit+1)*utf8.UTFMax)])
 	if utf8.RuneCountInString(s) <= limit {
 		return s
 	}
@@ -64,7 +64,7 @@ func firstParagraph(s string) string {
 
 // truncateMiddle is like truncate but drops the middle, since names often differ at the end.
 func truncateMiddle(s string, limit int) string {
-	runes := []rune(core.Printable(s))
+	runes := []rune(lifecycle.Printable(s))
 	if len(runes) <= limit {
 		return string(runes)
 	}
@@ -76,7 +76,7 @@ func printableLines(s, indent string) string {
 	lines := strings.Split(strings.TrimRight(s, "\n"), "\n")
 	for i, line := range lines {
 		if line != "" {
-			lines[i] = indent + core.Printable(strings.ReplaceAll(line, "\t", "    "))
+			lines[i] = indent + lifecycle.Printable(strings.ReplaceAll(line, "\t", "    "))
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -104,18 +104,18 @@ const timeLayout = "2006-01-02 15:04:05 MST"
 // history describes n's restarts and its next attempt.
 func (t *tree) history(n *node, full bool) []string {
 	var facts []string
-	if starts := detail[int](n, core.DetailStarts); starts > 1 {
+	if starts := detail[int](n, lifecycle.DetailStarts); starts > 1 {
 		facts = append(facts, plural(starts-1, "restart"))
 	}
-	if failures := detail[int](n, core.DetailFailures); full && failures > 1 {
+	if failures := detail[int](n, lifecycle.DetailFailures); full && failures > 1 {
 		facts = append(facts, plural(failures, "failure")+" in a row")
 	}
-	switch next := detail[time.Time](n, core.DetailNextStart); {
+	switch next := detail[time.Time](n, lifecycle.DetailNextStart); {
 	case next.After(t.now):
 		facts = append(facts, "next attempt in "+formatDuration(next.Sub(t.now)))
 	case !next.IsZero():
 		facts = append(facts, "next attempt due")
-	case n.State == core.StateFailed:
+	case n.State == lifecycle.StateFailed:
 		facts = append(facts, "no further attempt")
 	}
 	return facts

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -32,7 +32,7 @@ import (
 // Errors and statuses can hold secrets. Serve it only behind the program's own
 // authentication.
 func Handler(root catacomb.Reporter) http.Handler {
-	if core.IsNil(root) {
+	if lifecycle.IsNil(root) {
 		return noRoot("Handler")
 	}
 	return &handler{source{root: root, prepare: new(detailSanitizer).sanitize}}
@@ -177,7 +177,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func writeError(w http.ResponseWriter, code int, why string) {
 	setHeaders(w, textType)
-	http.Error(w, "inspect: "+core.Printable(why), code)
+	http.Error(w, "inspect: "+lifecycle.Printable(why), code)
 }
 
 func setHeaders(w http.ResponseWriter, contentType string) {

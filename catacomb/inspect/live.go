@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -28,7 +28,7 @@ import (
 //
 // The body gives the reasons. It names workers, but quotes no error or status.
 func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
-	if core.IsNil(root) {
+	if lifecycle.IsNil(root) {
 		return noRoot("Live")
 	}
 	s := &source{root: root}
@@ -41,7 +41,7 @@ func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			fmt.Fprintln(w, strings.Join(reasons, "\n"))
 		case snap.err != nil:
-			fmt.Fprintf(w, "ok, but %s gave no report\n", core.Printable(snap.report.Name))
+			fmt.Fprintf(w, "ok, but %s gave no report\n", lifecycle.Printable(snap.report.Name))
 		default:
 			fmt.Fprintln(w, "ok")
 		}
@@ -54,9 +54,9 @@ const maxReasons = 10
 func livenessFailures(snap snapshot, violations []lockorder.Violation, limit time.Duration, now time.Time) []string {
 	var reasons []string
 	add := func(format string, args ...any) {
-		reasons = append(reasons, core.Printable(fmt.Sprintf(format, args...)))
+		reasons = append(reasons, lifecycle.Printable(fmt.Sprintf(format, args...)))
 	}
-	if snap.report.State == core.StateDead {
+	if snap.report.State == lifecycle.StateDead {
 		add("%s is dead", snap.report.Name)
 	}
 	if i := slices.IndexFunc(violations, isDeadlock); i >= 0 {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A pathIndex is a trie that finds workers by path. It splits at every slash, also
@@ -187,7 +187,7 @@ func (x *pathIndex) prefix(counts map[string]int) string {
 func (x *pathIndex) unlabelled() map[string]*pathEntry {
 	entries := make(map[string]*pathEntry)
 	for _, n := range x.tree.nodes[1:] {
-		if n.entry.labelled || n.State != core.StateRunning && n.State != core.StateDying {
+		if n.entry.labelled || n.State != lifecycle.StateRunning && n.State != lifecycle.StateDying {
 			continue
 		}
 		if p, again := entries[n.Name]; again && p != n.entry {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // These keep the tree readable however big it is. What they leave out is a
@@ -44,9 +44,9 @@ func (n *node) cssClass() string {
 	switch {
 	case n.kind != noProblem:
 		return n.kind.severity().String()
-	case n.State == core.StateRunning:
+	case n.State == lifecycle.StateRunning:
 		return healthy.String()
-	case n.State == core.StateStarting || n.State == core.StateStopping || n.State == core.StateDying:
+	case n.State == lifecycle.StateStarting || n.State == lifecycle.StateStopping || n.State == lifecycle.StateDying:
 		return notice.String()
 	}
 	return "idle"
@@ -89,14 +89,14 @@ func (v *view) row(n *node) *row {
 
 // wellKnown are the details that a row does not print as key=value.
 var wellKnown = map[string]bool{
-	core.DetailWaitingSince: true,
-	core.DetailStarts:       true,
-	core.DetailFailures:     true,
-	core.DetailNextStart:    true,
-	core.DetailBlockedOn:    true,
-	core.DetailNoAnswer:     true,
-	core.DetailStopsAfter:   true,
-	core.DetailStopTurn:     true,
+	lifecycle.DetailWaitingSince: true,
+	lifecycle.DetailStarts:       true,
+	lifecycle.DetailFailures:     true,
+	lifecycle.DetailNextStart:    true,
+	lifecycle.DetailBlockedOn:    true,
+	lifecycle.DetailNoAnswer:     true,
+	lifecycle.DetailStopsAfter:   true,
+	lifecycle.DetailStopTurn:     true,
 }
 
 // outline returns the rows of the tree under the focus. It spends maxRows breadth first,

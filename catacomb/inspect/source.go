@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 )
 
@@ -95,12 +95,12 @@ func (s *source) correct(r *catacomb.Report) {
 	defer s.mu.Unlock()
 	switch {
 	case pause.Closed(s.dead):
-		r.State = core.StateDead
-	case pause.Closed(s.dying) && r.State != core.StateDying && r.State != core.StateDead:
+		r.State = lifecycle.StateDead
+	case pause.Closed(s.dying) && r.State != lifecycle.StateDying && r.State != lifecycle.StateDead:
 		if s.seenDying.IsZero() {
 			s.seenDying = time.Now()
 		}
-		r.State, r.Since = core.StateDying, s.seenDying
+		r.State, r.Since = lifecycle.StateDying, s.seenDying
 	}
 }
 
@@ -157,7 +157,7 @@ func (s *source) fallBack(c *call, err error) snapshot {
 // noAnswerDetails returns the details that say why there is no fresh report.
 func (snap snapshot) noAnswerDetails() map[string]any {
 	if snap.blank {
-		return map[string]any{core.DetailNoAnswer: snap.err.Error(), core.DetailWaitingSince: snap.asked}
+		return map[string]any{lifecycle.DetailNoAnswer: snap.err.Error(), lifecycle.DetailWaitingSince: snap.asked}
 	}
-	return map[string]any{core.DetailNoAnswer: fmt.Sprintf("%v; what follows is from its last report, %s ago", snap.err, formatDuration(time.Since(snap.at)))}
+	return map[string]any{lifecycle.DetailNoAnswer: fmt.Sprintf("%v; what follows is from its last report, %s ago", snap.err, formatDuration(time.Since(snap.at)))}
 }

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"path"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/stacks"
 )
 
@@ -21,7 +20,7 @@ type goroutineProfile struct {
 
 func takeProfile(sourceID string) goroutineProfile {
 	p := stacks.Take()
-	return goroutineProfile{p.By(core.Label), p.With(callerLabel, sourceID)}
+	return goroutineProfile{p.By(lifecycle.Label), p.With(callerLabel, sourceID)}
 }
 
 // counts returns how many goroutines carry each worker label.
@@ -99,20 +98,20 @@ func (v *view) blockedAt(n *node) string {
 		groups = append(groups, v.profile.workers[label]...)
 	}
 	// Other goroutines may have the label, so pick the one that Sexton started.
-	caller := core.FuncRun
+	started := lifecycle.RunsEntry
 	switch {
 	case len(n.entry.nodes) > 1 && slices.ContainsFunc(n.entry.nodes, func(other *node) bool { return other.kind != n.kind }):
 		return "" // its goroutines are mixed with those of others at this path
 	case n.kind == unresponsive && n.owner == nil:
-		groups, caller = v.profile.reportCallers, rootCaller
+		groups, started = v.profile.reportCallers, callsRoot
 	case n.kind == unresponsive:
-		caller = core.FuncAsk
-	case n.kind != stuck && (n.kind != waiting || n.State != core.StateStarting):
+		started = lifecycle.RunsReport
+	case n.kind != stuck && (n.kind != waiting || n.State != lifecycle.StateStarting):
 		return ""
 	}
 	var locations []string
 	for _, g := range first(groups, maxStackGroups) {
-		if g.Calls(caller) {
+		if started(g) {
 			locations = append(locations, locate(g.Frames))
 		}
 	}
@@ -122,11 +121,10 @@ func (v *view) blockedAt(n *node) string {
 	return locations[0]
 }
 
-// The prefix of this module's functions in a stack, and the one that calls the root.
-var (
-	module     = strings.TrimSuffix(reflect.TypeFor[source]().PkgPath(), "catacomb/inspect")
-	rootCaller = runtime.FuncForPC(reflect.ValueOf((*source).run).Pointer()).Name()
-)
+// module is the prefix of this module's functions in a stack.
+var module = strings.TrimSuffix(reflect.TypeFor[source]().PkgPath(), "catacomb/inspect")
+
+func callsRoot(g stacks.Group) bool { return stacks.Runs(g, (*source).run) }
 
 // locate names the innermost frame that is the program's own.
 func locate(frames []stacks.Frame) string {

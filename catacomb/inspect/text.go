@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // maxTextDepth is the depth at which the tree is split and continued below, since the
@@ -29,7 +29,7 @@ func writeText(b *bytes.Buffer, v *view) error {
 			fmt.Fprintln(b, printableLines(reason, "    "))
 		}
 		if where := v.blockedAt(n); where != "" {
-			fmt.Fprintf(b, "    blocked in %s\n", core.Printable(where))
+			fmt.Fprintf(b, "    blocked in %s\n", lifecycle.Printable(where))
 		}
 		if held := heldUp(p.workers); len(held) > 0 {
 			fmt.Fprintf(b, "    holds up %s\n", names(held, maxHeld))
@@ -49,7 +49,7 @@ func writeText(b *bytes.Buffer, v *view) error {
 	}
 
 	for _, p := range v.stackGroups {
-		fmt.Fprintf(b, "\n%s:\n%s\n", core.Printable(p.heading()), printableLines(p.Stack, "    "))
+		fmt.Fprintf(b, "\n%s:\n%s\n", lifecycle.Printable(p.heading()), printableLines(p.Stack, "    "))
 	}
 	return nil
 }

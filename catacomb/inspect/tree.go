@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 // A tree is a report with links added: to owners, and between siblings.
@@ -67,12 +67,12 @@ func linkInputs(siblings []*node) {
 			}
 			n.needs, input.neededBy = append(n.needs, input), append(input.neededBy, n)
 		}
-		if n.State != core.StateWaiting {
+		if n.State != lifecycle.StateWaiting {
 			continue
 		}
 		for _, name := range n.required() {
 			input := byName[name]
-			if input != nil && input.State != core.StateRunning && last(input.neededBy) == n && last(input.holdsUp) != n {
+			if input != nil && input.State != lifecycle.StateRunning && last(input.neededBy) == n && last(input.holdsUp) != n {
 				n.waitsOn, input.holdsUp = append(n.waitsOn, input), append(input.holdsUp, n)
 			}
 		}
@@ -136,7 +136,7 @@ func (n *node) absent(names []string) []string {
 
 // required returns the names of the inputs that n may be waiting for.
 func (n *node) required() []string {
-	if names, ok := n.Details[core.DetailBlockedOn].([]string); ok {
+	if names, ok := n.Details[lifecycle.DetailBlockedOn].([]string); ok {
 		return names
 	}
 	return n.Inputs

@@ -4,6 +4,8 @@ package stacks
 
 import (
 	"fmt"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +31,13 @@ type Frame struct {
 // Calls reports whether the name of a function on the stack contains name.
 func (g Group) Calls(name string) bool {
 	return slices.ContainsFunc(g.Frames, func(f Frame) bool { return strings.Contains(f.Func, name) })
+}
+
+// Runs reports whether function is on g's stack. Unlike a name given to Calls, it
+// cannot go stale.
+func Runs[F any](g Group, function F) bool {
+	name := runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
+	return slices.ContainsFunc(g.Frames, func(f Frame) bool { return f.Func == name })
 }
 
 // String formats the stack much as a panic does.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
@@ -206,8 +206,8 @@ func (c createCall) attempt(ctx context.Context, a attempt, create func(context.
 	case err != nil:
 		o.notCreated = isNotCreated(err)
 		// Consume the mark: it does not apply to an enclosing create function.
-		for marker.Has(marker.NotCreated, err) {
-			err = marker.Spend(marker.NotCreated, err)
+		for errs.Has(errs.NotCreated, err) {
+			err = errs.Consume(errs.NotCreated, err)
 		}
 	case id == "":
 		err = errors.New("the create function returned neither an ID nor an error")

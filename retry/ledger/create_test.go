@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
@@ -455,7 +455,7 @@ func TestCreateConsumesEveryNotCreatedMark(t *testing.T) {
 	withFixture(t, func(r *fixture) {
 		_, err := r.start().try("m1", subnet, fails(ledger.NotCreated(ledger.NotCreated(errDown))))
 		assert.ErrorIs(r, err, errDown)
-		assert.False(r, marker.Has(marker.NotCreated, err))
+		assert.False(r, errs.Has(errs.NotCreated, err))
 	})
 }
 

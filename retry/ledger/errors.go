@@ -3,7 +3,7 @@ package ledger
 import (
 	"errors"
 
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
 )
 
 var (
@@ -28,28 +28,8 @@ var (
 // nothing and never will, as when the provider refuses it for quota. The next
 // [Ledger.Create] then need not wait for that call to settle. Never use it for
 // a timeout or a broken connection. NotCreated(nil) is nil.
-func NotCreated(err error) error { return marker.Wrap(marker.NotCreated, err) }
+func NotCreated(err error) error { return errs.Mark(errs.NotCreated, err) }
 
 // isNotCreated reports whether all of err is marked. A marked error joined to
 // a timeout, say from two tries inside one create function, proves nothing.
-func isNotCreated(err error) bool {
-	return marker.Has(marker.NotCreated, err) && everyBranchMarked(err)
-}
-
-func everyBranchMarked(err error) bool {
-	switch err := err.(type) { //nolint:errorlint // errors.As is content with one branch
-	case *marker.Mark:
-		return err.Kind == marker.NotCreated || everyBranchMarked(err.Err)
-	case interface{ Unwrap() error }:
-		return everyBranchMarked(err.Unwrap())
-	case interface{ Unwrap() []error }:
-		branches := err.Unwrap()
-		for _, branch := range branches {
-			if !everyBranchMarked(branch) {
-				return false
-			}
-		}
-		return len(branches) > 0
-	}
-	return false
-}
+func isNotCreated(err error) bool { return errs.HasOnEveryBranch(errs.NotCreated, err) }

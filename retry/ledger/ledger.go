@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
-	"runtime/pprof"
 	"sync"
 	"time"
 
@@ -14,23 +12,22 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/core"
-	"github.com/sexton/sexton/internal/lockcheck/hook"
-	"github.com/sexton/sexton/internal/marker"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
-type handle = core.Handle
+type handle = lifecycle.Handle
 
 // A Ledger owns resources that outlive the process. It is a [catacomb.Worker]
 // and a [catacomb.Reporter], and is safe for concurrent use.
 type Ledger struct {
 	handle
-	inert core.Inert
+	inert lifecycle.Inert
 	c     catacomb.Catacomb
 	cfg   Config
 
 	// These are set when a catacomb takes the ledger.
-	ctx       core.Scope // ends when it starts dying
+	ctx       *lifecycle.Scope // ends when it starts dying
 	startErr  error
 	deleteSem *semaphore.Weighted // for Delete calls
 	lister    *sharedLister
@@ -39,12 +36,7 @@ type Ledger struct {
 	// Two queues, so that a Create does not wait behind thousands of releases.
 	createQueue, releaseQueue *storeQueue
 
-	// background counts what spawn starts. Those are not catacomb tasks, since
-	// there is one for each release and a report would list them all.
-	background sync.WaitGroup
-
 	mu          sync.Mutex // guards the rest
-	stopping    bool       // spawn starts no more
 	releases    map[string]*release
 	released    int               // releases finished since that was last logged
 	unusable    map[string]string // by owner: what is wrong with its record
@@ -62,7 +54,7 @@ type Ledger struct {
 func New(cfg Config) *Ledger {
 	l := &Ledger{cfg: cfg.withDefaults(), releases: map[string]*release{}, unusable: map[string]string{}}
 	l.logLimiters = map[string]*backoff.LogLimiter{}
-	l.handle = core.NewHandle(l, &l.c, &l.inert)
+	l.handle = lifecycle.NewHandle(l, &l.c, &l.inert)
 	l.inert.Init("ledger", cfg.ID, l.start)
 	return l
 }
@@ -77,27 +69,13 @@ func (l *Ledger) start(ctx context.Context) (err error) {
 	l.lister = newSharedLister(l.cfg.Kinds)
 	l.changed = make(chan struct{}, 1)
 
-	inv := &core.Invocation{Context: ctx, Self: l}
-	ready := make(chan struct{})
-	defer close(ready)
-	err = catacomb.Invoke(inv, catacomb.Plan{Name: l.inert.Name(), Site: &l.c, Work: func(ctx context.Context) error {
-		<-ready
-		l.run(ctx)
-		return nil
-	}})
-	l.ctx = inv.Scope
-	return err
-}
-
-func (l *Ledger) run(ctx context.Context) {
+	l.ctx = lifecycle.NodeOf(l).Scope()
+	if err := lifecycle.Invoke(ctx, l, lifecycle.Options{Name: l.inert.Name()}); err != nil {
+		return err
+	}
 	l.spawn(l.sweepLoop)
 	l.spawn(l.logProgress)
-
-	<-ctx.Done()
-	l.mu.Lock()
-	l.stopping = true
-	l.mu.Unlock()
-	l.background.Wait()
+	return nil
 }
 
 // Kill stops the ledger, and ends the contexts of the calls in progress. It
@@ -140,48 +118,13 @@ type stoppedError struct{ err error }
 func (e *stoppedError) Error() string   { return fmt.Sprintf("the ledger has stopped: %v", e.err) }
 func (e *stoppedError) Unwrap() []error { return []error{catacomb.ErrDying, e.err} }
 
-// spawn runs f in the background, and reports false if it is too late for that.
-func (l *Ledger) spawn(f func(context.Context)) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.spawnLocked(f)
-}
-
-func (l *Ledger) spawnLocked(f func(context.Context)) bool {
-	if l.stopping {
-		return false
-	}
-	l.background.Add(1)
-	go func() {
-		defer l.background.Done()
-		if hook.Locks != nil {
-			hook.Locks.Join(l.ctx.Group())
-			defer hook.Locks.Leave()
-		}
-		l.guard(l.ctx, f)
-	}()
-	return true
-}
-
-// guard treats a panic or Goexit in f as a catacomb treats one in a task.
-func (l *Ledger) guard(ctx context.Context, f func(context.Context)) {
-	pprof.SetGoroutineLabels(ctx)
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		err := &catacomb.PanicError{Value: core.Caught(ctx, recover()), Stack: debug.Stack()}
-		l.c.Fail(err)
-		core.LogPanic(ctx, err, err.Stack)
-	}()
-	f(ctx)
-	returned = true
-}
+// spawn runs f in the background, and reports false if it is too late for that. It
+// stays out of reports, which would otherwise list every release.
+func (l *Ledger) spawn(f func(context.Context)) bool { return l.ctx.Node().Background(f) }
 
 // retryDelay counts err as a failure, and returns the delay before the next try.
 func (l *Ledger) retryDelay(t *backoff.Tracker, err error) time.Duration {
-	return t.Fail(backoff.Fields(l.cfg.Backoff), marker.Floor(err))
+	return t.Fail(backoff.Fields(l.cfg.Backoff), errs.Delay(err))
 }
 
 // notify wakes the reader of a channel that has a buffer of one.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/backoff"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 )
 
@@ -54,7 +54,7 @@ func logWait(ctx context.Context, limiter *backoff.LogLimiter, p progress) {
 		level = slog.LevelWarn
 		args = append(args, "failing", p.failing, "error", first.failure)
 	}
-	core.Log(ctx, level, "releasing", args...)
+	lifecycle.Log(ctx, level, "releasing", args...)
 }
 
 func (l *Ledger) logReleased(ctx context.Context) {
@@ -63,7 +63,7 @@ func (l *Ledger) logReleased(ctx context.Context) {
 	l.released = 0
 	l.mu.Unlock()
 	if n > 0 {
-		core.Log(ctx, slog.LevelInfo, "released", "owners", n)
+		lifecycle.Log(ctx, slog.LevelInfo, "released", "owners", n)
 	}
 }
 
@@ -80,6 +80,6 @@ func (l *Ledger) warn(ctx context.Context, msg string, args ...any) {
 		args = append(args, "notLogged", skipped)
 	}
 	if ok {
-		core.Log(ctx, slog.LevelWarn, msg, args...)
+		lifecycle.Log(ctx, slog.LevelWarn, msg, args...)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -65,7 +65,7 @@ func (l *Ledger) release(ctx context.Context, owner string) error {
 		}
 	}
 	r := l.startRelease(owner, func(r *release) { r.unrecorded = append(r.unrecorded, found...) })
-	defer core.ShowWait(ctx, fmt.Sprintf("waiting for ledger %q to release %q", l.cfg.ID, owner))()
+	defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprintf("waiting for ledger %q to release %q", l.cfg.ID, owner)).End()
 	select {
 	case <-r.done:
 		return r.err

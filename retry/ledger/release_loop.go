@@ -37,7 +37,7 @@ func (l *Ledger) startRelease(owner string, update func(*release)) *release {
 	if r == nil {
 		r = &release{owner: owner, accessor: l.newAccessor(l.releaseQueue, owner), since: time.Now(), wake: make(chan struct{}, 1), done: make(chan struct{})}
 		// If the ledger is dying, r never ends: its callers' contexts end instead.
-		if l.spawnLocked(func(ctx context.Context) { l.runRelease(ctx, r) }) {
+		if l.spawn(func(ctx context.Context) { l.runRelease(ctx, r) }) {
 			l.releases[owner] = r
 			notify(l.changed)
 		}

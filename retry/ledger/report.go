@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 const (
@@ -48,7 +48,7 @@ func (l *Ledger) Report() catacomb.Report {
 		for _, w := range p.top {
 			waiting[w.owner] = w.text()
 		}
-		details["releasing"], details["waiting"], details[core.DetailWaitingSince] = p.releasing, waiting, p.since
+		details["releasing"], details["waiting"], details[lifecycle.DetailWaitingSince] = p.releasing, waiting, p.since
 		if p.failing > 0 {
 			details["failing"] = p.failing
 			problems = append(problems, fmt.Sprintf("releasing %s: %s", nameOwners(first.owner, p.failing), first.text()))

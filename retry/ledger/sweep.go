@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/pause"
@@ -66,16 +66,24 @@ func (l *Ledger) sweep(ctx context.Context, list bool) (*inventory, error) {
 
 // deleteExpired deletes expired tombstones, a few at once so that they share commits.
 func (l *Ledger) deleteExpired(ctx context.Context, expired []Entry) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(64)
+	const limit = 64
+	running := semaphore.NewWeighted(limit)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	for _, e := range expired {
-		g.Go(func() (err error) {
-			l.guard(ctx, func(ctx context.Context) { err = l.swap(ctx, l.releaseQueue, e, nil) })
-			if errors.Is(err, ErrConflict) {
-				return nil // a resource has appeared, or another replica was first
+		if running.Acquire(ctx, 1) != nil {
+			break
+		}
+		if !l.spawn(func(context.Context) {
+			defer running.Release(1)
+			// A conflict means that a resource has appeared, or another replica was first.
+			if err := l.swap(ctx, l.releaseQueue, e, nil); err != nil && !errors.Is(err, ErrConflict) {
+				fail(err)
 			}
-			return err
-		})
+		}) {
+			running.Release(1)
+		}
 	}
-	return g.Wait()
+	_ = running.Acquire(context.WithoutCancel(ctx), limit)
+	return context.Cause(ctx)
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sexton/sexton/internal/core"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/watcher"
@@ -32,8 +32,8 @@ func Next[T any](t testing.TB, w *watcher.Watcher[T]) T {
 // w has stopped, so that a dead watcher cannot pass.
 func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 	t.Helper()
-	parts, _ := core.PartsOf(w)
-	if err := parts.Inert.Check(); err != nil {
+	node, inert := lifecycle.NodeOf(w), lifecycle.InertOf(w)
+	if err := inert.Check(); err != nil {
 		t.Fatalf("%v", err)
 		return
 	}
@@ -41,7 +41,7 @@ func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 	var sent bool
 	select {
 	case event, sent = <-w.Changes():
-	case <-parts.Site.Dying():
+	case <-node.Dying():
 	case <-pause.After(d):
 	}
 	if !sent {
@@ -51,13 +51,13 @@ func Quiet[T any](t testing.TB, w *watcher.Watcher[T], d time.Duration) {
 		}
 	}
 	if sent {
-		t.Fatalf("watcher %q is not quiet: it sent %+v", parts.Inert.Name(), event)
+		t.Fatalf("watcher %q is not quiet: it sent %+v", inert.Name(), event)
 		return
 	}
-	if pause.Closed(parts.Site.Dying()) {
+	if pause.Closed(node.Dying()) {
 		ctx, cancel := context.WithTimeout(context.Background(), testutil.Timeout())
 		defer cancel()
 		_, err := w.Next(ctx)
-		t.Fatalf("watcher %q has stopped: %v", parts.Inert.Name(), err)
+		t.Fatalf("watcher %q has stopped: %v", inert.Name(), err)
 	}
 }

@@ -1,0 +1,131 @@
+package catacomb
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/sexton/sexton/internal/lifecycle"
+	"github.com/sexton/sexton/internal/pause"
+)
+
+// reportTimeout is how long a report waits for the workers' own Report methods.
+const reportTimeout = 950 * time.Millisecond
+
+// Report describes the catacomb and all that it owns.
+//
+// It works while workers are deadlocked: it takes no lock that they can hold,
+// and waits less than a second in all for children's own Report methods. One
+// that has not answered is marked so, and is not called again until it has.
+func (c *Catacomb) Report() Report {
+	n, now := lifecycle.NodeOf(c), time.Now()
+	b := reportBuilder{deadline: now.Add(reportTimeout)}
+	if left := n.ReportDeadline().Sub(now); left > 0 {
+		// An owner that is asking must get what there is before it gives up.
+		b.deadline = now.Add(left * 9 / 10)
+	}
+	var r Report
+	b.addNode(n, &r)
+	b.collect()
+	return r
+}
+
+// A reportBuilder makes one report. It calls every Reporter before it waits for
+// any, so that one that hangs does not use up the others' time.
+type reportBuilder struct {
+	deadline time.Time
+	expired  bool
+	pending  []pendingReport
+}
+
+// A pendingReport is the part of a report that awaits a worker's Report method.
+type pendingReport struct {
+	entry *lifecycle.EntrySnapshot
+	call  *lifecycle.ReportCall[Report]
+	into  *Report
+}
+
+func newReport(d lifecycle.Description) Report {
+	r := Report{Name: d.Name, State: d.State, Since: d.Since, Status: d.Status}
+	if !d.WaitingSince.IsZero() {
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailWaitingSince, d.WaitingSince)
+	}
+	return r
+}
+
+// addNode fills r with what n, if there is one, knows without calling its worker.
+func (b *reportBuilder) addNode(n *lifecycle.Node, r *Report) {
+	if n == nil {
+		return
+	}
+	self, entries, err := n.Snapshot()
+	if *r = newReport(self); err != nil {
+		r.Error = err.Error()
+	}
+	if len(entries) > 0 {
+		r.Children = make([]Report, len(entries))
+	}
+	for i := range entries {
+		b.addEntry(&entries[i], &r.Children[i])
+	}
+}
+
+func (b *reportBuilder) addEntry(e *lifecycle.EntrySnapshot, r *Report) {
+	*r = newReport(e.Description)
+	reporter, ok := e.Worker.(Reporter)
+	if _, bare := e.Worker.(*Catacomb); !ok || bare || b.expired {
+		b.addNode(e.Node, r)
+		return
+	}
+	p := pendingReport{e, lifecycle.CallReport(e.Entry, reporter, b.deadline), r}
+	if time.Now().After(p.call.Deadline) {
+		b.finish(p) // an earlier report waited long enough
+		return
+	}
+	b.pending = append(b.pending, p)
+}
+
+func (b *reportBuilder) collect() {
+	for len(b.pending) > 0 { // finish may add more
+		p := b.pending[0]
+		b.pending = b.pending[1:]
+		b.expired = b.expired || pause.Sleep(time.Until(b.deadline), p.call.Done)
+		b.finish(p)
+	}
+}
+
+// finish uses the worker's own report, or what its node knows if there is none.
+func (b *reportBuilder) finish(p pendingReport) {
+	why := "its Report method has not returned"
+	if pause.Closed(p.call.Done) {
+		if p.call.Err == nil {
+			*p.into = p.completed()
+			return
+		}
+		why = fmt.Sprintf("its Report method failed: %v", p.call.Err)
+	}
+	b.addNode(p.entry.Node, p.into)
+	lifecycle.SetDetail(&p.into.Details, lifecycle.DetailNoAnswer, why)
+}
+
+// completed returns the worker's report, with the basics added if it left them
+// out. A worker's own word for its state cannot hide that its catacomb is dying.
+func (p pendingReport) completed() Report {
+	r, known := p.call.Report, p.entry.Description
+	if p.call.Shared {
+		r = r.clone()
+	}
+	ending := false
+	if n := p.entry.Node; n != nil {
+		known = n.Describe()
+		ending = known.State != lifecycle.StateRunning && p.entry.Added
+	}
+	r.Name = cmp.Or(r.Name, known.Name)
+	if r.State == "" || ending && r.State != lifecycle.StateDying {
+		r.State, r.Since = known.State, known.Since
+	}
+	if ending {
+		r.State = lifecycle.StateDying // even if its catacomb is dead, its Wait has not returned
+	}
+	return r
+}

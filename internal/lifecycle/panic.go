@@ -1,0 +1,72 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"runtime/pprof"
+
+	"github.com/sexton/sexton/internal/errs"
+)
+
+type crashKey struct{}
+
+// WithCrashOnPanic is catacomb.WithCrashOnPanic.
+func WithCrashOnPanic(ctx context.Context, on bool) context.Context {
+	return context.WithValue(ctx, crashKey{}, on)
+}
+
+// CrashOnPanic reports whether a panic under ctx should end the program.
+func CrashOnPanic(ctx context.Context) bool {
+	on, _ := ctx.Value(crashKey{}).(bool)
+	return on
+}
+
+// LogPanic logs a panic that has been recovered.
+func LogPanic(ctx context.Context, err *errs.PanicError) {
+	Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(err.Stack))
+}
+
+// guard labels the calling goroutine, runs user code on it, passes the result to
+// onExit, logs it if it is a panic, and calls done. It takes callbacks because
+// nothing returns after a Goexit.
+//
+// A crash calls neither: were its waiters released, main could exit with status
+// 0 before the runtime had printed the panic.
+func guard(ctx context.Context, f func(context.Context) error, onExit func(error), done func()) {
+	pprof.SetGoroutineLabels(ctx)
+	returned := false
+	defer func() {
+		if !returned {
+			handlePanic(ctx, recover(), onExit, done)
+		}
+	}()
+	err := f(ctx)
+	returned = true
+	onExit(err)
+	done()
+}
+
+var errGoexit = errors.New("runtime.Goexit was called")
+
+func handlePanic(ctx context.Context, value any, onExit func(error), done func()) {
+	if value == nil {
+		value = errGoexit
+	}
+	if CrashOnPanic(ctx) {
+		panic(value)
+	}
+	defer done()
+	err := &errs.PanicError{Value: value, Stack: debug.Stack()}
+	onExit(err) // first, so that a slow log cannot delay the shutdown
+	LogPanic(ctx, err)
+}
+
+// guardAndWait runs user code on another goroutine, and waits for the result.
+func guardAndWait(ctx context.Context, f func(context.Context) error) (err error) {
+	done := make(chan struct{})
+	go guard(ctx, f, func(result error) { err = result }, func() { close(done) })
+	<-done
+	return err
+}

@@ -1,0 +1,210 @@
+package lifecycle
+
+import (
+	"context"
+	"log/slog"
+	"runtime/pprof"
+	"time"
+
+	"gopkg.in/tomb.v2"
+)
+
+// A phase is a step in a node's life. Only [Node.enter] changes it.
+//
+//	inert ──Invoke──▶ running ──▶ draining ──▶ cleaning ──▶ dead
+//	  └──────Kill───▶ aborted ──────────Invoke──────────────▲
+//
+// No goroutine supervises a node: whoever ends the last thing that it waits for
+// moves it on.
+type phase uint32
+
+const (
+	inert   phase = iota
+	aborted       // killed before Invoke
+	running
+	draining // waiting for Work, tasks, hooks and children
+	cleaning // running the Defers, if it has any
+	dead
+)
+
+func (p phase) invoked() bool { return p >= running }
+func (p phase) dying() bool   { return p == aborted || p >= draining } // or dead
+func (p phase) dead() bool    { return p == aborted || p == dead }
+
+func (n *Node) phase() phase { return phase(n.current.Load()) }
+
+// enter makes a transition. It is called with mu held. The phase is stored last,
+// so whoever reads that n is dying also finds its context ended.
+func (n *Node) enter(next phase) {
+	defer n.current.Store(uint32(next))
+	switch {
+	case n.phase() == aborted:
+		n.cancel()
+		return
+	case next == cleaning:
+		return
+	case next == draining:
+		if n.stopWatching != nil {
+			n.stopWatching()
+			n.stopWatching = nil
+		}
+		n.cancel()
+		if n.tombInUse.Load() {
+			n.tomb.Kill(nil)
+		}
+	case next.dead():
+		if n.slowStopTimer != nil {
+			n.slowStopTimer.Stop()
+			n.slowStopTimer = nil
+		}
+		n.markDead()
+	}
+	n.since = time.Now()
+}
+
+// stopAndUnlock starts the dying, if it has not started, and releases mu.
+func (n *Node) stopAndUnlock(reason stopReason) {
+	if n.phase().dying() {
+		n.mu.Unlock()
+		return
+	}
+	n.outcome.reason = reason
+	if n.phase() == inert {
+		n.enter(aborted)
+		n.mu.Unlock()
+		_ = n.result() // so that Dead is closed when Kill returns
+		return
+	}
+	n.enter(draining)
+
+	var builtin []*Node
+	for e := range n.entries.all {
+		if e.role == roleChild && e.kill() {
+			builtin = append(builtin, e.node)
+		}
+	}
+	n.awaitImplicitChildren()
+	for _, d := range n.hooks {
+		n.startDeferred(d)
+	}
+	n.hooks = nil
+	if n.pending > 0 || len(n.cleanups) > 0 {
+		n.slowStopTimer = time.AfterFunc(firstSlowStopLog, n.logSlowStop)
+	}
+	n.advance()
+	bound := n.notifyDying
+	n.mu.Unlock()
+
+	if bound != nil {
+		bound.stopOwner()
+	}
+	if n.onDying != nil {
+		n.onDying()
+	}
+	for _, child := range builtin {
+		child.Kill()
+	}
+}
+
+// advance starts the next cleanup, or makes n dead, if it is dying and has nothing
+// left to wait for. It is called with mu held.
+func (n *Node) advance() {
+	if p := n.phase(); !p.dying() || p.dead() || n.pending > 0 {
+		return
+	}
+	if n.awaitImplicitChildren(); n.pending > 0 {
+		return
+	}
+	last := len(n.cleanups) - 1
+	if last < 0 {
+		n.enter(dead)
+		return
+	}
+	n.enter(cleaning)
+	n.startDeferred(n.cleanups[last])
+	n.cleanups[last] = deferred{}
+	n.cleanups = n.cleanups[:last]
+}
+
+// checkContext reports whether n is dying, and starts the dying if its context
+// has ended. The callback on the context does the same, but a little later.
+func (n *Node) checkContext() bool {
+	if p := n.phase(); p != running || n.ctx.Err() == nil && n.scope.Err() == nil {
+		return p.dying()
+	}
+	reason := canceled
+	if n.ctx.Err() == context.DeadlineExceeded {
+		if reason = expired; n.ctx.Done() != nil {
+			<-n.scope.Done() // let the deadline arrive, or cancel would hide it
+		}
+	}
+	n.mu.Lock()
+	n.stopAndUnlock(reason)
+	return true
+}
+
+// SelfOrOwnerDying reports whether n or one of its owners is dying. A shutdown
+// reaches contexts and workers one at a time, so a worker can see its effects
+// before it is told. Asking from the top down lets each cancellation finish first.
+func (n *Node) SelfOrOwnerDying() bool {
+	if n.phase().dying() {
+		return true
+	}
+	e := n.parent.Load()
+	above := e != nil && e.owner.SelfOrOwnerDying() && e.role != roleImplicit
+	return n.checkContext() || above
+}
+
+// markDead tells those who wait for n. It is called with mu held.
+func (n *Node) markDead() {
+	if n.tombInUse.Load() || n.outcome.hasError() {
+		n.tomb.Kill(nil)
+		n.tomb.Go(n.finalError)
+		n.tombInUse.Store(true)
+	} else if n.notifyDead != nil {
+		n.notifyDead.nodeDied(false)
+	}
+	n.died.Broadcast()
+}
+
+// finalError is the tomb's only goroutine. Dead is closed when it returns.
+func (n *Node) finalError() error {
+	n.mu.Lock()
+	outcome, notify, invoked := n.outcome, n.notifyDead, n.phase().invoked()
+	n.mu.Unlock()
+
+	err := outcome.err()
+	if !invoked {
+		return err
+	}
+	pprof.SetGoroutineLabels(&n.scope)
+	if e := n.parent.Load(); outcome.failed() && e != nil && e.role == roleImplicit && n.waiters.Load() == 0 {
+		_ = guardAndWait(&n.scope, func(ctx context.Context) error { // a log handler is user code
+			Log(ctx, slog.LevelError, "worker failed, and nobody owns it or waits for it", "error", err)
+			return nil
+		})
+	}
+	if notify != nil {
+		notify.nodeDied(err != nil)
+	}
+	return err
+}
+
+// useTomb returns the tomb, having brought it up to date with n's phase.
+func (n *Node) useTomb() *tomb.Tomb {
+	if n.tombInUse.Load() {
+		return &n.tomb
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.tombInUse.Load() {
+		if p := n.phase(); p.dead() {
+			n.tomb.Go(func() error { return nil })
+			<-n.tomb.Dead()
+		} else if p.dying() {
+			n.tomb.Kill(nil)
+		}
+		n.tombInUse.Store(true)
+	}
+	return &n.tomb
+}

@@ -1,0 +1,156 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/stacks"
+)
+
+// A slow shutdown is logged after 5 s, and each time its age has doubled. The last
+// is some weeks on: a timer that never stopped would keep a synctest bubble from
+// reporting its deadlock.
+const (
+	firstSlowStopLog = 5 * time.Second
+	lastSlowStopLog  = firstSlowStopLog << 19
+)
+
+// logSlowStop logs the entries that hold n up. Its dying children log their own.
+func (n *Node) logSlowStop() {
+	n.mu.Lock()
+	if n.phase().dead() {
+		n.mu.Unlock()
+		return
+	}
+	if age := time.Since(n.since); age < lastSlowStopLog {
+		n.slowStopTimer = time.AfterFunc(age+firstSlowStopLog, n.logSlowStop)
+	}
+	n.mu.Unlock()
+
+	f := stuckFinder{profile: stacks.Take()}
+	f.search(n)
+	for _, w := range f.found {
+		Log(&n.scope, slog.LevelWarn, "slow to stop",
+			"path", w.Path, "for", w.For.Round(time.Millisecond), "status", w.Status, "stack", w.Stack)
+	}
+}
+
+// A stuckFinder looks for who is holding a shutdown up.
+type stuckFinder struct {
+	profile  *stacks.Profile
+	deep     bool // also search the workers that are dying, which log for themselves
+	found    []errs.StuckWorker
+	failures []error
+}
+
+func (f *stuckFinder) search(n *Node) {
+	dying := n.checkContext()
+	n.mu.Lock()
+	outcome, age := n.outcome, time.Since(n.since)
+	working := n.work.refs > 0
+	var own, children []*Entry
+	for e := range n.entries.all {
+		switch {
+		case e.node == nil:
+			own = append(own, e)
+		case e.awaited || !dying:
+			children = append(children, e)
+		}
+	}
+	n.mu.Unlock()
+	if outcome.failed() && len(f.failures) <= maxErrors {
+		f.failures = append(f.failures, outcome.err())
+	}
+
+	waiting := false // for a worker further in
+	for _, e := range children {
+		before := len(f.found)
+		switch {
+		case e.node.phase().dead():
+			if e.role == roleChild && !e.killIsBuiltin {
+				own = append(own, e) // in its own Kill or Wait
+			}
+			continue
+		case e.node.checkContext():
+			if f.deep {
+				f.search(e.node)
+			}
+		case e.role == roleChild || !dying:
+			// Its own Kill has not reached its node, so that has no timer.
+			if f.search(e.node); len(f.found) == before && dying {
+				f.add(e, age, f.goroutines(e.scope))
+			}
+		}
+		waiting = true
+	}
+
+	for _, e := range own {
+		goroutines := f.goroutines(e.scope)
+		if waiting && onlyWaiting(goroutines) {
+			continue
+		}
+		if e.worker != nil && e.node == nil && !working {
+			// A foreign worker's goroutines have the label of whoever made it.
+			goroutines = append(goroutines, f.goroutines(&n.scope)...)
+		}
+		f.add(e, age, goroutines)
+	}
+}
+
+func (f *stuckFinder) add(e *Entry, age time.Duration, goroutines []stacks.Group) {
+	f.found = append(f.found, errs.StuckWorker{Path: e.scope.path, For: age, Status: e.scope.Status(), Stack: joinStacks(goroutines)})
+}
+
+// goroutines returns those that carry every label of ctx.
+func (f *stuckFinder) goroutines(ctx context.Context) []stacks.Group {
+	path, _ := pprof.Label(ctx, Label)
+	return slices.DeleteFunc(slices.Clone(f.profile.With(Label, path)), func(g stacks.Group) (differs bool) {
+		pprof.ForLabels(ctx, func(key, value string) bool {
+			differs = g.Labels[key] != value
+			return !differs
+		})
+		return differs
+	})
+}
+
+// onlyWaiting reports whether an entry's own goroutines, as against those it
+// started, are all waiting for another node.
+func onlyWaiting(goroutines []stacks.Group) bool {
+	waiting := false
+	for _, g := range goroutines {
+		if RunsEntry(g) {
+			if !stacks.Runs(g, (*Node).Wait) && !stacks.Runs(g, Stop) && !stacks.Runs(g, Await) {
+				return false
+			}
+			waiting = true
+		}
+	}
+	return waiting
+}
+
+// RunsEntry reports whether a node started g, to call Work, a task, a cleanup, or a
+// child's Kill or Wait. Other goroutines may have inherited the same label.
+func RunsEntry(g stacks.Group) bool { return stacks.Runs(g, (*Entry).run) }
+
+// RunsReport reports whether a node started g to call a child's Report.
+func RunsReport(g stacks.Group) bool { return stacks.Runs(g, (*Entry).runReport) }
+
+// maxStacks bounds the text for a worker that has many goroutines.
+const maxStacks = 20
+
+func joinStacks(goroutines []stacks.Group) string {
+	var texts []string
+	for _, g := range goroutines[:min(len(goroutines), maxStacks)] {
+		texts = append(texts, g.String())
+	}
+	if more := len(goroutines) - maxStacks; more > 0 {
+		texts = append(texts, fmt.Sprintf("and %d more stacks\n", more))
+	}
+	return strings.Join(texts, "\n")
+}

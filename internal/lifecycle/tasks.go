@@ -1,0 +1,157 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sexton/sexton/internal/errs"
+)
+
+// Go runs a task that may finish.
+func (n *Node) Go(name string, f func(context.Context) error) error {
+	return n.startTask(roleJob, cmp.Or(name, "task"), f)
+}
+
+// Keep runs a task that should last as long as n.
+func (n *Node) Keep(name string, f func(context.Context) error) error {
+	return n.startTask(roleService, cmp.Or(name, "task"), f)
+}
+
+// Background runs f as a task that stays out of reports, under n's own context,
+// and does not keep n alive. It reports false if n is not running.
+func (n *Node) Background(f func(context.Context)) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.phase() != running {
+		return false
+	}
+	n.ref(&n.work)
+	n.work.launch(func(ctx context.Context) error {
+		f(ctx)
+		return nil
+	}, func(e *Entry, panicked error) {
+		if panicked != nil {
+			e.owner.Fail(panicked)
+		}
+	})
+	return true
+}
+
+// OnDying runs f as n starts dying.
+func (n *Node) OnDying(name string, f func(context.Context) error) error {
+	return n.addDeferred(true, deferred{cmp.Or(name, "hook"), f})
+}
+
+// Defer runs f once all else in n has ended.
+func (n *Node) Defer(name string, f func(context.Context) error) error {
+	return n.addDeferred(false, deferred{cmp.Or(name, "cleanup"), f})
+}
+
+func (n *Node) checkTask(name string, f func(context.Context) error) error {
+	if !n.phase().invoked() {
+		return errs.ErrNotInvoked
+	}
+	if f == nil {
+		return fmt.Errorf("%s: the function for %q is nil", n.scope.path, name)
+	}
+	n.checkContext()
+	return nil
+}
+
+func (n *Node) startTask(role role, name string, f func(context.Context) error) error {
+	if err := n.checkTask(name, f); err != nil {
+		return err
+	}
+	e := &Entry{owner: n, role: role, scope: n.newScope(&n.scope, name), since: time.Now()}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.phase() != running {
+		return errs.ErrDying
+	}
+	if role == roleJob {
+		n.jobs++
+	}
+	n.ref(e)
+	e.launch(f, (*Entry).handleExit)
+	return nil
+}
+
+// A deferred is a hook or a cleanup that has not started.
+type deferred struct {
+	name string
+	f    func(context.Context) error
+}
+
+func (n *Node) addDeferred(isHook bool, d deferred) error {
+	if err := n.checkTask(d.name, d.f); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	switch {
+	case n.phase() >= cleaning:
+		return n.runLateAndUnlock(d)
+	case !isHook:
+		n.cleanups = append(n.cleanups, d)
+	case n.phase() == running:
+		n.hooks = append(n.hooks, d)
+	default:
+		// Not on the caller's goroutine: the hook may wait for the caller.
+		n.startDeferred(d)
+	}
+	n.mu.Unlock()
+	return nil
+}
+
+// newCleanup returns the entry that will run d, and d's function made to end its
+// context as it returns, which stops any implicit child that it left.
+func (n *Node) newCleanup(d deferred) (*Entry, func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(&n.scope), n.cleanupTimeout)
+	e := &Entry{owner: n, role: roleCleanup, scope: n.newScope(ctx, d.name), since: time.Now()}
+	return e, func(ctx context.Context) error {
+		defer cancel()
+		return d.f(ctx)
+	}
+}
+
+// startDeferred is called with mu held.
+func (n *Node) startDeferred(d deferred) {
+	e, f := n.newCleanup(d)
+	n.ref(e)
+	e.launch(f, (*Entry).handleCleanupExit)
+}
+
+func (e *Entry) handleCleanupExit(err error) {
+	if n := e.owner; err != nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.outcome.add(&n.outcome.cleanups, maxErrors, withPath(e.scope.path, err))
+	}
+}
+
+// runLateAndUnlock runs d out of turn, and waits for it.
+func (n *Node) runLateAndUnlock(d deferred) error {
+	e, f := n.newCleanup(d)
+	counts := n.phase() != dead
+	if counts {
+		n.ref(e)
+	}
+	n.mu.Unlock()
+
+	var result error
+	done := make(chan struct{})
+	e.launch(f, func(e *Entry, err error) {
+		defer close(done)
+		if err == nil {
+			return
+		}
+		if result = withPath(e.scope.path, err); counts {
+			e.handleCleanupExit(err)
+		} else {
+			n.logLate(result)
+		}
+	})
+	<-done
+	return result
+}
