@@ -27,7 +27,7 @@ func (o options) load() (config.Config, error) {
 }
 
 // An app is the root of the worker tree. It owns the config, the engine, and the
-// HTTP server, which stands outside the engine so that it answers on a standby too.
+// HTTP server, which runs outside the engine so that it answers on a standby too.
 type app struct {
 	catacomb.Catacomb
 	config *config.Follower

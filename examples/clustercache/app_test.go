@@ -21,17 +21,17 @@ import (
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
 
-func testRoutes(t *testing.T, w *world) {
-	namespace := w.namespace(t, "b", "a")
-	w.create(t, configMaps, namespace, "metadata: {name: c, labels: {tier: web}}")
-	config := w.newConfig(t, `
+func testRoutes(t *testing.T, env *testEnv) {
+	namespace := env.namespace(t, "b", "a")
+	env.create(t, configMaps, namespace, "metadata: {name: c, labels: {tier: web}}")
+	config := env.newConfig(t, `
 kubeconfig: kubeconfig
 clusters:
 - {name: admin, namespace: %s, resources: [v1/configmaps, v1/namespaces, apps/v1/deployments]}
 - {name: silent, kubeconfig: silent, resources: [v1/pods]}`, namespace)
 	writeSilentKubeconfig(t, filepath.Dir(config))
 
-	s := startSite(catacombtest.Context(t), t, options{config: config})
+	s := startInstance(catacombtest.Context(t), t, options{config: config})
 	eventually(t, func(t *assert.CollectT) {
 		status := decode[cache.ClusterStatus](t, s.expect(t, "/clusters/admin", http.StatusOK))
 		assert.True(t, status.Fresh, status.Reason)
@@ -64,7 +64,7 @@ clusters:
 	s.expect(t, "/readyz", http.StatusOK)
 	s.expect(t, "/livez", http.StatusOK)
 	tree := s.expect(t, "/debug/workers?format=json", http.StatusOK, "apps/v1/deployments", "reflector")
-	assert.NotContains(t, tree, w.plane.Admin)
+	assert.NotContains(t, tree, env.plane.Admin)
 	s.expect(t, "/metrics", http.StatusOK,
 		`clustercache_worker_state{state="running",worker="cache"} 1`,
 		`clustercache_cluster_state{cluster="admin",state="running"} 1`,
@@ -78,16 +78,16 @@ clusters:
 		`go_goroutines `)
 }
 
-func testReload(t *testing.T, w *world) {
-	old, next := w.namespace(t, "old"), w.namespace(t, "next")
+func testReload(t *testing.T, env *testEnv) {
+	old, next := env.namespace(t, "old"), env.namespace(t, "next")
 	const format = `
 kubeconfig: kubeconfig
 clusters:
 - {name: steady, context: admin, namespace: %s, resources: [v1/configmaps]}
 - {name: %s, context: guest, namespace: %s, resources: [%s]}`
-	w.allow(t, old, "read", configMaps, "list, watch")
-	config := w.newConfig(t, format, old, "moved", old, "v1/configmaps")
-	s := startSite(catacombtest.Context(t), t, options{config: config})
+	env.allow(t, old, "read", configMaps, "list, watch")
+	config := env.newConfig(t, format, old, "moved", old, "v1/configmaps")
+	s := startInstance(catacombtest.Context(t), t, options{config: config})
 	const objects = "/clusters/moved/v1/configmaps"
 	since := func(cluster string) string {
 		return decode[cache.ClusterStatus](t, s.expect(t, "/clusters/"+cluster, http.StatusOK)).Since.String()
@@ -108,7 +108,7 @@ clusters:
 	s.await(t, "/metrics", http.StatusOK, "clustercache_config_refused 0")
 
 	// A change to the kubeconfig is a change too.
-	contexts := map[string]kube.Endpoint{"admin": w.admin, "guest": w.admin}
+	contexts := map[string]kube.Endpoint{"admin": env.admin, "guest": env.admin}
 	require.NoError(t, kube.WriteKubeconfig(filepath.Join(filepath.Dir(config), "kubeconfig"), contexts))
 	s.await(t, objects, http.StatusOK, `"fresh":true`, `"name":"next"`)
 
@@ -118,12 +118,12 @@ clusters:
 	assert.Equal(t, steady, since("steady"))
 }
 
-func testNotServed(t *testing.T, w *world) {
-	config := w.newConfig(t, `
+func testNotServed(t *testing.T, env *testEnv) {
+	config := env.newConfig(t, `
 kubeconfig: kubeconfig
 clusters: [{name: admin, resources: [v1/namespaces, v1/pod, v1/bindings, apps/v1/gadgets, example.com/v1/widgets]}]`)
 	p := startProgram(catacombtest.Context(t), t, nil, "-config", config)
-	s := site(awaitLog(t, p, `listening .*url=(\S+)`)[1])
+	s := instance(awaitLog(t, p, `listening .*url=(\S+)`)[1])
 
 	const widgets = "/clusters/admin/example.com/v1/widgets"
 	s.await(t, widgets, http.StatusServiceUnavailable, "not served: the server has no API example.com/v1")
@@ -136,7 +136,7 @@ clusters: [{name: admin, resources: [v1/namespaces, v1/pod, v1/bindings, apps/v1
 	awaitLog(t, p, `example.com/v1/widgets.*not served`)
 
 	definitions := kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	w.create(t, definitions, "", `
+	env.create(t, definitions, "", `
 metadata: {name: widgets.example.com}
 spec:
   group: example.com
@@ -145,11 +145,11 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`)
 	s.await(t, widgets, http.StatusOK, `"fresh":true`)
 
-	w.delete(t, definitions, "", "widgets.example.com")
+	env.delete(t, definitions, "", "widgets.example.com")
 	s.await(t, widgets, http.StatusOK, `"fresh":false`, "not served")
 }
 
-func testDemo(t *testing.T, _ *world) {
+func testDemo(t *testing.T, _ *testEnv) {
 	programs, err := controlplane.Find()
 	require.NoError(t, err)
 	scratch := t.TempDir()
@@ -191,15 +191,15 @@ func writeSilentKubeconfig(t *testing.T, dir string) {
 	require.NoError(t, kube.WriteKubeconfig(filepath.Join(dir, "silent"), contexts))
 }
 
-func startSilentSite(t *testing.T) site {
+func startUnreachableInstance(t *testing.T) instance {
 	config := filepath.Join(t.TempDir(), "config.yaml")
 	writeSilentKubeconfig(t, filepath.Dir(config))
 	rewrite(t, config, "{kubeconfig: silent, clusters: [{name: silent, resources: [v1/pods]}]}")
-	return startSite(catacombtest.Context(t), t, options{config: config})
+	return startInstance(catacombtest.Context(t), t, options{config: config})
 }
 
 func TestWithNothingFreshItIsLiveButNotReady(t *testing.T) {
-	s := startSilentSite(t)
+	s := startUnreachableInstance(t)
 	s.await(t, "/readyz", http.StatusServiceUnavailable, "no resource is fresh")
 	s.expect(t, "/livez", http.StatusOK)
 }
@@ -213,5 +213,5 @@ func TestALockViolationIsCounted(t *testing.T) {
 	if len(violations()) == 0 {
 		t.Skip("built with lockorder_off")
 	}
-	startSilentSite(t).expect(t, "/metrics", http.StatusOK, `clustercache_lock_violations_total{kind="Held"} 1`)
+	startUnreachableInstance(t).expect(t, "/metrics", http.StatusOK, `clustercache_lock_violations_total{kind="Held"} 1`)
 }

@@ -20,12 +20,12 @@ import (
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
 )
 
-func testRefusedCredentials(t *testing.T, w *world) {
+func testRefusedCredentials(t *testing.T, env *testEnv) {
 	token := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(token, []byte("expired"), 0o600))
-	endpoint := w.admin
+	endpoint := env.admin
 	endpoint.User.Token, endpoint.User.TokenFile = "", token
-	specs := map[string]cache.Spec{"refused": spec(endpoint, w.namespace(t, "a"), configMaps)}
+	specs := map[string]cache.Spec{"refused": spec(endpoint, env.namespace(t, "a"), configMaps)}
 
 	began := time.Now()
 	c := newCache(catacombtest.Context(t), t, specs)
@@ -48,7 +48,7 @@ func testRefusedCredentials(t *testing.T, w *world) {
 
 	var delays time.Duration
 	for failures := range 30 {
-		delays += quick.Delay(failures + 1)
+		delays += quickBackoff.Delay(failures + 1)
 	}
 	assert.Greater(t, time.Since(began), delays, "the delays grow")
 
@@ -57,7 +57,7 @@ func testRefusedCredentials(t *testing.T, w *world) {
 	assert.Contains(t, snapshot.Reason, "the credentials are refused")
 	assert.Nil(t, snapshot.Items)
 
-	require.NoError(t, os.WriteFile(token, []byte(w.plane.Admin), 0o600))
+	require.NoError(t, os.WriteFile(token, []byte(env.plane.Admin), 0o600))
 	awaitFresh(t, c, "refused", "a")
 	assert.Positive(t, goroutinesOf(t), "the count sees this test's goroutines")
 }
@@ -82,14 +82,14 @@ func size(r catacomb.Report) int {
 	return n
 }
 
-func testForbidden(t *testing.T, w *world) {
-	namespace := w.namespace(t, "a")
-	c := newCache(catacombtest.Context(t), t, map[string]cache.Spec{"guest": spec(w.guest, namespace, configMaps)})
+func testForbidden(t *testing.T, env *testEnv) {
+	namespace := env.namespace(t, "a")
+	c := newCache(catacombtest.Context(t), t, map[string]cache.Spec{"guest": spec(env.guest, namespace, configMaps)})
 	eventually(t, func(t *assert.CollectT) {
 		assert.Contains(t, read(t, c, "guest", configMaps).Reason, `cannot list resource "configmaps"`)
 	})
 
-	w.allow(t, namespace, "list", configMaps, "list")
+	env.allow(t, namespace, "list", configMaps, "list")
 	eventually(t, func(t *assert.CollectT) {
 		snapshot := read(t, c, "guest", configMaps)
 		assert.Contains(t, snapshot.Reason, `cannot watch resource "configmaps"`)
@@ -97,7 +97,7 @@ func testForbidden(t *testing.T, w *world) {
 	})
 	assert.Zero(t, read(t, c, "guest", configMaps).AsOf, "it was not fresh even for a moment")
 
-	w.allow(t, namespace, "watch", configMaps, "watch")
+	env.allow(t, namespace, "watch", configMaps, "watch")
 	awaitFresh(t, c, "guest", "a")
 	status := statusOf(t, c, "guest")
 	assert.Zero(t, status.Restarts, "a resource fails alone")

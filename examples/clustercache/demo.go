@@ -41,7 +41,7 @@ func startDemo(ctx context.Context, listener net.Listener, opts options, out io.
 	}
 	d := &demo{out: out, url: "http://" + listener.Addr().String()}
 
-	// The log would drown the tour, so it has only errors until that is over.
+	// Log only errors until the tour is over, so that its output stays readable.
 	var level slog.LevelVar
 	level.Set(slog.LevelError)
 	ctx = catacomb.WithLogger(ctx, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &level})))

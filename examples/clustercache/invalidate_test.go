@@ -24,19 +24,19 @@ import (
 // Settings changes meet watch events, and a reader of those events calls back into
 // the cache: the traffic that deadlocks a cache which notifies under its locks.
 // Only this test watches ServiceAccounts, so the server's count is its own.
-func testInvalidations(t *testing.T, w *world) {
+func testInvalidations(t *testing.T, env *testEnv) {
 	ctx := catacombtest.Context(t)
-	sides := []string{w.namespace(t), w.namespace(t)}
-	for _, side := range sides {
-		w.create(t, serviceAccounts, side, "metadata: {name: first}")
+	twoNamespaces := []string{env.namespace(t), env.namespace(t)}
+	for _, namespace := range twoNamespaces {
+		env.create(t, serviceAccounts, namespace, "metadata: {name: first}")
 	}
-	bystander := spec(w.admin, w.namespace(t, "a"), configMaps)
-	specs := func(side string) map[string]cache.Spec {
-		return map[string]cache.Spec{"busy": spec(w.admin, side, serviceAccounts), "bystander": bystander}
+	bystander := spec(env.admin, env.namespace(t, "a"), configMaps)
+	specs := func(namespace string) map[string]cache.Spec {
+		return map[string]cache.Spec{"busy": spec(env.admin, namespace, serviceAccounts), "bystander": bystander}
 	}
-	before := w.watches(t, serviceAccounts)
+	before := env.watches(t, serviceAccounts)
 
-	c := newCache(ctx, t, specs(sides[1]))
+	c := newCache(ctx, t, specs(twoNamespaces[1]))
 	awaitFresh(t, c, "bystander", "a")
 	undisturbed := statusOf(t, c, "bystander")
 	changes := c.Watch("test")
@@ -48,7 +48,7 @@ func testInvalidations(t *testing.T, w *world) {
 	catacombtest.Own(t, traffic)
 	require.NoError(t, traffic.Keep("write", func(ctx context.Context) error {
 		for ; ctx.Err() == nil; writes++ {
-			if err := w.churn(sides[rand.N(2)], fmt.Sprint("account-", rand.N(10)), writes); err != nil {
+			if err := env.churn(twoNamespaces[rand.N(2)], fmt.Sprint("account-", rand.N(10)), writes); err != nil {
 				return err
 			}
 		}
@@ -61,14 +61,14 @@ func testInvalidations(t *testing.T, w *world) {
 	}))
 
 	for i := range 200 {
-		side := sides[i%2]
-		require.NoError(t, c.Apply(specs(side)))
+		namespace := twoNamespaces[i%2]
+		require.NoError(t, c.Apply(specs(namespace)))
 		// Every other pair is invalidated once it is fresh; the rest, on the way there.
 		until := time.Now().Add(rand.N(20 * time.Millisecond))
 		for {
 			snapshot := read(t, c, "busy", serviceAccounts)
 			for _, item := range snapshot.Items {
-				require.Equal(t, side, item.GetNamespace(), "old data after invalidation %d", i)
+				require.Equal(t, namespace, item.GetNamespace(), "old data after invalidation %d", i)
 			}
 			if snapshot.Fresh {
 				require.Contains(t, names(snapshot), "first")
@@ -84,7 +84,7 @@ func testInvalidations(t *testing.T, w *world) {
 	t.Logf("%d writes", writes)
 	assert.Greater(t, writes, 50)
 
-	list, err := w.api(serviceAccounts, sides[1]).List(ctx, metav1.ListOptions{})
+	list, err := env.api(serviceAccounts, twoNamespaces[1]).List(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
 	eventually(t, func(t *assert.CollectT) {
 		snapshot := read(t, c, "busy", serviceAccounts)
@@ -94,26 +94,26 @@ func testInvalidations(t *testing.T, w *world) {
 			assert.Equal(t, list.Items[i].Object, item.Object)
 		}
 	})
-	eventually(t, func(t *assert.CollectT) { assert.Equal(t, before+1, w.watches(t, serviceAccounts)) })
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, before+1, env.watches(t, serviceAccounts)) })
 
 	after := statusOf(t, c, "bystander")
 	assert.Equal(t, undisturbed.Since, after.Since)
 	assert.Zero(t, after.Restarts+after.Resources[0].Restarts)
 
 	require.NoError(t, c.Apply(nil))
-	eventually(t, func(t *assert.CollectT) { assert.Equal(t, before, w.watches(t, serviceAccounts)) })
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, before, env.watches(t, serviceAccounts)) })
 }
 
 // churn creates, changes or deletes a ServiceAccount. It is never cancelled, so no
 // write lands after it has returned.
-func (w *world) churn(namespace, name string, n int) error {
-	api := w.api(serviceAccounts, namespace)
+func (env *testEnv) churn(namespace, name string, n int) error {
+	api := env.api(serviceAccounts, namespace)
 	if n%3 == 0 {
-		if err := api.Delete(w.ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		if err := api.Delete(env.ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
 	patch := fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": %q, "labels": {"write": "%d"}}}`, name, n)
-	_, err := api.Patch(w.ctx, name, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: "test"})
+	_, err := api.Patch(env.ctx, name, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: "test"})
 	return err
 }

@@ -29,8 +29,8 @@ import (
 // leaseDuration leaves a busy machine four seconds for each renewal.
 const leaseDuration = 6 * time.Second
 
-func (w *world) holder(t require.TestingT, namespace, name string) string {
-	record, err := w.api(leases, namespace).Get(w.ctx, name, metav1.GetOptions{})
+func (env *testEnv) holder(t require.TestingT, namespace, name string) string {
+	record, err := env.api(leases, namespace).Get(env.ctx, name, metav1.GetOptions{})
 	require.NoError(t, err)
 	holder, _, err := unstructured.NestedString(record.Object, "spec", "holderIdentity")
 	require.NoError(t, err)
@@ -43,15 +43,15 @@ clusters: [{name: admin, namespace: %s, resources: [v1/configmaps]}]
 lease: {cluster: admin, namespace: %[1]s, name: %s, duration: %v}`
 
 // The replicas are real processes, so that one can be killed without warning.
-func testFailover(t *testing.T, w *world) {
+func testFailover(t *testing.T, env *testEnv) {
 	ctx := catacombtest.Context(t)
-	namespace := w.namespace(t, "a")
-	config := w.newConfig(t, electedConfig, namespace, "test", leaseDuration)
+	namespace := env.namespace(t, "a")
+	config := env.newConfig(t, electedConfig, namespace, "test", leaseDuration)
 	const objects = "/clusters/admin/v1/configmaps"
 
 	first, firstSite := startReplica(ctx, t, config)
 	firstSite.await(t, objects, http.StatusOK, `"fresh":true`)
-	firstID := w.holder(t, namespace, "test")
+	firstID := env.holder(t, namespace, "test")
 
 	second, secondSite := startReplica(ctx, t, config)
 	secondSite.await(t, "/debug/workers?format=text", http.StatusOK, "held by "+firstID)
@@ -62,16 +62,16 @@ func testFailover(t *testing.T, w *world) {
 
 	require.NoError(t, catacomb.Stop(ctx, first))
 	killed := time.Now()
-	assert.Equal(t, firstID, w.holder(t, namespace, "test"), "a killed leader releases nothing")
+	assert.Equal(t, firstID, env.holder(t, namespace, "test"), "a killed leader releases nothing")
 	secondSite.await(t, objects, http.StatusOK, `"fresh":true`, `"name":"a"`)
 	secondSite.expect(t, "/readyz", http.StatusOK)
 	assert.Greater(t, time.Since(killed), leaseDuration/3, "the standby waits for the lease to run out")
-	assert.NotContains(t, []string{"", firstID}, w.holder(t, namespace, "test"))
+	assert.NotContains(t, []string{"", firstID}, env.holder(t, namespace, "test"))
 	secondSite.expect(t, "/metrics", http.StatusOK, `clustercache_lock_violations_total{kind="Inversion"} 0`)
 
 	require.NoError(t, second.Signal(syscall.SIGTERM))
 	require.NoError(t, catacombtest.Died(t, second))
-	assert.Empty(t, w.holder(t, namespace, "test"), "a leader that is asked to stop releases the lease")
+	assert.Empty(t, env.holder(t, namespace, "test"), "a leader that is asked to stop releases the lease")
 }
 
 // A leader is an engine whose work, behind the lease, is slow to stop.
@@ -82,7 +82,7 @@ type leader struct {
 }
 
 func startLeader(ctx context.Context, t *testing.T, spec lease.Spec) leader {
-	engine, err := dependency.NewEngine(ctx, dependency.Config{Backoff: quick})
+	engine, err := dependency.NewEngine(ctx, dependency.Config{Backoff: quickBackoff})
 	require.NoError(t, err)
 	catacombtest.Own(t, engine)
 	l := leader{engine, make(chan struct{}), make(chan struct{})}
@@ -122,17 +122,17 @@ func (l leader) awaitStopping(t *testing.T) {
 	}
 }
 
-func testLeaseOrder(t *testing.T, w *world) {
+func testLeaseOrder(t *testing.T, env *testEnv) {
 	start := func(t *testing.T) (leader, string) {
-		namespace := w.namespace(t)
-		w.allow(t, namespace, "lead", leases, "get, create, update")
-		spec := lease.Spec{Endpoint: w.guest, Namespace: namespace, Name: "test", Duration: leaseDuration}
+		namespace := env.namespace(t)
+		env.allow(t, namespace, "lead", leases, "get, create, update")
+		spec := lease.Spec{Endpoint: env.guest, Namespace: namespace, Name: "test", Duration: leaseDuration}
 		return startLeader(catacombtest.Context(t), t, spec), namespace
 	}
 	// staysWith checks the holder over more than one renewal period.
 	staysWith := func(t *testing.T, namespace, holder string) {
 		for until := time.Now().Add(leaseDuration / 6); time.Now().Before(until); time.Sleep(50 * time.Millisecond) {
-			require.Equal(t, holder, w.holder(t, namespace, "test"))
+			require.Equal(t, holder, env.holder(t, namespace, "test"))
 		}
 	}
 	releasedLast := func(t *testing.T, l leader, namespace string) {
@@ -140,7 +140,7 @@ func testLeaseOrder(t *testing.T, w *world) {
 		l.engine.Kill()
 		close(l.finish)
 		require.NoError(t, catacombtest.Died(t, l.engine))
-		assert.Empty(t, w.holder(t, namespace, "test"))
+		assert.Empty(t, env.holder(t, namespace, "test"))
 	}
 
 	t.Run("AtShutdown", func(t *testing.T) {
@@ -151,9 +151,9 @@ func testLeaseOrder(t *testing.T, w *world) {
 	})
 	t.Run("WhenRenewalFails", func(t *testing.T) {
 		l, namespace := start(t)
-		w.delete(t, roles, namespace, "lead")
+		env.delete(t, roles, namespace, "lead")
 		l.awaitStopping(t)
-		w.allow(t, namespace, "again", leases, "get, update") // an early release would now succeed
+		env.allow(t, namespace, "again", leases, "get, update") // an early release would now succeed
 		releasedLast(t, l, namespace)
 	})
 	t.Run("WhenACredentialPluginHangs", func(t *testing.T) {
@@ -161,13 +161,13 @@ func testLeaseOrder(t *testing.T, w *world) {
 		const plugin = `while [ -e "$0" ]; do sleep 0.1; done
 echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
 	"status": {"token": "'"$TOKEN"'", "expirationTimestamp": "2000-01-01T00:00:00Z"}}'`
-		hang, namespace := filepath.Join(t.TempDir(), "hang"), w.namespace(t)
-		endpoint := kube.Endpoint{Cluster: w.admin.Cluster, User: clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
+		hang, namespace := filepath.Join(t.TempDir(), "hang"), env.namespace(t)
+		endpoint := kube.Endpoint{Cluster: env.admin.Cluster, User: clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
 			APIVersion:      "client.authentication.k8s.io/v1",
 			InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 			Command:         "sh",
 			Args:            []string{"-c", plugin, hang},
-			Env:             []clientcmdapi.ExecEnvVar{{Name: "TOKEN", Value: w.plane.Admin}},
+			Env:             []clientcmdapi.ExecEnvVar{{Name: "TOKEN", Value: env.plane.Admin}},
 		}}}
 		l := startLeader(catacombtest.Context(t), t, lease.Spec{Endpoint: endpoint, Namespace: namespace, Name: "test", Duration: leaseDuration})
 		require.NoError(t, os.WriteFile(hang, nil, 0o600))
@@ -179,7 +179,7 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 	t.Run("ButNotOnceAnotherHasIt", func(t *testing.T) {
 		l, namespace := start(t)
 		patch := []byte(`{"spec": {"holderIdentity": "other", "leaseDurationSeconds": 600}}`)
-		_, err := w.api(leases, namespace).Patch(w.ctx, "test", types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err := env.api(leases, namespace).Patch(env.ctx, "test", types.MergePatchType, patch, metav1.PatchOptions{})
 		require.NoError(t, err)
 		l.awaitStopping(t)
 		close(l.finish)
@@ -191,20 +191,20 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 	})
 }
 
-func testLeaseReload(t *testing.T, w *world) {
-	namespace := w.namespace(t)
-	config := w.newConfig(t, electedConfig, namespace, "old", leaseDuration)
-	site := startSite(catacombtest.Context(t), t, options{config: config, leaderElect: true})
-	site.await(t, "/readyz", http.StatusOK)
-	identity := w.holder(t, namespace, "old")
+func testLeaseReload(t *testing.T, env *testEnv) {
+	namespace := env.namespace(t)
+	config := env.newConfig(t, electedConfig, namespace, "old", leaseDuration)
+	instance := startInstance(catacombtest.Context(t), t, options{config: config, leaderElect: true})
+	instance.await(t, "/readyz", http.StatusOK)
+	identity := env.holder(t, namespace, "old")
 
 	rewrite(t, config, "{kubeconfig: kubeconfig, clusters: [{name: admin, resources: [v1/pods]}]}")
-	site.await(t, "/clusters", http.StatusOK, "-leader-elect needs a lease")
+	instance.await(t, "/clusters", http.StatusOK, "-leader-elect needs a lease")
 
 	rewrite(t, config, electedConfig, namespace, "new", leaseDuration)
-	eventually(t, func(t *assert.CollectT) { assert.Equal(t, identity, w.holder(t, namespace, "new")) })
-	assert.Empty(t, w.holder(t, namespace, "old"))
-	site.await(t, "/metrics", http.StatusOK,
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, identity, env.holder(t, namespace, "new")) })
+	assert.Empty(t, env.holder(t, namespace, "old"))
+	instance.await(t, "/metrics", http.StatusOK,
 		`clustercache_worker_restarts_total{worker="lease"} 1`,
 		`clustercache_worker_restarts_total{worker="cache"} 1`)
 }

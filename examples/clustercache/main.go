@@ -25,7 +25,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 )
 
-// grace is how long a shutdown may take before the program says who is to blame
+// grace is how long a shutdown may take before the program names the stuck workers
 // and exits. It is less than the 30 s that Kubernetes gives a pod.
 const grace = 25 * time.Second
 

@@ -25,10 +25,10 @@ func TestMain(m *testing.M) {
 // under one lock check and on one control plane. The slowest come first.
 func TestOnRealServers(t *testing.T) {
 	lockordertest.Check(t)
-	w := newWorld(t)
+	env := newTestEnv(t)
 	for _, test := range []struct {
 		name string
-		run  func(*testing.T, *world)
+		run  func(*testing.T, *testEnv)
 	}{
 		{"Outages", testOutages},
 		{"TheDemoShowsAnOutageAndARecovery", testDemo},
@@ -45,7 +45,7 @@ func TestOnRealServers(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			test.run(t, w)
+			test.run(t, env)
 		})
 	}
 }

@@ -65,7 +65,7 @@ func cacheManifold(cfg *config.Follower, gates ...dependency.Input) dependency.M
 			if err != nil {
 				return nil, err
 			}
-			// Before anyone can read, so that no configured cluster is ever "not cached".
+			// Apply before returning, so that no reader finds a configured cluster "not cached".
 			if err := clusters.Apply(cfg.Current().Clusters); err != nil {
 				return clusters, err
 			}
@@ -76,8 +76,8 @@ func cacheManifold(cfg *config.Follower, gates ...dependency.Input) dependency.M
 	}
 }
 
-// announcerManifold logs each change of freshness. A controller's own work goes
-// where it stands: after the cache, and so only on the leader.
+// announcerManifold logs each change of freshness. Put a controller's own work in
+// its place: it depends on the cache, and so runs only on the leader.
 func announcerManifold() dependency.Manifold[struct{}] {
 	return dependency.Manifold[struct{}]{
 		Key:    announcerKey,
@@ -102,7 +102,7 @@ func announcerManifold() dependency.Manifold[struct{}] {
 	}
 }
 
-// onEach gives w to c, with a service that calls handle for each of its events.
+// onEach adds w to c, and starts a task that calls handle for each of its events.
 func onEach[T any](c *catacomb.Catacomb, name string, w *watcher.Watcher[T], handle func(context.Context, T) error) error {
 	if err := c.Add(w); err != nil {
 		return err

@@ -35,11 +35,11 @@ func (a *app) metrics() http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-// A collector reads the workers' own status at each scrape, so there is nothing to
-// keep in step, and a cluster that is removed leaves no series behind.
+// A collector reads the workers' own status at each scrape, so there are no gauges
+// to update, and a cluster that is removed leaves no series behind.
 type collector struct{ app *app }
 
-// Describe sends nothing, which lets the series come and go.
+// Describe sends nothing, which makes this an unchecked collector whose series may vary.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {

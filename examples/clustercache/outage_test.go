@@ -22,35 +22,35 @@ import (
 	"github.com/sexton/sexton/watcher"
 )
 
-// The victim shares the world's etcd, so objects can change while it is down.
-func testOutages(t *testing.T, w *world) {
-	victim, err := w.plane.NewAPIServer(w.ctx)
+// The victim shares the testEnv's etcd, so objects can change while it is down.
+func testOutages(t *testing.T, env *testEnv) {
+	victim, err := env.plane.NewAPIServer(env.ctx)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, victim.Kill(w.ctx)) })
-	t.Run("AKilledServerIsStaleUntilItIsBack", func(t *testing.T) { testKill(t, w, victim) })
-	t.Run("AFrozenServerIsStaleUntilItThaws", func(t *testing.T) { testFreeze(t, w, victim) })
+	t.Cleanup(func() { assert.NoError(t, victim.Kill(env.ctx)) })
+	t.Run("AKilledServerIsStaleUntilItIsBack", func(t *testing.T) { testKill(t, env, victim) })
+	t.Run("AFrozenServerIsStaleUntilItThaws", func(t *testing.T) { testFreeze(t, env, victim) })
 }
 
 // An outage is a cache of one namespace through both servers.
 type outage struct {
-	*world
+	*testEnv
 	cache     *cache.Cache
 	namespace string
 }
 
-func newOutage(ctx context.Context, t *testing.T, w *world, victim *controlplane.APIServer) outage {
-	namespace := w.namespace(t, "deleted", "kept")
+func newOutage(ctx context.Context, t *testing.T, env *testEnv, victim *controlplane.APIServer) outage {
+	namespace := env.namespace(t, "deleted", "kept")
 	c := newCache(ctx, t, map[string]cache.Spec{
-		"victim": spec(victim.Endpoint(w.plane.Admin), namespace, configMaps),
-		"steady": spec(w.admin, namespace, configMaps),
+		"victim": spec(victim.Endpoint(env.plane.Admin), namespace, configMaps),
+		"steady": spec(env.admin, namespace, configMaps),
 	})
 	awaitFresh(t, c, "victim", "deleted", "kept")
 	awaitFresh(t, c, "steady", "deleted", "kept")
-	return outage{w, c, namespace}
+	return outage{env, c, namespace}
 }
 
-// endure checks what holds from the moment the victim went down.
-func (o outage) endure(t *testing.T, began time.Time, reason string) {
+// checkStale checks the cache from the moment the victim went down.
+func (o outage) checkStale(t *testing.T, began time.Time, reason string) {
 	o.delete(t, configMaps, o.namespace, "deleted")
 	o.create(t, configMaps, o.namespace, "metadata: {name: new}")
 	awaitFresh(t, o.cache, "steady", "kept", "new")
@@ -68,7 +68,7 @@ func (o outage) endure(t *testing.T, began time.Time, reason string) {
 	assert.WithinRange(t, snapshot.AsOf, began.Add(-15*time.Second), began)
 }
 
-func (o outage) recovers(t *testing.T) {
+func (o outage) checkRecovers(t *testing.T) {
 	awaitFresh(t, o.cache, "victim", "kept", "new")
 	o.delete(t, configMaps, o.namespace, "new")
 	awaitFresh(t, o.cache, "victim", "kept")
@@ -79,12 +79,12 @@ func (o outage) recovers(t *testing.T) {
 	assert.Zero(t, steady.Restarts+steady.Resources[0].Restarts)
 }
 
-func testKill(t *testing.T, w *world, victim *controlplane.APIServer) {
+func testKill(t *testing.T, env *testEnv, victim *controlplane.APIServer) {
 	ctx := catacombtest.Context(t)
-	o := newOutage(ctx, t, w, victim)
+	o := newOutage(ctx, t, env, victim)
 
 	// A bare watch of the same server: to client-go, this ends cleanly.
-	bare, err := connect(ctx, t, victim.Endpoint(w.plane.Admin)).Resource(configMaps.GVR()).Namespace(o.namespace).Watch(ctx, metav1.ListOptions{})
+	bare, err := connect(ctx, t, victim.Endpoint(env.plane.Admin)).Resource(configMaps.GVR()).Namespace(o.namespace).Watch(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
 	stream := watcher.New(watcher.Config[watch.Event]{
 		Source: watcher.FromStream(func(context.Context) (watch.Interface, error) { return bare, nil }),
@@ -93,18 +93,18 @@ func testKill(t *testing.T, w *world, victim *controlplane.APIServer) {
 	catacombtest.Own(t, stream)
 
 	require.NoError(t, victim.Kill(ctx))
-	o.endure(t, time.Now(), "connection refused")
+	o.checkStale(t, time.Now(), "connection refused")
 	assert.ErrorIs(t, catacombtest.Died(t, stream), watcher.ErrEnded)
 	eventually(t, func(t *assert.CollectT) { assert.Positive(t, statusOf(t, o.cache, "victim").Restarts) })
 
-	require.NoError(t, victim.Start(w.ctx))
-	o.recovers(t)
+	require.NoError(t, victim.Start(env.ctx))
+	o.checkRecovers(t)
 }
 
-func testFreeze(t *testing.T, w *world, victim *controlplane.APIServer) {
+func testFreeze(t *testing.T, env *testEnv, victim *controlplane.APIServer) {
 	ctx := catacombtest.Context(t)
-	o := newOutage(ctx, t, w, victim)
-	endpoint := victim.Endpoint(w.plane.Admin)
+	o := newOutage(ctx, t, env, victim)
+	endpoint := victim.Endpoint(env.plane.Admin)
 	leader := startLeader(ctx, t, lease.Spec{Endpoint: endpoint, Namespace: o.namespace, Name: "test", Duration: leaseDuration})
 	synced := newCache(ctx, t, map[string]cache.Spec{"victim": spec(endpoint, o.namespace, configMaps)})
 	awaitFresh(t, synced, "victim", "deleted", "kept")
@@ -129,9 +129,9 @@ func testFreeze(t *testing.T, w *world, victim *controlplane.APIServer) {
 		cancel()
 	}
 
-	o.endure(t, began, "did not answer")
+	o.checkStale(t, began, "did not answer")
 	require.NoError(t, victim.Signal(syscall.SIGCONT))
-	o.recovers(t)
+	o.checkRecovers(t)
 	eventually(t, func(t *assert.CollectT) {
 		status := leader.engine.Status()[string(leaseKey)]
 		assert.Equal(t, dependency.Running, status.State)

@@ -30,7 +30,7 @@ func (a *app) routes() http.Handler {
 	return mux
 }
 
-// cache returns the running cache, or else why there is none, such as who leads.
+// cache returns the running cache, or an error that says why not, such as who the leader is.
 func (a *app) cache() (*cache.Cache, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel() // so that Get does not wait

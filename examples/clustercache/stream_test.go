@@ -19,18 +19,18 @@ import (
 )
 
 // Only this test watches LimitRanges, so the server's count is its own.
-func testFromStream(t *testing.T, w *world) {
+func testFromStream(t *testing.T, env *testEnv) {
 	ctx := catacombtest.Context(t)
 	limitRanges := kube.Resource{Version: "v1", Resource: "limitranges"}
-	namespace := w.namespace(t)
-	api := connect(ctx, t, w.admin).Resource(limitRanges.GVR()).Namespace(namespace)
-	w.create(t, limitRanges, namespace, "metadata: {name: a}")
+	namespace := env.namespace(t)
+	api := connect(ctx, t, env.admin).Resource(limitRanges.GVR()).Namespace(namespace)
+	env.create(t, limitRanges, namespace, "metadata: {name: a}")
 
 	// The server ends the first watch after a second, and the next one lasts.
 	timeout := int64(1)
 	events := watcher.New(watcher.Config[watch.Event]{
 		Name:      "limit ranges",
-		Reconnect: &quick,
+		Reconnect: &quickBackoff,
 		Source: watcher.FromStream(func(context.Context) (watch.Interface, error) {
 			defer func() { timeout = 600 }()
 			// Not the source's context, so that only Stop can end the watch.
@@ -44,17 +44,17 @@ func testFromStream(t *testing.T, w *world) {
 		assert.Equal(t, name, event.Object.(metav1.Object).GetName())
 	}
 
-	assert.Zero(t, w.watches(t, limitRanges), "an inert watcher opens nothing")
+	assert.Zero(t, env.watches(t, limitRanges), "an inert watcher opens nothing")
 	catacombtest.Own(t, events)
 	expect(watch.Added, "a")
 	expect(watch.Added, "a") // the whole state again, on the new watch
-	w.create(t, limitRanges, namespace, "metadata: {name: b}")
+	env.create(t, limitRanges, namespace, "metadata: {name: b}")
 	expect(watch.Added, "b")
-	w.delete(t, limitRanges, namespace, "a")
+	env.delete(t, limitRanges, namespace, "a")
 	expect(watch.Deleted, "a")
-	assert.Equal(t, 1, w.watches(t, limitRanges))
+	assert.Equal(t, 1, env.watches(t, limitRanges))
 
-	w.delete(t, limitRanges, namespace, "b") // an event that nobody reads does not hold it up
+	env.delete(t, limitRanges, namespace, "b") // an event that nobody reads does not hold it up
 	require.NoError(t, catacomb.Stop(ctx, events))
-	eventually(t, func(t *assert.CollectT) { assert.Zero(t, w.watches(t, limitRanges)) })
+	eventually(t, func(t *assert.CollectT) { assert.Zero(t, env.watches(t, limitRanges)) })
 }

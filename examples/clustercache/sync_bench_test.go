@@ -34,23 +34,23 @@ const benchObjects = 10_000
 // on a new connection. It reports the medians of the time to sync and of the heap
 // held afterwards, and the cache's figures over the informer's.
 func BenchmarkSync(b *testing.B) {
-	w := newWorld(b)
-	namespace := w.namespace(b)
-	w.populate(b, namespace)
+	env := newTestEnv(b)
+	namespace := env.namespace(b)
+	env.populate(b, namespace)
 	ctx := catacomb.WithLogger(b.Context(), slog.New(slog.DiscardHandler))
 
-	sides := []*side{{name: "cache", sync: w.syncCache}, {name: "informer", sync: w.syncInformer}}
-	ours, bare := sides[0], sides[1]
-	w.syncInformer(ctx, b, namespace)() // so that neither pays for the server's first list
+	candidates := []*candidate{{name: "cache", sync: env.syncCache}, {name: "informer", sync: env.syncInformer}}
+	ours, bare := candidates[0], candidates[1]
+	env.syncInformer(ctx, b, namespace)() // so that neither pays for the server's first list
 	for b.Loop() {
-		for _, s := range sides {
+		for _, s := range candidates {
 			s.measure(ctx, b, namespace)
 		}
-		slices.Reverse(sides)
+		slices.Reverse(candidates)
 	}
 
 	b.ReportMetric(0, "ns/op")
-	for _, s := range sides {
+	for _, s := range candidates {
 		b.ReportMetric(median(s.seconds)*1e3, s.name+"-ms")
 		b.ReportMetric(median(s.bytes)/1e6, s.name+"-MB")
 	}
@@ -58,13 +58,13 @@ func BenchmarkSync(b *testing.B) {
 	b.ReportMetric(median(ours.bytes)/median(bare.bytes), "heap-ratio")
 }
 
-type side struct {
+type candidate struct {
 	name           string
 	sync           func(ctx context.Context, b *testing.B, namespace string) (stop func())
 	seconds, bytes []float64
 }
 
-func (s *side) measure(ctx context.Context, b *testing.B, namespace string) {
+func (s *candidate) measure(ctx context.Context, b *testing.B, namespace string) {
 	before, began := heap(), time.Now()
 	stop := s.sync(ctx, b, namespace)
 	defer stop()
@@ -72,12 +72,12 @@ func (s *side) measure(ctx context.Context, b *testing.B, namespace string) {
 	s.bytes = append(s.bytes, heap()-before)
 }
 
-func (w *world) syncCache(ctx context.Context, b *testing.B, namespace string) (stop func()) {
+func (env *testEnv) syncCache(ctx context.Context, b *testing.B, namespace string) (stop func()) {
 	c, err := cache.New(ctx, backoff)
 	require.NoError(b, err)
 	changes := c.Watch("benchmark")
 	require.NoError(b, c.Add(changes))
-	require.NoError(b, c.Apply(map[string]cache.Spec{"bench": spec(w.admin, namespace, configMaps)}))
+	require.NoError(b, c.Apply(map[string]cache.Spec{"bench": spec(env.admin, namespace, configMaps)}))
 	for !c.Status()[0].Fresh {
 		_, err := changes.Next(ctx)
 		require.NoError(b, err)
@@ -87,12 +87,12 @@ func (w *world) syncCache(ctx context.Context, b *testing.B, namespace string) (
 }
 
 // syncInformer is client-go alone, with no handler and no index.
-func (w *world) syncInformer(ctx context.Context, b *testing.B, namespace string) (stop func()) {
+func (env *testEnv) syncInformer(ctx context.Context, b *testing.B, namespace string) (stop func()) {
 	dialer := connrotation.NewDialer(new(net.Dialer).DialContext)
 	client, err := dynamic.NewForConfig(&rest.Config{
-		Host:            w.admin.Cluster.Server,
-		BearerToken:     w.admin.User.Token,
-		TLSClientConfig: rest.TLSClientConfig{CAData: w.admin.Cluster.CertificateAuthorityData},
+		Host:            env.admin.Cluster.Server,
+		BearerToken:     env.admin.User.Token,
+		TLSClientConfig: rest.TLSClientConfig{CAData: env.admin.Cluster.CertificateAuthorityData},
 		Dial:            dialer.DialContext,
 	})
 	require.NoError(b, err)
@@ -116,7 +116,7 @@ func (w *world) syncInformer(ctx context.Context, b *testing.B, namespace string
 	}
 }
 
-func (w *world) populate(b *testing.B, namespace string) {
+func (env *testEnv) populate(b *testing.B, namespace string) {
 	var writers errgroup.Group
 	writers.SetLimit(16)
 	for i := range benchObjects {
@@ -124,7 +124,7 @@ func (w *world) populate(b *testing.B, namespace string) {
 			object := &unstructured.Unstructured{Object: map[string]any{"data": map[string]any{"settings": strings.Repeat("x", 256)}}}
 			object.SetName(fmt.Sprint("object-", i))
 			object.SetLabels(map[string]string{"app": "benchmark"})
-			_, err := w.api(configMaps, namespace).Create(w.ctx, object, metav1.CreateOptions{})
+			_, err := env.api(configMaps, namespace).Create(env.ctx, object, metav1.CreateOptions{})
 			return err
 		})
 	}

@@ -1,15 +1,15 @@
 // Package cache holds the objects of several clusters, and says how fresh they are.
 //
 // The data and the workers that fill it are kept apart. A cluster's data lasts as
-// long as its [Spec], so it can be read, marked stale, through an outage. Its
-// workers last as long as a connection, and any failure is mended by a restart:
+// long as its [Spec], so it can be read, as stale, during an outage. Its workers
+// last as long as a connection, and are restarted after any failure:
 //
 //	cache
 //	└─ clusters            a set
 //	   └─ staging          a connection
 //	      ├─ probe
 //	      └─ resources     a set
-//	         └─ v1/pods    one life of a reflector
+//	         └─ v1/pods    one run of a reflector
 package cache
 
 import (
@@ -33,7 +33,7 @@ var (
 	// ErrNotCached says that a cluster, a resource or a namespace is not in the config.
 	ErrNotCached = errors.New("not cached")
 
-	// ErrSecrets refuses a spec.
+	// ErrSecrets is returned for a spec that includes Secrets.
 	ErrSecrets = errors.New("the cache refuses Secrets, since whoever can reach it could read them")
 )
 
@@ -44,8 +44,8 @@ type Spec struct {
 	Resources []kube.Resource
 }
 
-// A watch event holds its cluster's lock, and so must never ask for the cache's.
-// With the order declared, the first attempt is reported, even if it gets away.
+// A watch event holds its cluster's lock, and so must never take the cache's. With
+// the order declared, the first attempt is reported, even if it does not deadlock.
 func init() { lockorder.Before[Cache, cluster]() }
 
 // A Cache is a worker. Its methods are safe for concurrent use.
@@ -69,16 +69,16 @@ func New(ctx context.Context, backoff retry.Backoff) (*Cache, error) {
 			return struct{}{}, cl.start(ctx, c, backoff)
 		},
 	})}
-	err := catacomb.Invoke(ctx, catacomb.Plan{Name: "cache", Site: &c.Catacomb, Init: []catacomb.Worker{c.runs}, Work: c.noticeSilence})
+	err := catacomb.Invoke(ctx, catacomb.Plan{Name: "cache", Site: &c.Catacomb, Init: []catacomb.Worker{c.runs}, Work: c.notifyWhenStale})
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// noticeSilence tells the watchers of data that has gone stale by time alone, when
-// the worker that would have told them is the one that hangs.
-func (c *Cache) noticeSilence(ctx context.Context) error {
+// notifyWhenStale notifies the watchers when data goes stale only because time has
+// passed, as happens when the probe that would have notified them hangs.
+func (c *Cache) notifyWhenStale(ctx context.Context) error {
 	var was []string
 	for {
 		select {
@@ -114,8 +114,8 @@ func (c *Cache) Apply(specs map[string]Spec) error {
 		if old := c.clusters[name]; old != nil && reflect.DeepEqual(old.spec, spec) {
 			next[name] = old
 		} else {
-			// New data, rather than old data cleared: the old reflectors have yet
-			// to stop, and whatever they write goes where nobody reads.
+			// Allocate a new cluster rather than clear the old one: its reflectors are still
+			// running, and their writes must not be visible.
 			next[name] = newCluster(name, spec, &c.changed)
 		}
 	}
@@ -130,7 +130,7 @@ func (c *Cache) Apply(specs map[string]Spec) error {
 // Read returns the objects of a resource. They are shared: do not change them.
 func (c *Cache) Read(cluster string, r kube.Resource, filter Filter) (Snapshot, error) {
 	snapshot, err := c.read(cluster, r, filter)
-	snapshot.finish(filter)
+	snapshot.filterAndSort(filter)
 	return snapshot, err
 }
 
@@ -166,7 +166,7 @@ func (c *Cache) Status() []ClusterStatus {
 	return all
 }
 
-// Watch returns an inert watcher that has an event at first, and whenever objects
-// or freshness have changed since the last. Its reader holds none of the cache's
-// locks, as a callback would, and however slow it is it delays nobody.
+// Watch returns an inert watcher with an initial event, and another whenever objects
+// or freshness have changed. Unlike a callback, its reader runs under none of the
+// cache's locks, and a slow reader blocks nothing.
 func (c *Cache) Watch(name string) *watcher.Watcher[struct{}] { return c.changed.Watch(name) }

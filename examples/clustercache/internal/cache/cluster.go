@@ -18,8 +18,8 @@ const (
 	probeEvery   = 2 * time.Second
 	probeTimeout = 4 * time.Second
 
-	// maxSilence covers a probe that does not even fail, as when a credential
-	// plugin hangs or this process was suspended.
+	// maxSilence covers a probe that never returns, as when a credential plugin hangs or
+	// this process was suspended.
 	maxSilence = 14 * time.Second
 )
 
@@ -33,21 +33,21 @@ type cluster struct {
 	stores  map[kube.Resource]*store
 	changed *watcher.Value[struct{}]
 
-	mu   lockorder.RWMutexOf[cluster] // guards link, and the stores' contents
-	link link
+	mu         lockorder.RWMutexOf[cluster] // guards probeState, and the stores' contents
+	probeState probeState
 }
 
 func newCluster(name string, spec Spec, changed *watcher.Value[struct{}]) *cluster {
 	cl := &cluster{
-		name:    name,
-		spec:    spec,
-		created: time.Now(),
-		stores:  map[kube.Resource]*store{},
-		changed: changed,
-		link:    link{fault: "connecting"},
+		name:       name,
+		spec:       spec,
+		created:    time.Now(),
+		stores:     map[kube.Resource]*store{},
+		changed:    changed,
+		probeState: probeState{staleReason: "connecting"},
 	}
 	for _, r := range spec.Resources {
-		cl.stores[r] = &store{cluster: cl, resource: r, state: feedState{fault: "connecting"}}
+		cl.stores[r] = &store{cluster: cl, resource: r, state: watchState{staleReason: "connecting"}}
 	}
 	return cl
 }
@@ -65,10 +65,10 @@ func (cl *cluster) update(change func()) {
 func (cl *cluster) start(ctx context.Context, c *catacomb.Catacomb, backoff retry.Backoff) error {
 	client, err := kube.Connect(c, cl.spec.Endpoint)
 	if err != nil {
-		return cl.lost(ctx, err)
+		return cl.recordFailure(ctx, err)
 	}
 	if err := cl.probe(ctx, client); err != nil {
-		return cl.lost(ctx, err)
+		return cl.recordFailure(ctx, err)
 	}
 
 	resources := dependency.NewSet(dependency.SetConfig[kube.Resource, *store, struct{}]{
@@ -76,7 +76,7 @@ func (cl *cluster) start(ctx context.Context, c *catacomb.Catacomb, backoff retr
 		Backoff: backoff,
 		Equal:   func(a, b *store) bool { return a == b },
 		Start: func(ctx context.Context, c *catacomb.Catacomb, _ kube.Resource, s *store) (struct{}, error) {
-			return struct{}{}, startFeed(ctx, c, client, s, backoff)
+			return struct{}{}, startReflector(ctx, c, client, s, backoff)
 		},
 	})
 	if err := c.Add(resources); err != nil {
@@ -94,7 +94,7 @@ func (cl *cluster) start(ctx context.Context, c *catacomb.Catacomb, backoff retr
 			}
 			err := retry.Do(ctx, "probe", probePolicy, func(ctx context.Context) error { return cl.probe(ctx, client) })
 			if err != nil {
-				return cl.lost(ctx, err)
+				return cl.recordFailure(ctx, err)
 			}
 		}
 	})
@@ -110,17 +110,17 @@ func (cl *cluster) probe(ctx context.Context, client *kube.Client) error {
 	}
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	if cl.link.faultAt(sent) != "" {
+	if cl.probeState.staleReasonAt(sent) != "" {
 		cl.changed.Set(struct{}{})
 	}
-	cl.link = link{heard: sent}
+	cl.probeState = probeState{lastSuccess: sent}
 	return nil
 }
 
-// lost records why the cluster cannot be used, and returns err.
-func (cl *cluster) lost(ctx context.Context, err error) error {
+// recordFailure records why the cluster cannot be used, and returns err.
+func (cl *cluster) recordFailure(ctx context.Context, err error) error {
 	if ctx.Err() == nil {
-		cl.update(func() { cl.link.fault = reasonFor(err) })
+		cl.update(func() { cl.probeState.staleReason = reasonFor(err) })
 	}
 	return err
 }
@@ -134,11 +134,11 @@ func (cl *cluster) status() ClusterStatus {
 		s := cl.stores[r]
 		status.Resources = append(status.Resources, ResourceStatus{
 			Name:      r.String(),
-			Freshness: freshness(cl.link, s.state, now),
+			Freshness: freshness(cl.probeState, s.state, now),
 			Objects:   len(s.objects),
 			Restarts:  max(0, s.starts-1),
 		})
 	}
-	status.Freshness = overall(cl.link, status.Resources, now)
+	status.Freshness = clusterFreshness(cl.probeState, status.Resources, now)
 	return status
 }

@@ -38,69 +38,69 @@ type ResourceStatus struct {
 	Restarts int `json:"restarts"`
 }
 
-// A link is what the probe knows of a server.
-type link struct {
-	heard time.Time // when the last probe that succeeded was sent
-	fault string
+// A probeState is what the probe knows of a server.
+type probeState struct {
+	lastSuccess time.Time // when the last probe that succeeded was sent
+	staleReason string
 }
 
-func (l link) faultAt(now time.Time) string {
-	if l.fault == "" && now.Sub(l.heard) > maxSilence {
+func (p probeState) staleReasonAt(now time.Time) string {
+	if p.staleReason == "" && now.Sub(p.lastSuccess) > maxSilence {
 		return fmt.Sprintf("nothing heard from the server for over %v", maxSilence)
 	}
-	return l.fault
+	return p.staleReason
 }
 
-// A feedState is what a reflector knows of its resource.
-type feedState struct {
-	fault string
-	asOf  time.Time // while there is a fault
+// A watchState is what a reflector knows of its resource.
+type watchState struct {
+	staleReason string
+	asOf        time.Time // when it was last fresh, if staleReason is set
 
-	// reopening is when a watch was asked for, until it is open. The server ends
-	// each watch after some minutes, and a short gap before the next is no fault.
+	// reopening is when a watch was requested, until it is open. The server ends each watch
+	// after some minutes, and a short gap before the next does not make the data stale.
 	reopening time.Time
 }
 
 // lastFresh is the latest time at which the data is known to have been current.
-func (f feedState) lastFresh(l link) time.Time {
+func (w watchState) lastFresh(p probeState) time.Time {
 	switch {
-	case f.fault != "":
-		return f.asOf
-	case !f.reopening.IsZero() && f.reopening.Before(l.heard):
-		return f.reopening
+	case w.staleReason != "":
+		return w.asOf
+	case !w.reopening.IsZero() && w.reopening.Before(p.lastSuccess):
+		return w.reopening
 	}
-	return l.heard
+	return p.lastSuccess
 }
 
-// broken returns the state after a fault.
-func (f feedState) broken(l link, fault string) feedState {
-	return feedState{fault: fault, asOf: f.lastFresh(l)}
+// stale returns the state after a failure.
+func (w watchState) stale(p probeState, staleReason string) watchState {
+	return watchState{staleReason: staleReason, asOf: w.lastFresh(p)}
 }
 
-func freshness(l link, f feedState, now time.Time) Freshness {
-	reason := cmp.Or(l.faultAt(now), f.fault)
-	if reason == "" && !f.reopening.IsZero() && now.Sub(f.reopening) > probeTimeout {
+func freshness(p probeState, w watchState, now time.Time) Freshness {
+	reason := cmp.Or(p.staleReasonAt(now), w.staleReason)
+	if reason == "" && !w.reopening.IsZero() && now.Sub(w.reopening) > probeTimeout {
 		reason = "the server has not reopened its watch"
 	}
-	return Freshness{Fresh: reason == "", Reason: reason, AsOf: f.lastFresh(l)}
+	return Freshness{Fresh: reason == "", Reason: reason, AsOf: w.lastFresh(p)}
 }
 
-func overall(l link, resources []ResourceStatus, now time.Time) Freshness {
-	asOf := l.heard
-	var faults []string
+func clusterFreshness(p probeState, resources []ResourceStatus, now time.Time) Freshness {
+	asOf := p.lastSuccess
+	var reasons []string
 	for _, r := range resources {
 		if !r.Fresh {
-			faults = append(faults, r.Name+": "+r.Reason)
+			reasons = append(reasons, r.Name+": "+r.Reason)
 		}
 		if r.AsOf.Before(asOf) {
 			asOf = r.AsOf
 		}
 	}
-	reason := cmp.Or(l.faultAt(now), strings.Join(faults, "; "))
+	reason := cmp.Or(p.staleReasonAt(now), strings.Join(reasons, "; "))
 	return Freshness{Fresh: reason == "", Reason: reason, AsOf: asOf}
 }
 
-// reasonFor puts a probe's failure in words that stay the same while it lasts.
+// reasonFor describes a probe's failure in text that does not change between attempts.
 func reasonFor(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Sprintf("the server did not answer within %v", probeTimeout)

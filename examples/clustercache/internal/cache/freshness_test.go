@@ -17,40 +17,40 @@ func TestMain(m *testing.M) { catacombtest.Main(m) }
 var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func TestFreshTakesAnOpenWatchAndARecentProbe(t *testing.T) {
-	up, down := link{heard: noon}, link{heard: noon, fault: "refused"}
-	unlisted := feedState{fault: "listing"}
-	assert.Equal(t, Freshness{Fresh: true, AsOf: noon}, freshness(up, feedState{}, noon.Add(probeEvery+2*probeTimeout)))
+	up, down := probeState{lastSuccess: noon}, probeState{lastSuccess: noon, staleReason: "refused"}
+	unlisted := watchState{staleReason: "listing"}
+	assert.Equal(t, Freshness{Fresh: true, AsOf: noon}, freshness(up, watchState{}, noon.Add(probeEvery+2*probeTimeout)))
 	assert.Equal(t, Freshness{Reason: "listing"}, freshness(up, unlisted, noon))
-	assert.Equal(t, Freshness{Reason: "refused", AsOf: noon}, freshness(down, feedState{}, noon))
+	assert.Equal(t, Freshness{Reason: "refused", AsOf: noon}, freshness(down, watchState{}, noon))
 	assert.Equal(t, Freshness{Reason: "refused"}, freshness(down, unlisted, noon))
 }
 
 func TestAProbeThatNeverReturnsIsStaleWithin15Seconds(t *testing.T) {
-	got := freshness(link{heard: noon}, feedState{}, noon.Add(15*time.Second))
+	got := freshness(probeState{lastSuccess: noon}, watchState{}, noon.Add(15*time.Second))
 	assert.False(t, got.Fresh)
 	assert.Contains(t, got.Reason, "nothing heard")
 }
 
 func TestAWatchThatIsSlowToReopenIsStale(t *testing.T) {
-	feed, soon, late := feedState{reopening: noon}, noon.Add(time.Second), noon.Add(time.Minute)
-	assert.Equal(t, Freshness{Fresh: true, AsOf: noon}, freshness(link{heard: soon}, feed, soon))
-	assert.Equal(t, Freshness{Reason: "the server has not reopened its watch", AsOf: noon}, freshness(link{heard: late}, feed, late))
+	watch, soon, late := watchState{reopening: noon}, noon.Add(time.Second), noon.Add(time.Minute)
+	assert.Equal(t, Freshness{Fresh: true, AsOf: noon}, freshness(probeState{lastSuccess: soon}, watch, soon))
+	assert.Equal(t, Freshness{Reason: "the server has not reopened its watch", AsOf: noon}, freshness(probeState{lastSuccess: late}, watch, late))
 }
 
-func TestStaleDataGetsNoYoungerWhenTheServerAnswers(t *testing.T) {
-	later := link{heard: noon.Add(time.Hour)}
-	feed := feedState{}.broken(link{heard: noon}, "ended").broken(later, "forbidden")
-	assert.Equal(t, Freshness{Reason: "forbidden", AsOf: noon}, freshness(later, feed, later.heard))
+func TestStaleDataKeepsItsAgeWhenTheServerAnswers(t *testing.T) {
+	later := probeState{lastSuccess: noon.Add(time.Hour)}
+	watch := watchState{}.stale(probeState{lastSuccess: noon}, "ended").stale(later, "forbidden")
+	assert.Equal(t, Freshness{Reason: "forbidden", AsOf: noon}, freshness(later, watch, later.lastSuccess))
 }
 
 func TestAClusterIsAsFreshAsItsStalestResource(t *testing.T) {
-	up := link{heard: noon.Add(time.Hour)}
+	up := probeState{lastSuccess: noon.Add(time.Hour)}
 	resources := []ResourceStatus{
-		{Name: "v1/pods", Freshness: Freshness{Fresh: true, AsOf: up.heard}},
+		{Name: "v1/pods", Freshness: Freshness{Fresh: true, AsOf: up.lastSuccess}},
 		{Name: "v1/nodes", Freshness: Freshness{Reason: "forbidden", AsOf: noon}},
 	}
-	assert.Equal(t, resources[0].Freshness, overall(up, resources[:1], up.heard))
-	assert.Equal(t, Freshness{Reason: "v1/nodes: forbidden", AsOf: noon}, overall(up, resources, up.heard))
+	assert.Equal(t, resources[0].Freshness, clusterFreshness(up, resources[:1], up.lastSuccess))
+	assert.Equal(t, Freshness{Reason: "v1/nodes: forbidden", AsOf: noon}, clusterFreshness(up, resources, up.lastSuccess))
 }
 
 func TestApplyRefusesSecrets(t *testing.T) {

@@ -19,7 +19,7 @@ type store struct {
 	resource kube.Resource
 
 	objects map[key]*unstructured.Unstructured // nil until the first list
-	state   feedState
+	state   watchState
 	starts  int
 }
 
@@ -45,7 +45,7 @@ type Snapshot struct {
 func (s *store) snapshot(f Filter) Snapshot {
 	s.cluster.mu.RLock()
 	defer s.cluster.mu.RUnlock()
-	snapshot := Snapshot{Freshness: freshness(s.cluster.link, s.state, time.Now())}
+	snapshot := Snapshot{Freshness: freshness(s.cluster.probeState, s.state, time.Now())}
 	if s.objects != nil {
 		snapshot.Items = []*unstructured.Unstructured{}
 	}
@@ -57,8 +57,8 @@ func (s *store) snapshot(f Filter) Snapshot {
 	return snapshot
 }
 
-// finish does the slow part of a read, which needs no lock.
-func (s *Snapshot) finish(f Filter) {
+// filterAndSort does the slow part of a read, which needs no lock.
+func (s *Snapshot) filterAndSort(f Filter) {
 	if f.Labels != nil && !f.Labels.Empty() {
 		s.Items = slices.DeleteFunc(s.Items, func(o *unstructured.Unstructured) bool {
 			return !f.Labels.Matches(labels.Set(o.GetLabels()))
@@ -69,8 +69,8 @@ func (s *Snapshot) finish(f Filter) {
 	})
 }
 
-func (s *store) setFault(fault string) {
-	s.cluster.update(func() { s.state = s.state.broken(s.cluster.link, fault) })
+func (s *store) setStale(staleReason string) {
+	s.cluster.update(func() { s.state = s.state.stale(s.cluster.probeState, staleReason) })
 }
 
 // The rest is client-go's ReflectorStore. An object is replaced, never changed.

@@ -27,7 +27,7 @@ type Config struct {
 }
 
 // Load reads the file at path and the kubeconfigs that it names. It contacts no
-// cluster. The error lists every fault that was found.
+// cluster. The error lists every problem that was found.
 func Load(path string) (Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -39,8 +39,8 @@ func Load(path string) (Config, error) {
 	}
 	l := loader{dir: filepath.Dir(path), kubeconfigs: map[string]*kube.Kubeconfig{}}
 	cfg := l.config(f)
-	if len(l.faults) > 0 {
-		return Config{}, fmt.Errorf("%s: %w", path, errors.Join(l.faults...))
+	if len(l.errs) > 0 {
+		return Config{}, fmt.Errorf("%s: %w", path, errors.Join(l.errs...))
 	}
 	return cfg, nil
 }
@@ -48,11 +48,11 @@ func Load(path string) (Config, error) {
 type loader struct {
 	dir         string
 	kubeconfigs map[string]*kube.Kubeconfig
-	faults      []error
+	errs        []error
 }
 
-func (l *loader) faultf(format string, args ...any) {
-	l.faults = append(l.faults, fmt.Errorf(format, args...))
+func (l *loader) errorf(format string, args ...any) {
+	l.errs = append(l.errs, fmt.Errorf(format, args...))
 }
 
 // A cluster's name goes into URLs, worker paths and metric labels.
@@ -60,7 +60,7 @@ var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]*$`)
 
 func (l *loader) config(f file) Config {
 	if len(f.Clusters) == 0 {
-		l.faultf("clusters: list at least one")
+		l.errorf("clusters: list at least one")
 	}
 	cfg := Config{Clusters: map[string]cache.Spec{}}
 	var names []string
@@ -69,11 +69,11 @@ func (l *loader) config(f file) Config {
 		_, twice := cfg.Clusters[entry.Name]
 		switch {
 		case entry.Name == "":
-			l.faultf("cluster %d has no name", i+1)
+			l.errorf("cluster %d has no name", i+1)
 		case !clusterName.MatchString(entry.Name):
-			l.faultf("cluster %q: a name has only ASCII letters, digits and . _ @ -; put the context's own name under context", entry.Name)
+			l.errorf("cluster %q: a name has only ASCII letters, digits and . _ @ -; put the context's own name under context", entry.Name)
 		case twice:
-			l.faultf("cluster %q is listed twice", entry.Name)
+			l.errorf("cluster %q is listed twice", entry.Name)
 		default:
 			cfg.Clusters[entry.Name] = l.cluster(entry, f.Kubeconfig)
 		}
@@ -88,21 +88,21 @@ func (l *loader) config(f file) Config {
 func (l *loader) cluster(entry clusterEntry, kubeconfig string) cache.Spec {
 	endpoint, err := l.endpoint(cmp.Or(entry.Kubeconfig, kubeconfig), cmp.Or(entry.Context, entry.Name))
 	if err != nil {
-		l.faultf("cluster %q: %w", entry.Name, err)
+		l.errorf("cluster %q: %w", entry.Name, err)
 	}
 	spec := cache.Spec{Endpoint: endpoint, Namespace: entry.Namespace}
 	if spec.Namespace != "" && validation.IsDNS1123Label(spec.Namespace) != nil {
-		l.faultf("cluster %q: namespace %q is not a namespace's name; leave it out for all of them", entry.Name, spec.Namespace)
+		l.errorf("cluster %q: namespace %q is not a namespace's name; leave it out for all of them", entry.Name, spec.Namespace)
 	}
 	if len(entry.Resources) == 0 {
-		l.faultf("cluster %q: resources: list at least one", entry.Name)
+		l.errorf("cluster %q: resources: list at least one", entry.Name)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(entry.Resources))) {
 		r, err := kube.ParseResource(name)
 		if err != nil {
-			l.faultf("cluster %q: %w", entry.Name, err)
+			l.errorf("cluster %q: %w", entry.Name, err)
 		} else if r.IsSecret() {
-			l.faultf("cluster %q: %s: %w", entry.Name, name, cache.ErrSecrets)
+			l.errorf("cluster %q: %s: %w", entry.Name, name, cache.ErrSecrets)
 		}
 		spec.Resources = append(spec.Resources, r)
 	}
@@ -134,21 +134,21 @@ func (l *loader) endpoint(path, context string) (kube.Endpoint, error) {
 
 func (l *loader) lease(entry leaseEntry, clusters []string) *lease.Spec {
 	if !slices.Contains(clusters, entry.Cluster) {
-		l.faultf("lease: cluster must be one of %q, not %q", clusters, entry.Cluster)
+		l.errorf("lease: cluster must be one of %q, not %q", clusters, entry.Cluster)
 	}
 	spec := &lease.Spec{
 		Namespace: cmp.Or(entry.Namespace, "default"),
 		Name:      cmp.Or(entry.Name, "clustercache"),
 	}
 	if validation.IsDNS1123Label(spec.Namespace) != nil {
-		l.faultf("lease: namespace %q is not a namespace's name", spec.Namespace)
+		l.errorf("lease: namespace %q is not a namespace's name", spec.Namespace)
 	}
 	if validation.IsDNS1123Subdomain(spec.Name) != nil {
-		l.faultf("lease: name %q may have only lower-case letters, digits, dots and hyphens", spec.Name)
+		l.errorf("lease: name %q may have only lower-case letters, digits, dots and hyphens", spec.Name)
 	}
 	d, err := time.ParseDuration(cmp.Or(entry.Duration, "15s"))
 	if err != nil || d < 2*time.Second || d > time.Hour || d%time.Second != 0 {
-		l.faultf("lease: duration %q: write whole seconds from 2s to 1h, as in 15s", entry.Duration)
+		l.errorf("lease: duration %q: write whole seconds from 2s to 1h, as in 15s", entry.Duration)
 	}
 	spec.Duration = d
 	return spec

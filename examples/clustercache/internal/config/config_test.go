@@ -132,7 +132,7 @@ func TestABadConfigSaysWhatIsWrong(t *testing.T) {
 		cluster("name: staging, namespaces: [a], resources: [v1/pods]"):   "field namespaces is unknown: a cluster has",
 		cluster("name: staging, namespace: '*', resources: [v1/pods]"):    "leave it out for all",
 		cluster("name: staging, namespace: [a, b], resources: [v1/pods]"): "as one value",
-		cluster("name: nowhere, namespace: No, resources: [v1/secrets]"):  "refuses Secrets", // the last of three faults
+		cluster("name: nowhere, namespace: No, resources: [v1/secrets]"):  "refuses Secrets", // the last of three errors
 
 		context("prod"):      `no context "prod"; it has ["blank" "dangling"`,
 		context("dangling"):  "cannot locate cluster gone",

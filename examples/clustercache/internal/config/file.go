@@ -26,8 +26,8 @@ type leaseEntry struct {
 	Cluster, Namespace, Name, Duration string
 }
 
-// plainWords puts the YAML decoder's complaints in the terms of the file.
-var plainWords = strings.NewReplacer(
+// yamlErrorText rewrites the decoder's errors to name the file's keys, not Go types.
+var yamlErrorText = strings.NewReplacer(
 	"not found in type config.file", "is unknown: the top level has kubeconfig, clusters and lease",
 	"not found in type config.clusterEntry", "is unknown: a cluster has name, kubeconfig, context, namespace and resources",
 	"not found in type config.leaseEntry", "is unknown: the lease has cluster, namespace, name and duration",
@@ -40,15 +40,15 @@ var plainWords = strings.NewReplacer(
 	"into string", "as one value",
 )
 
-// parse refuses what it does not know, since a misspelt "namespace" would
-// otherwise cache, and serve, every namespace.
+// parse rejects unknown keys, since a misspelt "namespace" would otherwise cache,
+// and serve, every namespace.
 func parse(data []byte) (file, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	dec.KnownFields(true)
 	var f file
 	err := dec.Decode(&f)
-	if faults, ok := errors.AsType[*yaml.TypeError](err); ok {
-		return file{}, errors.New(plainWords.Replace(strings.Join(faults.Errors, "\n")))
+	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return file{}, errors.New(yamlErrorText.Replace(strings.Join(typeErr.Errors, "\n")))
 	} else if errors.Is(err, io.EOF) {
 		return file{}, errors.New("the file is empty")
 	} else if err != nil {
@@ -67,8 +67,8 @@ func parse(data []byte) (file, error) {
 	}
 }
 
-// likelyCause names what a paste often brings, which the decoder calls only a
-// character out of place, and which may be invisible.
+// likelyCause looks for characters that pasting often adds. They may be invisible,
+// and the decoder reports them only as unexpected.
 func likelyCause(data []byte) string {
 	for i, line := range strings.Split(string(data), "\n") {
 		line, _, _ = strings.Cut(line, "#")

@@ -17,13 +17,13 @@ type Follower struct {
 	refused watcher.Value[error]
 }
 
-// A reading is the outcome of one load. A bad file is news, not a failure.
-type reading struct {
+// A loadResult is the outcome of one load. A bad file does not fail the watcher.
+type loadResult struct {
 	config Config
 	err    error
 }
 
-func (a reading) equal(b reading) bool {
+func (a loadResult) equal(b loadResult) bool {
 	return reflect.DeepEqual(a.config, b.config) && fmt.Sprint(a.err) == fmt.Sprint(b.err)
 }
 
@@ -37,24 +37,24 @@ func Follow(ctx context.Context, every time.Duration, load func() (Config, error
 	}
 	f := new(Follower)
 	f.current.Set(first)
-	readings := watcher.New(watcher.Config[reading]{
+	results := watcher.New(watcher.Config[loadResult]{
 		Name: "file",
-		Source: watcher.Poll(every, func(context.Context) (reading, error) {
+		Source: watcher.Poll(every, func(context.Context) (loadResult, error) {
 			config, err := load()
-			return reading{config, err}, nil
-		}, reading.equal),
+			return loadResult{config, err}, nil
+		}, loadResult.equal),
 	})
 	err = catacomb.Invoke(ctx, catacomb.Plan{
 		Name: "config",
 		Site: &f.Catacomb,
-		Init: []catacomb.Worker{readings},
+		Init: []catacomb.Worker{results},
 		Work: func(ctx context.Context) error {
 			for {
-				r, err := readings.Next(ctx)
+				r, err := results.Next(ctx)
 				if err != nil {
 					return err
 				}
-				f.take(ctx, r)
+				f.apply(ctx, r)
 			}
 		},
 	})
@@ -64,7 +64,7 @@ func Follow(ctx context.Context, every time.Duration, load func() (Config, error
 	return f, nil
 }
 
-func (f *Follower) take(ctx context.Context, r reading) {
+func (f *Follower) apply(ctx context.Context, r loadResult) {
 	if r.err != nil {
 		catacomb.Logger(ctx).Error("config refused; the last good one stays in force", "error", r.err)
 		catacomb.SetStatus(ctx, "refused: "+r.err.Error())

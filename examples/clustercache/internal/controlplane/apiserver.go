@@ -84,7 +84,7 @@ func (s *APIServer) Kill(ctx context.Context) error { return catacomb.Stop(ctx, 
 // Signal sends sig to the server: SIGSTOP freezes it, and SIGCONT thaws it.
 func (s *APIServer) Signal(sig os.Signal) error { return s.proc.Signal(sig) }
 
-// Endpoint returns the way to the server for the bearer of token.
+// Endpoint returns the address of the server, with token as the credentials.
 func (s *APIServer) Endpoint(token string) kube.Endpoint {
 	return kube.Endpoint{
 		Cluster: clientcmdapi.Cluster{Server: "https://127.0.0.1:" + s.port, CertificateAuthorityData: s.plane.cert},

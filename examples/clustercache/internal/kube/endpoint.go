@@ -12,8 +12,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// An Endpoint is what a kubeconfig context comes to: a server and credentials.
-// It is plain data, so reflect.DeepEqual says whether either has changed.
+// An Endpoint is a resolved kubeconfig context: a server and credentials. It is
+// plain data, so reflect.DeepEqual says whether either has changed.
 type Endpoint struct {
 	Cluster clientcmdapi.Cluster
 	User    clientcmdapi.AuthInfo

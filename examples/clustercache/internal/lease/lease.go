@@ -24,9 +24,9 @@ type Spec struct {
 	Endpoint        kube.Endpoint
 	Namespace, Name string
 
-	// Duration is how long a standby waits for a leader that has gone quiet, in
-	// whole seconds. That leader gives up after two thirds of it, and its work has
-	// the rest in which to stop.
+	// Duration is how long a standby waits for a leader that has stopped renewing, in
+	// whole seconds. That leader gives up after two thirds of it, and its work has the
+	// rest in which to stop.
 	Duration time.Duration
 }
 
@@ -63,9 +63,9 @@ func acquire(ctx context.Context, c *catacomb.Catacomb, client coordinationv1.Le
 		LeaseDuration: spec.Duration,
 		RenewDeadline: spec.renewDeadline(),
 		RetryPeriod:   spec.retryPeriod(),
-		// It would also release after a failed renewal, with the work still running.
+		// The elector would also release after a failed renewal, with the work still running.
 		ReleaseOnCancel: false,
-		// The lock knows sooner than these do, and knows why.
+		// Unused: the lock sees a change before these callbacks do, and has its reason.
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
 	})
 	if err != nil {
@@ -75,7 +75,7 @@ func acquire(ctx context.Context, c *catacomb.Catacomb, client coordinationv1.Le
 		return err
 	}
 	err = c.Keep("elector", func(ctx context.Context) error {
-		// It would log each failed attempt. The wait and the guard report them instead.
+		// Discard the elector's log: the wait below and guard report each failure instead.
 		elector.Run(logr.NewContext(ctx, logr.Discard()))
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -87,8 +87,8 @@ func acquire(ctx context.Context, c *catacomb.Catacomb, client coordinationv1.Le
 	}
 
 	err = retry.Until(ctx, "lease "+l.Describe(), retry.Wait{Wake: l.changed}, func(context.Context) (bool, string, error) {
-		v := l.view.Get()
-		return v.leads(identity, time.Now()), v.String(), nil
+		s := l.state.Get()
+		return s.leads(identity, time.Now()), s.String(), nil
 	})
 	if err != nil {
 		return err
@@ -97,32 +97,32 @@ func acquire(ctx context.Context, c *catacomb.Catacomb, client coordinationv1.Le
 	return c.Keep("guard", l.guard)
 }
 
-// guard returns as soon as the lease is lost. The elector cannot be left to say so:
-// it works on to its deadline after seeing another holder, and past it if a
+// guard returns as soon as the lease is lost. The elector is too slow for that: it
+// keeps going until its deadline after seeing another holder, and past it if a
 // request ignores its context, as one does while a credential plugin hangs.
 func (l *lock) guard(ctx context.Context) error {
 	for failing := false; ; {
-		v := l.view.Get()
+		s := l.state.Get()
 		switch {
-		case v.holder != l.Identity():
-			return fmt.Errorf("%w: its holder is now %q", ErrLost, v.holder)
-		case !v.leads(l.Identity(), time.Now()):
-			return fmt.Errorf("%w: not renewed for %v: %w", ErrLost, l.spec.renewDeadline(), cmp.Or(v.err(), errNoAnswer))
-		case v.err() != nil && !failing:
-			catacomb.Logger(ctx).Warn("the lease was not renewed", "error", v.err())
+		case s.holder != l.Identity():
+			return fmt.Errorf("%w: its holder is now %q", ErrLost, s.holder)
+		case !s.leads(l.Identity(), time.Now()):
+			return fmt.Errorf("%w: not renewed for %v: %w", ErrLost, l.spec.renewDeadline(), cmp.Or(s.err(), errNoAnswer))
+		case s.err() != nil && !failing:
+			catacomb.Logger(ctx).Warn("the lease was not renewed", "error", s.err())
 		}
-		failing = v.err() != nil
-		catacomb.SetStatus(ctx, v.String())
+		failing = s.err() != nil
+		catacomb.SetStatus(ctx, s.String())
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-l.changed:
-		case <-time.After(time.Until(v.leadUntil)):
+		case <-time.After(time.Until(s.leadUntil)):
 		}
 	}
 }
 
-// release spares a standby the wait. It may fail: the lease then runs out.
+// release lets a standby take over at once. If it fails, the lease expires instead.
 func (l *lock) release(ctx context.Context) error {
 	if !l.wrote {
 		return nil

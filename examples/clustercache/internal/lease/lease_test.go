@@ -40,7 +40,7 @@ func (s *server) edit(change func()) {
 	change()
 }
 
-// A replica is an engine with a gate, and its own faulty way to the server.
+// A replica is an engine with a gate, and its own fault-injecting client for the server.
 type replica struct {
 	coordinationv1.LeaseInterface
 	server  *server

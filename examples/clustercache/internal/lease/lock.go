@@ -12,42 +12,42 @@ import (
 	"github.com/sexton/sexton/watcher"
 )
 
-// A view is what a replica knows of the lease. It is timed by that replica's own
-// clock, so the replicas' clocks need not agree.
-type view struct {
+// A leaseState is what a replica knows of the lease. It is timed by that replica's
+// own clock, so the replicas' clocks need not agree.
+type leaseState struct {
 	holder    string
 	leadUntil time.Time // the deadline set by this replica's last good write
 
 	readErr, writeErr error
 }
 
-func (v view) leads(identity string, now time.Time) bool {
-	return v.holder == identity && now.Before(v.leadUntil)
+func (s leaseState) leads(identity string, now time.Time) bool {
+	return s.holder == identity && now.Before(s.leadUntil)
 }
 
-func (v view) err() error { return cmp.Or(v.readErr, v.writeErr) }
+func (s leaseState) err() error { return cmp.Or(s.readErr, s.writeErr) }
 
-func (v view) String() string {
+func (s leaseState) String() string {
 	switch {
-	case v.err() != nil:
-		return v.err().Error()
-	case v.holder == "":
+	case s.err() != nil:
+		return s.err().Error()
+	case s.holder == "":
 		return "asking for it"
 	}
-	return "held by " + v.holder
+	return "held by " + s.holder
 }
 
-// A lock passes the elector's requests on to a LeaseLock, and keeps a view of the
-// answers, which the elector does not share.
+// A lock forwards the elector's requests to a LeaseLock, and records their results,
+// which the elector does not expose.
 type lock struct {
 	resourcelock.Interface
 	spec    Spec
-	view    watcher.Value[view]
-	changed chan struct{} // has a value once the view has changed
+	state   watcher.Value[leaseState]
+	changed chan struct{} // has a value once the state has changed
 
-	// These belong to the elector, and after it to the cleanup.
+	// Only the elector uses these, and then the cleanup once the elector has stopped.
 	seen    string    // the last record read
-	expires time.Time // when that runs out, if it is another's
+	expires time.Time // when that record expires, if another replica is its holder
 	wrote   bool      // a write may have landed, even if it gave an error
 }
 
@@ -56,8 +56,8 @@ func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 	defer cancel()
 	record, raw, err := l.Interface.Get(ctx)
 
-	v := l.view.Get()
-	v.readErr = unlessNotFound(err)
+	s := l.state.Get()
+	s.readErr = unlessNotFound(err)
 	if err == nil {
 		// Raw has only whole seconds, so a standby could miss the last renewal.
 		raw = record.RenewTime.AppendFormat(raw, time.RFC3339Nano)
@@ -66,10 +66,10 @@ func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 			if record.HolderIdentity != "" && record.HolderIdentity != l.Identity() {
 				l.expires = time.Now().Add(time.Duration(record.LeaseDurationSeconds) * time.Second)
 			}
-			v.holder, v.writeErr = record.HolderIdentity, nil
+			s.holder, s.writeErr = record.HolderIdentity, nil
 		}
 	}
-	l.publish(v)
+	l.publish(s)
 	return record, raw, err
 }
 
@@ -93,17 +93,17 @@ func (l *lock) write(ctx context.Context, send writeFunc, record resourcelock.Le
 	sent := time.Now() // a standby may start its clock long before the answer comes
 	err := send(ctx, record)
 
-	v := l.view.Get()
-	v.writeErr = err
+	s := l.state.Get()
+	s.writeErr = err
 	if err == nil {
-		v = view{holder: l.Identity(), leadUntil: sent.Add(l.spec.renewDeadline())}
+		s = leaseState{holder: l.Identity(), leadUntil: sent.Add(l.spec.renewDeadline())}
 	}
-	l.publish(v)
+	l.publish(s)
 	return err
 }
 
-func (l *lock) publish(v view) {
-	l.view.Set(v)
+func (l *lock) publish(s leaseState) {
+	l.state.Set(s)
 	select {
 	case l.changed <- struct{}{}:
 	default:

@@ -1,4 +1,4 @@
-// Package process makes a worker of a child process.
+// Package process runs a child process as a worker.
 package process
 
 import (

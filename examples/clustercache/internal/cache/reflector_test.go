@@ -44,24 +44,24 @@ func (s *stubAPI) Watch(_ context.Context, options metav1.ListOptions) (watch.In
 	return s.watch(), nil
 }
 
-// runFeed runs a feed for at most a minute.
-func runFeed(t *testing.T, api *stubAPI) error {
+// runReflector runs a reflector for at most a minute.
+func runReflector(t *testing.T, api *stubAPI) error {
 	cl := newCluster("a", Spec{Resources: []kube.Resource{pods}}, new(watcher.Value[struct{}]))
 	ctx, cancel := context.WithTimeout(catacombtest.Context(t), time.Minute)
 	defer cancel()
-	return (&feed{store: cl.stores[pods], api: api}).run(ctx)
+	return (&reflectorRun{store: cl.stores[pods], api: api}).run(ctx)
 }
 
 func TestAListIsNeverFromAnOldCacheOfTheServers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := &stubAPI{watch: watch.NewEmptyWatch}
-		require.Error(t, runFeed(t, api))
+		require.Error(t, runReflector(t, api))
 		require.Len(t, api.lists, 1)
 		assert.Empty(t, api.lists[0].ResourceVersion)
 	})
 }
 
-func TestAWatchThatOpensButNeverWorksEndsTheFeed(t *testing.T) {
+func TestAWatchThatOpensButNeverWorksEndsTheReflector(t *testing.T) {
 	for name, open := range map[string]func() watch.Interface{
 		"a 429 in the stream": func() watch.Interface {
 			w := watch.NewRaceFreeFake()
@@ -74,7 +74,7 @@ func TestAWatchThatOpensButNeverWorksEndsTheFeed(t *testing.T) {
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			assert.ErrorIs(t, runFeed(t, &stubAPI{watch: open}), errWatchEnded, name)
+			assert.ErrorIs(t, runReflector(t, &stubAPI{watch: open}), errWatchEnded, name)
 		})
 	}
 }
@@ -86,18 +86,18 @@ func TestAnIdleWatchThatIsCutIsResumed(t *testing.T) {
 			time.AfterFunc(7*time.Second, w.Stop)
 			return w
 		}}
-		assert.ErrorIs(t, runFeed(t, api), context.DeadlineExceeded)
+		assert.ErrorIs(t, runReflector(t, api), context.DeadlineExceeded)
 		assert.Len(t, api.lists, 1)
 	})
 }
 
-func TestWatchersHearOfDataThatGoesStaleInSilence(t *testing.T) {
+func TestWatchersAreNotifiedWhenAHungProbeMakesDataStale(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, err := New(catacombtest.Context(t), retry.Backoff{})
 		require.NoError(t, err)
 		catacombtest.Own(t, c)
 		cl := newCluster("a", Spec{}, &c.changed) // it has no workers, as if they hung
-		cl.link = link{heard: time.Now()}
+		cl.probeState = probeState{lastSuccess: time.Now()}
 		c.mu.Lock()
 		c.clusters = map[string]*cluster{"a": cl}
 		c.mu.Unlock()
@@ -109,6 +109,6 @@ func TestWatchersHearOfDataThatGoesStaleInSilence(t *testing.T) {
 		watchertest.Quiet(t, changes, 10*time.Second)
 		watchertest.Next(t, changes)
 		assert.False(t, c.Status()[0].Fresh)
-		assert.LessOrEqual(t, time.Since(cl.link.heard), 15*time.Second)
+		assert.LessOrEqual(t, time.Since(cl.probeState.lastSuccess), 15*time.Second)
 	})
 }

@@ -22,9 +22,9 @@ import (
 )
 
 // newConfig writes a config, beside a kubeconfig with the contexts admin and guest.
-func (w *world) newConfig(t *testing.T, format string, args ...any) string {
+func (env *testEnv) newConfig(t *testing.T, format string, args ...any) string {
 	dir := t.TempDir()
-	contexts := map[string]kube.Endpoint{"admin": w.admin, "guest": w.guest}
+	contexts := map[string]kube.Endpoint{"admin": env.admin, "guest": env.guest}
 	require.NoError(t, kube.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), contexts))
 	path := filepath.Join(dir, "config.yaml")
 	rewrite(t, path, format, args...)
@@ -36,18 +36,18 @@ func rewrite(t *testing.T, path, format string, args ...any) {
 	require.NoError(t, os.Rename(path+".new", path))
 }
 
-// A site is the URL of a running clustercache.
-type site string
+// An instance is the URL of a running clustercache.
+type instance string
 
-func listen(t *testing.T) (net.Listener, site) {
+func listen(t *testing.T) (net.Listener, instance) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
-	return listener, site("http://" + listener.Addr().String())
+	return listener, instance("http://" + listener.Addr().String())
 }
 
-// startSite runs the app in this process.
-func startSite(ctx context.Context, t *testing.T, opts options) site {
+// startInstance runs the app in this process.
+func startInstance(ctx context.Context, t *testing.T, opts options) instance {
 	listener, s := listen(t)
 	a, err := startApp(ctx, listener, opts)
 	require.NoError(t, err)
@@ -57,20 +57,20 @@ func startSite(ctx context.Context, t *testing.T, opts options) site {
 
 // startProgram runs clustercache in a process of its own, with no settings from
 // this one's environment.
-func startProgram(ctx context.Context, t *testing.T, env []string, args ...string) *process.Process {
+func startProgram(ctx context.Context, t *testing.T, environ []string, args ...string) *process.Process {
 	program, err := os.Executable()
 	require.NoError(t, err)
 	cmd := exec.Command(program, append([]string{"-listen", "127.0.0.1:0"}, args...)...)
-	cmd.Env = append(env, asProgram+"=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Env = append(environ, asProgram+"=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	p, err := process.Start(ctx, "clustercache", cmd, filepath.Join(t.TempDir(), "log"))
 	require.NoError(t, err)
 	catacombtest.Own(t, p)
 	return p
 }
 
-func startReplica(ctx context.Context, t *testing.T, config string) (*process.Process, site) {
+func startReplica(ctx context.Context, t *testing.T, config string) (*process.Process, instance) {
 	p := startProgram(ctx, t, nil, "-config", config, "-leader-elect")
-	return p, site(awaitLog(t, p, `listening .*url=(\S+)`)[1])
+	return p, instance(awaitLog(t, p, `listening .*url=(\S+)`)[1])
 }
 
 func awaitLog(t *testing.T, p *process.Process, pattern string) []string {
@@ -81,7 +81,7 @@ func awaitLog(t *testing.T, p *process.Process, pattern string) []string {
 }
 
 // expect checks the code of an answer, and that its body contains each of want.
-func (s site) expect(t require.TestingT, path string, code int, want ...string) string {
+func (s instance) expect(t require.TestingT, path string, code int, want ...string) string {
 	if t, ok := t.(testing.TB); ok {
 		t.Helper()
 	}
@@ -94,7 +94,7 @@ func (s site) expect(t require.TestingT, path string, code int, want ...string) 
 	return body
 }
 
-func (s site) await(t *testing.T, path string, code int, want ...string) {
+func (s instance) await(t *testing.T, path string, code int, want ...string) {
 	t.Helper()
 	eventually(t, func(t *assert.CollectT) { s.expect(t, path, code, want...) })
 }

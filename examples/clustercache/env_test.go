@@ -38,19 +38,19 @@ var (
 	roleBindings    = kube.Resource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "rolebindings"}
 )
 
-// quick is a backoff that fits many restarts into a test.
-var quick = retry.Backoff{Initial: 10 * time.Millisecond, Max: 160 * time.Millisecond, Jitter: retry.NoJitter}
+// quickBackoff is a backoff that fits many restarts into a test.
+var quickBackoff = retry.Backoff{Initial: 10 * time.Millisecond, Max: 160 * time.Millisecond, Jitter: retry.NoJitter}
 
-// A world is a control plane with one API server that no test disturbs. Tests share
-// it by keeping to their own namespaces.
-type world struct {
+// A testEnv is a control plane with one API server that no test disturbs. Tests
+// share it by keeping to their own namespaces.
+type testEnv struct {
 	ctx          context.Context
 	plane        *controlplane.Plane
 	admin, guest kube.Endpoint
 	client       *kube.Client
 }
 
-func newWorld(t testing.TB) *world {
+func newTestEnv(t testing.TB) *testEnv {
 	t.Helper()
 	programs, err := controlplane.Find()
 	if ci, _ := strconv.ParseBool(os.Getenv("CI")); errors.Is(err, controlplane.ErrNotInstalled) && !ci {
@@ -58,15 +58,15 @@ func newWorld(t testing.TB) *world {
 	}
 	require.NoError(t, err)
 
-	w := &world{ctx: catacombtest.Context(t)}
-	w.plane, err = controlplane.New(w.ctx, programs)
+	env := &testEnv{ctx: catacombtest.Context(t)}
+	env.plane, err = controlplane.New(env.ctx, programs)
 	require.NoError(t, err)
-	catacombtest.Own(t, w.plane)
-	server, err := w.plane.NewAPIServer(w.ctx)
+	catacombtest.Own(t, env.plane)
+	server, err := env.plane.NewAPIServer(env.ctx)
 	require.NoError(t, err)
-	w.admin, w.guest = server.Endpoint(w.plane.Admin), server.Endpoint(w.plane.Guest)
-	w.client = connect(w.ctx, t, w.admin)
-	return w
+	env.admin, env.guest = server.Endpoint(env.plane.Admin), server.Endpoint(env.plane.Guest)
+	env.client = connect(env.ctx, t, env.admin)
+	return env
 }
 
 func connect(ctx context.Context, t testing.TB, e kube.Endpoint) *kube.Client {
@@ -79,47 +79,47 @@ func connect(ctx context.Context, t testing.TB, e kube.Endpoint) *kube.Client {
 	return client
 }
 
-func (w *world) api(r kube.Resource, namespace string) dynamic.ResourceInterface {
-	return w.client.Resource(r.GVR()).Namespace(namespace)
+func (env *testEnv) api(r kube.Resource, namespace string) dynamic.ResourceInterface {
+	return env.client.Resource(r.GVR()).Namespace(namespace)
 }
 
 // create makes an object from YAML, whose kind the server infers.
-func (w *world) create(t testing.TB, r kube.Resource, namespace, format string, args ...any) {
+func (env *testEnv) create(t testing.TB, r kube.Resource, namespace, format string, args ...any) {
 	t.Helper()
 	var fields map[string]any
 	require.NoError(t, yaml.Unmarshal(fmt.Appendf(nil, format, args...), &fields))
-	_, err := w.api(r, namespace).Create(w.ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{})
+	_, err := env.api(r, namespace).Create(env.ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{})
 	require.NoError(t, err)
 }
 
-func (w *world) delete(t testing.TB, r kube.Resource, namespace, name string) {
+func (env *testEnv) delete(t testing.TB, r kube.Resource, namespace, name string) {
 	t.Helper()
-	require.NoError(t, w.api(r, namespace).Delete(w.ctx, name, metav1.DeleteOptions{}))
+	require.NoError(t, env.api(r, namespace).Delete(env.ctx, name, metav1.DeleteOptions{}))
 }
 
 // namespace makes a new one, which holds ConfigMaps with these names.
-func (w *world) namespace(t testing.TB, names ...string) string {
+func (env *testEnv) namespace(t testing.TB, names ...string) string {
 	t.Helper()
 	namespace := "test-" + strings.ToLower(rand.Text()[:8])
-	w.create(t, namespaces, "", "metadata: {name: %s}", namespace)
+	env.create(t, namespaces, "", "metadata: {name: %s}", namespace)
 	for _, name := range names {
-		w.create(t, configMaps, namespace, "metadata: {name: %s}", name)
+		env.create(t, configMaps, namespace, "metadata: {name: %s}", name)
 	}
 	return namespace
 }
 
 // allow lets the guest use verbs on a resource, until the role named is deleted.
-func (w *world) allow(t testing.TB, namespace, role string, r kube.Resource, verbs string) {
+func (env *testEnv) allow(t testing.TB, namespace, role string, r kube.Resource, verbs string) {
 	t.Helper()
-	w.create(t, roles, namespace, "{metadata: {name: %s}, rules: [{apiGroups: [%q], resources: [%s], verbs: [%s]}]}",
+	env.create(t, roles, namespace, "{metadata: {name: %s}, rules: [{apiGroups: [%q], resources: [%s], verbs: [%s]}]}",
 		role, r.Group, r.Resource, verbs)
-	w.create(t, roleBindings, namespace, "{metadata: {name: %s}, roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: guest}]}", role)
+	env.create(t, roleBindings, namespace, "{metadata: {name: %s}, roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: guest}]}", role)
 }
 
 // watches is the server's own count of its open watches on a resource, in single
 // namespaces. That leaves out those of the server's own informers.
-func (w *world) watches(t require.TestingT, r kube.Resource) (n int) {
-	metrics, err := w.client.Get(w.ctx, "/metrics")
+func (env *testEnv) watches(t require.TestingT, r kube.Resource) (n int) {
+	metrics, err := env.client.Get(env.ctx, "/metrics")
 	require.NoError(t, err)
 	series := regexp.MustCompile(`apiserver_longrunning_requests\{.*resource="` + r.Resource + `",scope="namespace".*verb="WATCH".*\} (\d+)`)
 	for _, match := range series.FindAllSubmatch(metrics, -1) {
@@ -132,7 +132,7 @@ func (w *world) watches(t require.TestingT, r kube.Resource) (n int) {
 
 func newCache(ctx context.Context, t testing.TB, specs map[string]cache.Spec) *cache.Cache {
 	t.Helper()
-	c, err := cache.New(ctx, quick)
+	c, err := cache.New(ctx, quickBackoff)
 	require.NoError(t, err)
 	catacombtest.Own(t, c)
 	require.NoError(t, c.Apply(specs))
