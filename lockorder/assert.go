@@ -2,54 +2,20 @@
 
 package lockorder
 
-import "github.com/sexton/sexton/internal/lockcheck/goruntime"
+import "github.com/sexton/sexton/internal/lockcheck"
+
+// Before declares that locks of the class A are taken before those of the class
+// B. Asking for an A while holding a B, in any mode, is then an [Inversion] even
+// if the right order has never run. Declarations add up, and last for the life
+// of the process; make them in an init function.
+//
+// Before panics if A and B are the same type.
+func Before[A, B any]() {
+	checkDistinct[A, B]()
+	lockcheck.Declare((*A)(nil), (*B)(nil))
+}
 
 // AssertNoneHeld reports [Held] if the calling goroutine holds any checked lock
 // or semaphore. Call it before whatever may block or call back: what names that
 // in the report, as in "calling the event handlers".
-//
-//go:norace
-func AssertNoneHeld(what string) {
-	var at goruntime.Site
-	g := enter(&at)
-	if held := g.holdings(); len(held) > 0 {
-		g.reportHeld(held, what, &at)
-	}
-	g.leave()
-}
-
-//go:norace
-func (t *tracker) assertHeld(class classTag, kind lockKind) {
-	var at goruntime.Site
-	g := enter(&at)
-	n := t.introduce(class, kind, &at)
-	if h := t.writer; (h == nil || h.owner != g) && !t.handedTo(g, n, write) {
-		g.reportNotHeld(n, t, "AssertHeld", &at)
-	}
-	g.leave()
-}
-
-//go:norace
-func (m *rwMutex) assertRHeld(class classTag) {
-	var at goruntime.Site
-	g := enter(&at)
-	n := m.introduce(class, plainRWMutex, &at)
-	h := g.find(n)
-	if (h == nil || !h.live()) && !m.handedTo(g, n, read) && (!n.hasDoubts() || !m.hasReaders()) {
-		g.reportNotHeld(n, &m.tracker, "AssertRHeld", &at)
-	}
-	g.leave()
-}
-
-// hasReaders is all that can be asserted of a lock whose holds have been in doubt.
-//
-//go:norace
-func (m *rwMutex) hasReaders() bool {
-	goruntime.Mute()
-	defer goruntime.Unmute()
-	if m.real.TryLock() {
-		m.real.Unlock()
-		return false
-	}
-	return m.writer == nil
-}
+func AssertNoneHeld(what string) { lockcheck.AssertNoneHeld(what) }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
@@ -134,8 +135,8 @@ func TestDefaultLogIsOncePerSetOfCallSites(t *testing.T) {
 	b.Unlock()
 
 	until(func() bool {
-		for _, trace := range goruntime.Dump() {
-			if strings.Contains(string(trace), "created by github.com/sexton/sexton/lockorder.") {
+		for _, trace := range lockcheck.Dump() {
+			if strings.Contains(string(trace), "created by github.com/sexton/sexton/internal/lockcheck.") {
 				return false
 			}
 		}
@@ -154,11 +155,18 @@ func TestDefaultLogWorksWhenTheWritersLockIsTheCulprit(t *testing.T) {
 	assert.Contains(t, <-l.entries, "Inversion")
 }
 
+// flood adds n violations, far faster than they could be committed.
+func flood(n int) {
+	for range n {
+		lockcheck.CurrentScope().Add(&lockcheck.Report{Kind: lockcheck.Held})
+	}
+}
+
 func TestViolationsKeepsTheFirstTenThousandAndADeadlock(t *testing.T) {
 	lockordertest.Record(t)
 	var first lockorder.MutexOf[apple]
 	first.AssertHeld()
-	lockorder.Flood(10_010)
+	flood(10_010)
 	all := lockorder.Violations()
 	require.Len(t, all, 10_000)
 	assert.Equal(t, lockorder.NotHeld, all[0].Kind)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/internal/lockcheck/goruntime"
-	"github.com/sexton/sexton/internal/lockhook"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -84,13 +84,13 @@ func (k *task) exit() {
 	if p := k.wait(); p != nil {
 		panic(p)
 	}
-	until(func() bool { return goruntime.Dump()[k.id] == "" })
+	until(func() bool { return lockcheck.Dump()[k.id] == "" })
 }
 
 // blocked returns once the task is asleep in the named function.
 func (k *task) blocked(function string) *task {
 	until(func() bool {
-		trace := goruntime.Dump()[k.id]
+		trace := lockcheck.Dump()[k.id]
 		return !trace.Running() && strings.Contains(string(trace), function)
 	})
 	return k
@@ -162,4 +162,4 @@ func nextLine() string {
 }
 
 // isolate keeps an example's violations out of the other tests, as Record would.
-func isolate() (restore func()) { return lockhook.Open(func(error, bool) {}).Close }
+func isolate() (restore func()) { return lockcheck.OpenScope(func(*lockcheck.Report) {}).Close }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/internal/lockcheck/goruntime"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
@@ -168,8 +169,8 @@ func TestWaitsInABubbleShareOnePoller(t *testing.T) {
 			waiters = append(waiters, start(func() { nest(&m) }).blocked(inLock))
 		}
 		pollers := 0
-		for _, trace := range goruntime.Dump() {
-			if strings.Contains(string(trace), "created by github.com/sexton/sexton/lockorder.(*request).poll") {
+		for _, trace := range lockcheck.Dump() {
+			if strings.Contains(string(trace), "created by github.com/sexton/sexton/internal/lockcheck.(*request).poll") {
 				pollers++
 			}
 		}

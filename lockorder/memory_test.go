@@ -5,7 +5,6 @@ package lockorder_test
 import (
 	"context"
 	"runtime"
-	"sync"
 	"testing"
 	"weak"
 
@@ -123,23 +122,6 @@ func TestDeadLocksLeaveNothingBehind(t *testing.T) {
 	}
 	nest(&outer)
 	nest(&inner)
-}
-
-func TestRecordsOfExitedGoroutinesDoNotPileUp(t *testing.T) {
-	var held, m lockorder.Mutex
-	held.Lock()
-	defer held.Unlock()
-	before := lockorder.Records()
-	for range 2000 {
-		var wg sync.WaitGroup
-		wg.Go(func() { nest(&m) })
-		wg.Wait()
-	}
-	assert.Less(t, lockorder.Records(), before+600)
-
-	got := lockordertest.Record(t)
-	lockorder.AssertNoneHeld("test")
-	requireOnly(t, got(), lockorder.Held) // a record in use has survived
 }
 
 func TestKnownOrdersDoNotAllocate(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -140,7 +141,7 @@ func (y *tally) compare(p program) {
 	switch {
 	case p.canDeadlock():
 		y.deadlocks++
-		lockorder.Forget()
+		lockcheck.Forget()
 		if kind == 0 || p.reported(classedLocks()) == 0 {
 			require.FailNow(y.t, "a deadlock went unreported", "%v (with plain locks: %v)", p, kind)
 		}

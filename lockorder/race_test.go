@@ -64,16 +64,16 @@ func inTurn(f func()) bool {
 	wg.Go(func() {
 		shared = 1
 		f()
-		goruntime.Mute()
+		goruntime.RaceDisable()
 		turn.Store(true)
-		goruntime.Unmute()
+		goruntime.RaceEnable()
 	})
 	wg.Go(func() {
-		goruntime.Mute()
+		goruntime.RaceDisable()
 		for !turn.Load() {
 			runtime.Gosched()
 		}
-		goruntime.Unmute()
+		goruntime.RaceEnable()
 		f()
 		shared = 2
 	})

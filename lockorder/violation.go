@@ -1,9 +1,6 @@
 package lockorder
 
-import (
-	"strconv"
-	"strings"
-)
+import "github.com/sexton/sexton/internal/lockcheck"
 
 // A Kind is a kind of [Violation].
 type Kind int
@@ -19,7 +16,7 @@ const (
 	// since another may be about to unlock.
 	Reentry
 
-	// Deadlock is a ring of goroutines that are waiting for each other now,
+	// Deadlock is a cycle of goroutines that are waiting for each other now,
 	// through locks or through waits for catacombs.
 	Deadlock
 
@@ -39,23 +36,8 @@ const (
 	Abandoned
 )
 
-var kindNames = [...]string{
-	Inversion: "Inversion",
-	Reentry:   "Reentry",
-	Deadlock:  "Deadlock",
-	LongWait:  "LongWait",
-	Held:      "Held",
-	NotHeld:   "NotHeld",
-	Abandoned: "Abandoned",
-}
-
 // String returns the name of the constant, such as "Inversion".
-func (k Kind) String() string {
-	if k < Inversion || int(k) >= len(kindNames) {
-		return "Kind(" + strconv.Itoa(int(k)) + ")"
-	}
-	return kindNames[k]
-}
+func (k Kind) String() string { return lockcheck.Kind(k).String() }
 
 // A Violation is a misuse of locks. Its Error method gives the whole report.
 type Violation struct {
@@ -67,45 +49,14 @@ type Violation struct {
 	// "Mutex#7 (cache.go:42)". A catacomb is "catacomb" and its path.
 	Locks []string
 
-	summary    string
-	paragraphs [][]passage
-	advice     string
+	details
 }
 
-// A passage is a line of a report and the stack under it, if any.
-type passage struct {
-	text  string
-	stack []uintptr // resolved only if the report is read
-	trace string    // as the runtime printed it; shown in place of stack
-}
-
-func (p passage) frames() []frame {
-	if p.trace != "" {
-		return parseTrace(p.trace)
-	}
-	return resolve(p.stack)
-}
+type details = lockcheck.Details
 
 // Error returns the report: one line that says what is wrong, then who took
 // what and where, then what to do about it.
 func (v Violation) Error() string {
-	var b strings.Builder
-	b.WriteString("lockorder: " + v.Kind.String() + ": ")
-	if v.summary == "" {
-		b.WriteString(strings.Join(v.Locks, ", "))
-	}
-	b.WriteString(v.summary)
-	for _, paragraph := range v.paragraphs {
-		b.WriteString("\n")
-		for _, p := range paragraph {
-			b.WriteString("\n" + p.text)
-			for _, f := range p.frames() {
-				b.WriteString("\n  " + f.function + "\n      " + f.position)
-			}
-		}
-	}
-	if v.advice != "" {
-		b.WriteString("\n\n" + v.advice)
-	}
-	return b.String()
+	r := lockcheck.Report{Kind: lockcheck.Kind(v.Kind), Locks: v.Locks, Details: v.details}
+	return r.Text()
 }

@@ -1,15 +1,16 @@
 package lockordertest
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/internal/lockcheck/goruntime"
-	"github.com/sexton/sexton/internal/lockhook"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 	"github.com/sexton/sexton/lockorder"
 )
 
@@ -27,11 +28,11 @@ var grace = 10 * time.Second
 // synctest bubble at the next LongWait.
 func Check(t testing.TB) {
 	t.Helper()
-	if lockhook.Open == nil {
+	if hook.Locks == nil {
 		return
 	}
 	c := &checker{t: t}
-	scope := lockhook.Open(c.observe)
+	scope := lockcheck.OpenScope(c.observe)
 	t.Cleanup(func() {
 		scope.Close()
 		c.mu.Lock()
@@ -48,9 +49,9 @@ type checker struct {
 	fatal error // the first violation for which a goroutine was ended
 }
 
-func (c *checker) observe(violation error, hangs bool) {
-	var v lockorder.Violation
-	if errors.As(violation, &v) && v.Kind == lockorder.LongWait {
+func (c *checker) observe(r *lockcheck.Report) {
+	violation := newViolation(r)
+	if r.Kind == lockcheck.LongWait {
 		c.giveUp()
 	}
 	c.mu.Lock()
@@ -59,7 +60,7 @@ func (c *checker) observe(violation error, hangs bool) {
 		return
 	}
 	c.t.Errorf("%v", violation)
-	if !hangs {
+	if !r.Hangs {
 		return
 	}
 	if c.fatal == nil {
@@ -87,16 +88,22 @@ func (c *checker) giveUp() {
 // handler that panics to get it back.
 func Record(t testing.TB) func() []lockorder.Violation {
 	t.Helper()
-	if lockhook.Open == nil {
+	if hook.Locks == nil {
 		return func() []lockorder.Violation { return nil }
 	}
-	scope := lockhook.Open(func(error, bool) {})
+	scope := lockcheck.OpenScope(func(*lockcheck.Report) {})
 	t.Cleanup(scope.Close)
 	return func() []lockorder.Violation {
 		var all []lockorder.Violation
-		for _, v := range scope.Violations() {
-			all = append(all, v.(lockorder.Violation)) //nolint:errorlint // never wrapped
+		for _, r := range scope.Reports() {
+			all = append(all, newViolation(r))
 		}
 		return all
 	}
+}
+
+func newViolation(r *lockcheck.Report) lockorder.Violation {
+	v := lockorder.Violation{Kind: lockorder.Kind(r.Kind), Locks: slices.Clone(r.Locks)}
+	*lockcheck.DetailsOf(&v) = r.Details
+	return v
 }

@@ -1,5 +1,5 @@
-// Package goruntime holds all of lockorder's assembly, unsafe code and knowledge of
-// the runtime: who the calling goroutine is, where it was called from, and how
+// Package goruntime holds all of the module's assembly and unsafe code, for
+// the lock checker: who the calling goroutine is, where it was called from, and how
 // to stay out of the race detector's sight.
 //
 // Each shortcut is compared with the runtime's own answer as the program

@@ -3,12 +3,13 @@ package goruntime
 import (
 	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"unsafe"
 )
 
 // A Site is the innermost return addresses of a stack, padded with zeros.
-// It is deep enough to reach past wrappers and sync.Cond to the user's code.
-type Site [4]uintptr
+type Site = [4]uintptr
 
 // These are set as the package is initialised, and never change.
 var (
@@ -37,10 +38,9 @@ func Self() G { return G{self()} }
 // the caller's caller was called.
 func Here(site *Site) G { return G{here(site)} }
 
-// Slot returns a number that no other living goroutine has. The runtime hands
-// the slots of finished goroutines to new ones, so a table of slots is no larger
-// than the runtime's own.
-func (g G) Slot() uint64 { return uint64(uintptr(g.p)) }
+// Address returns a number that no other living goroutine has. The runtime reuses
+// its records, so a table by their addresses is no larger than its own.
+func (g G) Address() uint64 { return uint64(uintptr(g.p)) }
 
 // ID returns what the function ID would on that goroutine.
 func (g G) ID() int64 { return g.word(idOffset) }
@@ -70,7 +70,8 @@ func Addr[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 
 func parseID() int64 {
 	var buf [40]byte
-	id, _ := traceID(string(buf[:runtime.Stack(buf[:], false)]))
+	digits, _, _ := strings.Cut(string(buf[len("goroutine "):runtime.Stack(buf[:], false)]), " ")
+	id, _ := strconv.ParseInt(digits, 10, 64)
 	return id
 }
 

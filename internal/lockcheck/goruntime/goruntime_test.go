@@ -24,27 +24,27 @@ func TestFieldThatEqualsAnIDByChanceIsRuledOut(t *testing.T) {
 	assert.Zero(t, onlyCommon([][]int{{152}, {}}))
 }
 
-func TestGoroutinesHaveTheRuntimesIDsAndTheirOwnSlots(t *testing.T) {
+func TestGoroutinesHaveTheRuntimesIDsAndTheirOwnAddresses(t *testing.T) {
 	const n = 20
-	var slots [n]uint64
+	var addresses [n]uint64
 	var alive, done sync.WaitGroup
 	alive.Add(n)
 	for i := range n {
 		done.Go(func() {
 			assert.Equal(t, parseID(), ID())
-			slots[i] = uint64(ID())
+			addresses[i] = uint64(ID())
 			if Fast {
 				assert.Equal(t, parseID(), Self().ID())
-				slots[i] = Self().Slot()
-				descend(2000, func() { assert.Equal(t, slots[i], Self().Slot(), "after the stack has moved") })
+				addresses[i] = Self().Address()
+				descend(2000, func() { assert.Equal(t, addresses[i], Self().Address(), "after the stack has moved") })
 			}
 			alive.Done()
 			alive.Wait()
 		})
 	}
 	done.Wait()
-	slices.Sort(slots[:])
-	assert.Len(t, slices.Compact(slots[:]), n)
+	slices.Sort(addresses[:])
+	assert.Len(t, slices.Compact(addresses[:]), n)
 }
 
 //go:noinline
@@ -85,28 +85,6 @@ func TestHereStopsAtTheTopOfTheStack(t *testing.T) {
 	assert.Zero(t, (<-sites)[3])
 }
 
-func TestDumpTellsWhatGoroutinesAreDoing(t *testing.T) {
-	var rw sync.RWMutex
-	rw.Lock()
-	ids := make(chan int64)
-	go func() {
-		ids <- ID()
-		rw.RLock()
-		defer rw.RUnlock()
-		close(ids)
-	}()
-	reader := <-ids
-	for Dump()[reader].Running() {
-		runtime.Gosched()
-	}
-	traces := Dump()
-	assert.True(t, traces[reader].InRLock(), traces[reader])
-	assert.True(t, traces[ID()].Running())
-	assert.False(t, traces[ID()].InRLock())
-	rw.Unlock()
-	<-ids
-}
-
 func TestRealTimePassesInABubble(t *testing.T) {
 	if runtime.GOOS == "js" {
 		t.Skip("no real clock in a bubble")
@@ -116,7 +94,7 @@ func TestRealTimePassesInABubble(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		assert.True(t, InBubble())
 		for start := RealNow(); RealNow()-start < 2*time.Millisecond; {
-			Nap(time.Millisecond)
+			RealSleep(time.Millisecond)
 		}
 	})
 	assert.Greater(t, time.Since(began), time.Millisecond)

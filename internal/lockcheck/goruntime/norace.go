@@ -2,14 +2,14 @@
 
 package goruntime
 
-// Mute does nothing without the race detector.
-func Mute() {}
+// RaceDisable does nothing without the race detector.
+func RaceDisable() {}
 
-// Unmute does nothing without the race detector.
-func Unmute() {}
+// RaceEnable does nothing without the race detector.
+func RaceEnable() {}
 
-// Publish does nothing without the race detector.
-func Publish[T any](*T) {}
+// RaceRelease does nothing without the race detector.
+func RaceRelease[T any](*T) {}
 
-// Observe does nothing without the race detector.
-func Observe[T any](*T) {}
+// RaceAcquire does nothing without the race detector.
+func RaceAcquire[T any](*T) {}

@@ -7,20 +7,16 @@ import (
 	"unsafe"
 )
 
-// Mute hides the goroutine's locks and atomics from the race detector until
-// Unmute, so that they order nothing in the user's program. Calls nest.
-//
-// Memory that only muted synchronisation protects looks unprotected. It must
-// be touched only in go:norace functions, and never through a map, append,
-// copy or string operation, which the runtime checks on its own account.
-func Mute() { runtime.RaceDisable() }
+// RaceDisable hides the goroutine's locks and atomics from the race detector until
+// RaceEnable, so that they order nothing in the user's program. Calls nest.
+func RaceDisable() { runtime.RaceDisable() }
 
-// Unmute undoes Mute.
-func Unmute() { runtime.RaceEnable() }
+// RaceEnable undoes RaceDisable.
+func RaceEnable() { runtime.RaceEnable() }
 
-// Publish tells the race detector that what the goroutine has done so far
-// comes before every later Observe of p. Publishers learn nothing of each other.
-func Publish[T any](p *T) { runtime.RaceReleaseMerge(unsafe.Pointer(p)) }
+// RaceRelease tells the race detector that what the goroutine has done so far
+// comes before every later RaceAcquire of p. Callers learn nothing of each other.
+func RaceRelease[T any](p *T) { runtime.RaceReleaseMerge(unsafe.Pointer(p)) }
 
-// Observe is the other half of Publish.
-func Observe[T any](p *T) { runtime.RaceAcquire(unsafe.Pointer(p)) }
+// RaceAcquire is the other half of RaceRelease.
+func RaceAcquire[T any](p *T) { runtime.RaceAcquire(unsafe.Pointer(p)) }

@@ -1,0 +1,128 @@
+package lockcheck
+
+import "github.com/sexton/sexton/internal/lockcheck/graph"
+
+// Each describe function writes one kind of report. It is called on the goroutine
+// that found the violation, and only if that is new.
+
+// inMode names a lock, and the mode if it is not the usual one.
+func inMode(name string, mode graph.Mode) string {
+	if mode == read {
+		return name + " for reading"
+	}
+	return name
+}
+
+func (h heldLock) String() string { return inMode(h.node.String(), h.mode) }
+
+func (h heldLock) step() step {
+	verb := " holds "
+	if h.disowned {
+		verb = " has disowned "
+	}
+	return stackStep("Goroutine "+itoa(h.goroutine)+verb+h.String()+", taken at:", h.at[:])
+}
+
+func cycleOf(names []string) string { return join(names, " -> ") + " -> " + names[0] }
+
+// writer is the first writer whose arrival made the cycle a violation, or nil.
+func (r *Report) describeInversion(cycle graph.Cycle, writer *heldLock) {
+	var readers []string
+	r.advice = "If these run at the same time, each waits for the next for ever."
+	for i, s := range cycle {
+		from, to := nameOf(s.From), nameOf(s.To)
+		r.Locks = append(r.Locks, from)
+		if s.Declared {
+			r.advice = "This goes against the declared order."
+			r.addParagraph(stackStep(from+" is declared to come before "+to+" at:", s.AskedAt))
+			continue
+		}
+		held, asked := "Earlier, goroutine "+itoa(s.Goroutine)+" held ", "and asked for "
+		if i == 0 && writer == nil {
+			held, asked = "Goroutine "+itoa(s.Goroutine)+" holds ", "and asks for "
+		}
+		r.addParagraph(stackStep(held+inMode(from, s.Held)+", taken at:", s.HeldAt[:]),
+			stackStep(asked+inMode(to, s.Asked)+" at:", s.AskedAt))
+		if s.Asked == read && cycle[(i+1)%len(cycle)].Held == read {
+			readers = append(readers, to)
+		}
+	}
+	r.summary = cycleOf(r.Locks)
+	if w := writer; w != nil {
+		r.addParagraph(stackStep("Goroutine "+itoa(w.goroutine)+" is now the first to lock "+w.String()+" for writing, at:", callers()))
+	}
+	if len(readers) > 0 {
+		r.advice += "\nReaders of " + join(readers, " and of ") + " block each other once a writer waits between them."
+	}
+	r.advice += "\nTake the locks in one order everywhere, or release one before asking for the next."
+}
+
+func (r *Report) describeReentry(first heldLock, mode graph.Mode) {
+	name, again := first.node.String(), "writing"
+	r.Locks, r.summary = []string{name}, name+" is asked for by a goroutine that holds it"
+	if mode == read {
+		again = "reading"
+	}
+	r.addParagraph(first.step(), stackStep("and asks for it again, for "+again+", at:", callers()))
+	r.advice = "The goroutine will wait for itself for ever."
+	if first.mode == read && mode == read {
+		r.advice = "If a writer arrives between the two, it and this goroutine wait for each other for ever."
+	}
+	r.advice += "\nUnlock first, or move the inner code to a function that expects the lock to be held." +
+		"\nIf another goroutine is going to unlock it, call Disown."
+}
+
+// wanted names what w waits for.
+//
+//go:norace
+func (w *waiter) wanted() string {
+	if w.awaits != nil {
+		return "catacomb " + cloneString(w.awaits.Path)
+	}
+	return w.wants.node.String()
+}
+
+func (r *Report) describeDeadlock(cycle []waiter, traces map[int64]Trace) {
+	var names []string
+	for i := range cycle {
+		w, before := &cycle[i], &cycle[(i+len(cycle)-1)%len(cycle)]
+		who, blocking := "Goroutine "+itoa(w.id), before.wanted()
+		why := step{text: who + ", a writer, keeps new readers out of " + blocking}
+		if before.awaits != nil {
+			why.text = who + " must end before " + blocking + " can,"
+		}
+		for _, h := range w.held {
+			if h.node == before.wants.node {
+				why = h.step()
+				break
+			}
+		}
+		r.addParagraph(why, stackStep("and waits for "+inMode(w.wanted(), w.wants.mode)+" at:", w.wants.at[:]).withTrace(traces[w.id]))
+		if !before.Behind(&w.Waiter) {
+			names = append(names, blocking)
+		}
+	}
+	if len(names) == 0 {
+		names = append(names, cycle[0].wanted())
+	}
+	r.Locks, r.summary = distinct(names), cycleOf(names)
+	r.advice = "These goroutines are waiting for each other now, and none can go on." +
+		"\nTake locks in one order everywhere, and release them before waiting for a worker."
+}
+
+func (r *Report) describeLongWait(wants heldLock, limit int64, holders []heldLock) {
+	name, traces := wants.node.String(), sharedDump()
+	r.Locks, r.summary = []string{name}, name+" has been waited for over "+formatDuration(limit)
+	r.addParagraph(stackStep("Goroutine "+itoa(wants.goroutine)+" waits for "+wants.String()+" at:", wants.at[:]).withTrace(traces[wants.goroutine]))
+	for _, h := range holders {
+		if trace, alive := traces[h.goroutine]; alive {
+			r.addParagraph(h.step(), step{text: "and is now at:"}.withTrace(trace))
+		} else {
+			r.addParagraph(h.step(), step{text: "and has exited."})
+		}
+	}
+	if len(holders) == 0 {
+		r.addParagraph(step{text: "No holder is known: the lock is changing hands, or is passed between readers without Disown."})
+	}
+	r.advice = "Unlock on every path, and before anything that may block."
+}

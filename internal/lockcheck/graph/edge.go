@@ -1,0 +1,163 @@
+package graph
+
+import "sync/atomic"
+
+// A Mode is the way in which a lock is held or asked for.
+type Mode uint8
+
+// The modes.
+const (
+	Write Mode = iota
+	Read
+)
+
+// An Epoch numbers the spans between resets of a Graph. What was learned in
+// another epoch does not count. The zero Epoch is never current.
+type Epoch = uint32
+
+// An Order says that To was asked for while From was held.
+type Order struct {
+	From, To    *Vertex
+	Held, Asked Mode
+
+	// Declared marks an order that was stated, not seen. It holds in every epoch.
+	Declared bool
+}
+
+// owner returns the end that stores the order's edge, and the other end.
+//
+//go:norace
+func (o *Order) owner() (younger, older *Vertex) { return byAge(o.From, o.To) }
+
+//go:norace
+func byAge(a, b *Vertex) (younger, older *Vertex) {
+	if a.ID > b.ID {
+		return a, b
+	}
+	return b, a
+}
+
+// A Gate is a lock that was held when an order was seen.
+type Gate struct {
+	ID    uint64 // of the lock itself
+	Class uint64 // of its class, or zero
+	Mode  Mode
+}
+
+// Gates is a set of gates. It never changes, so edges can share one.
+// The nil *Gates is empty.
+type Gates struct{ List []Gate }
+
+// A Witness is one occasion on which an order was seen.
+type Witness struct {
+	Goroutine int64
+	HeldAt    [4]uintptr
+	AskedAt   []uintptr
+	Under     *Gates // all that the goroutine held
+
+	// earlier is the witness that this one replaced by lacking one of its gates.
+	// It may itself lack a gate that this one has.
+	earlier *Witness
+}
+
+// An Edge is an Order that has been seen, with what is known about it.
+type Edge struct {
+	Order
+
+	linked  bool                  // into both ends' lists
+	checked atomic.Uint32         // the epoch in which its cycles were last reported, or ruled out
+	gates   atomic.Pointer[Gates] // held every time it was seen
+
+	// The rest is guarded by the Graph's caller.
+	epoch   Epoch
+	witness Witness
+	links   [2]struct{ prev, next *Edge } // by direction
+}
+
+// Checked reports whether the edge needs no further checking in this epoch, so
+// long as it is seen under the gates returned. A nil edge is not checked.
+//
+//go:norace
+func (e *Edge) Checked(epoch Epoch) (*Gates, bool) {
+	if e == nil {
+		return nil, false
+	}
+	return e.gates.Load(), e.checked.Load() == epoch
+}
+
+// SetChecked records that the cycle found through e has been reported.
+//
+//go:norace
+func (e *Edge) SetChecked(epoch Epoch) { e.checked.Store(epoch) }
+
+// end returns the vertex to which e leads when followed in the direction dir.
+//
+//go:norace
+func (e *Edge) end(dir direction) *Vertex {
+	if dir == forward {
+		return e.To
+	}
+	return e.From
+}
+
+// intersect returns the gates in both a and b, each in its weaker mode.
+// It returns a itself if that loses nothing.
+//
+//go:norace
+func intersect(a, b *Gates) *Gates {
+	if a == nil || b == nil {
+		return nil
+	}
+	var both []Gate
+	same := true
+	for _, x := range a.List {
+		y, ok := b.find(x.ID)
+		if ok {
+			y.Mode = max(x.Mode, y.Mode)
+			both = append(both, y)
+		}
+		same = same && ok && y.Mode == x.Mode
+	}
+	switch {
+	case same:
+		return a
+	case len(both) == 0:
+		return nil
+	}
+	return &Gates{both}
+}
+
+//go:norace
+func (g *Gates) find(id uint64) (Gate, bool) {
+	for _, x := range g.List {
+		if x.ID == id {
+			return x, true
+		}
+	}
+	return Gate{}, false
+}
+
+// exclusive reports whether a gate keeps a and b from running at one time.
+//
+//go:norace
+func exclusive(a, b *Edge) bool { return gatesExclude(a, b, a.gates.Load(), b.gates.Load()) }
+
+// gatesExclude is exclusive for a under the gates ga and b under gb.
+//
+//go:norace
+func gatesExclude(a, b *Edge, ga, gb *Gates) bool {
+	if ga == nil || gb == nil {
+		return false
+	}
+	for _, x := range ga.List {
+		// A class stands for all its locks, so one of them cannot guard a
+		// request for any of them.
+		if x.Class == a.To.ID || x.Class == b.To.ID {
+			continue
+		}
+		if y, ok := gb.find(x.ID); ok && (x.Mode == Write || y.Mode == Write) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,95 @@
+package lockcheck
+
+// A host gives the logic what this file declares, and also:
+//
+//   - goroutine records: hostGoroutine, enter, leave and allGoroutines
+//   - timers: waitTimer and longWaitLimit
+//   - output: Scope, with deliver and ended, and scopeOf
+
+import (
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sexton/sexton/internal/lockcheck/goruntime"
+)
+
+// The locks that are checked.
+type (
+	RealMutex   = sync.Mutex
+	RealRWMutex = sync.RWMutex
+)
+
+// A mutex is a lock that the race detector does not see. Its holder is between
+// raceDisable and raceEnable.
+type mutex struct{ mu sync.Mutex }
+
+func (m *mutex) Lock()   { raceDisable(); m.mu.Lock() }
+func (m *mutex) Unlock() { m.mu.Unlock(); raceEnable() }
+
+func raceDisable()                      { goruntime.RaceDisable() }
+func raceEnable()                       { goruntime.RaceEnable() }
+func addressOf[T any](p *T) uintptr     { return goruntime.Addr(p) }
+func callers() []uintptr                { return goruntime.Stack() }
+func formatDuration(nanos int64) string { return time.Duration(nanos).String() }
+
+// These come from a type, so they hold wherever the module is vendored.
+var (
+	checkerPath = reflect.TypeFor[State]().PkgPath()
+	apiPrefix   = strings.TrimSuffix(checkerPath, "internal/lockcheck") + "lockorder."
+)
+
+func isCheckerFrame(function string) bool {
+	rest, ok := strings.CutPrefix(function, checkerPath)
+	return ok && !strings.HasPrefix(rest, "_test.") || strings.HasPrefix(function, apiPrefix)
+}
+
+func isHandlerFrame(function string) bool { return function == checkerPath+".(*Scope).deliver()" }
+
+// A ClassTag is a nil *T for the class T, or nil for a plain lock.
+type ClassTag any
+
+var classes sync.Map // of reflect.Type to *lockName
+
+// nameLock returns the name of a lock that is first used at a site, or nil.
+//
+//go:norace
+func nameLock(tag ClassTag, _ *site) *lockName {
+	if tag == nil {
+		return nil
+	}
+	raceDisable()
+	defer raceEnable()
+	t := reflect.TypeOf(tag)
+	name, ok := classes.Load(t)
+	if !ok {
+		name, _ = classes.LoadOrStore(t, newLockName(t.Elem().String(), "", true))
+	}
+	return name.(*lockName)
+}
+
+// dumps lets the timers of many waits share a dump, since each stops the world.
+var dumps struct {
+	running sync.Mutex
+	mu      sync.Mutex
+	next    func() map[int64]Trace // not yet begun
+}
+
+// sharedDump returns a dump that began after the call did.
+func sharedDump() map[int64]Trace {
+	dumps.mu.Lock()
+	if dumps.next == nil {
+		dumps.next = sync.OnceValue(func() map[int64]Trace {
+			dumps.running.Lock()
+			defer dumps.running.Unlock()
+			dumps.mu.Lock()
+			dumps.next = nil
+			dumps.mu.Unlock()
+			return Dump()
+		})
+	}
+	dump := dumps.next
+	dumps.mu.Unlock()
+	return dump()
+}
