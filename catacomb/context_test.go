@@ -2,6 +2,7 @@ package catacomb_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"runtime/pprof"
 	"strings"
@@ -53,4 +54,24 @@ func TestOutsideACatacomb(t *testing.T) {
 	assert.Same(t, slog.Default(), catacomb.Logger(t.Context()))
 	assert.Same(t, slog.Default(), catacomb.Logger(catacomb.WithLogger(t.Context(), nil)))
 	assert.NotPanics(t, func() { catacomb.SetStatus(t.Context(), "idle") })
+}
+
+func TestAContextKeepsItsOtherLabelsAndGetsItsOwnPath(t *testing.T) {
+	labels := func(ctx context.Context, name string) map[string]string {
+		got := make(map[string]string)
+		require.NoError(t, catacomb.Run(ctx, name, func(ctx context.Context, _ *catacomb.Catacomb) error {
+			pprof.ForLabels(ctx, func(key, value string) bool {
+				got[key] = value
+				return true
+			})
+			return nil
+		}))
+		return got
+	}
+	tagged := pprof.WithLabels(t.Context(), pprof.Labels("zone", "a"))
+	for i := range 2000 { // more paths than are cached, each twice
+		name := fmt.Sprint(i % 1000)
+		require.Equal(t, map[string]string{"worker": name}, labels(t.Context(), name))
+		require.Equal(t, map[string]string{"worker": name, "zone": "a"}, labels(tagged, name))
+	}
 }

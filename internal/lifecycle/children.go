@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/sexton/sexton/internal/errs"
 )
@@ -167,7 +166,7 @@ func (n *Node) stopWrapper(e *Entry, refusal error, wait bool) error {
 	if !wait {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.startDeferred(deferred{nameOf(e.worker), stop})
+		n.startDeferred(deferred{name: nameOf(e.worker), f: stop})
 	} else if err := guardAndWait(&n.scope, stop); err != nil {
 		return errors.Join(refusal, err)
 	}
@@ -184,7 +183,7 @@ func (n *Node) stopUninvoked(e *Entry) error {
 
 func (n *Node) adoptForeign(e *Entry) (*Entry, error) {
 	w := e.worker
-	e.scope, e.since = n.newScope(&n.scope, nameOf(w)), time.Now()
+	e.scope = n.newScope(&n.scope, nameOf(w))
 	if t, ok := w.(*tombWorker); ok && !t.owner.CompareAndSwap(nil, n) {
 		if owner := t.owner.Load(); owner != n {
 			return nil, fmt.Errorf("%w: %s belongs to %s", errs.ErrOwned, t.name, owner.scope.path)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime/pprof"
 	"sync/atomic"
-	"time"
 
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/lockcheck/hook"
@@ -30,7 +29,6 @@ type Entry struct {
 	worker        Worker      // nil for a goroutine
 	node          *Node       // the worker's; nil for a foreign worker
 	onDead        func(error) // of a supervised worker
-	since         time.Time
 	role          role
 	killIsBuiltin bool // the worker's Kill is the node's, and not user code
 
@@ -163,6 +161,9 @@ func (e *Entry) handleExit(err error) {
 		reason = killed
 	}
 	clean := stopping && errs.IsClean(err)
+	if err == nil && e.role == roleWork && n.phase().dying() {
+		return // the usual end, which needs no lock
+	}
 
 	n.mu.Lock()
 	e.exited = true

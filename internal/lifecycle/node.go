@@ -34,17 +34,15 @@ type Node struct {
 	waiters atomic.Int32          // those who will see its error
 
 	// The tomb holds the two channels and the final error. It needs a goroutine in
-	// order to die, so it is not used until there is an error, or a channel is
+	// order to die, so it is not made until there is an error, or a channel is
 	// asked for. No user code runs under it: it would never die after a Goexit.
-	tomb      tomb.Tomb
-	tombInUse atomic.Bool // set under mu
+	tomb atomic.Pointer[tomb.Tomb] // set under mu
 
 	// mu guards the rest, and the mutable fields of the entries. It is never
 	// held while user code runs, and a parent's is taken after its child's.
 	mu        sync.Mutex
 	died      sync.Cond
 	current   atomic.Uint32 // the phase, which may be read without mu
-	since     time.Time     // of the phase, not counting cleaning
 	outcome   outcome
 	keptAlive bool  // see Options.KeepAlive
 	pending   int32 // what must end before the cleanups run: awaited entries, and calls in progress
@@ -53,8 +51,7 @@ type Node struct {
 	entries  entryList
 	work     Entry             // Work and the background tasks
 	foreign  map[Worker]*Entry // to know a child that is added twice
-	hooks    []deferred
-	cleanups []deferred
+	deferred []deferred        // the hooks and cleanups that have not started
 
 	firstFailedChild *Entry      // whose error, still to come, is the first cause
 	notifyDying      *Entry      // see Bind
@@ -295,10 +292,10 @@ func (n *Node) result() error {
 	for !n.phase().dead() {
 		n.died.Wait()
 	}
-	inUse := n.tombInUse.Load()
+	t := n.tomb.Load()
 	n.mu.Unlock()
-	if inUse {
-		return n.tomb.Wait()
+	if t != nil {
+		return t.Wait()
 	}
 	return nil
 }

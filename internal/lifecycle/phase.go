@@ -1,9 +1,11 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime/pprof"
+	"slices"
 	"time"
 
 	"gopkg.in/tomb.v2"
@@ -36,30 +38,33 @@ func (n *Node) phase() phase { return phase(n.current.Load()) }
 // enter makes a transition. It is called with mu held. The phase is stored last,
 // so whoever reads that n is dying also finds its context ended.
 func (n *Node) enter(next phase) {
-	defer n.current.Store(uint32(next))
-	switch {
+	switch since := &n.scope.since; {
 	case n.phase() == aborted:
 		n.cancel()
-		return
-	case next == cleaning:
-		return
+	case next == running:
+		*since = time.Now()
+	case next == aborted:
+		*since = time.Now()
+		n.markDead()
 	case next == draining:
+		*since = time.Now()
 		if n.stopWatching != nil {
 			n.stopWatching()
 			n.stopWatching = nil
 		}
 		n.cancel()
-		if n.tombInUse.Load() {
-			n.tomb.Kill(nil)
+		if t := n.tomb.Load(); t != nil {
+			t.Kill(nil)
 		}
-	case next.dead():
+	case next == dead:
+		*since = since.Add(time.Since(*since)) // half the cost of time.Now
 		if n.slowStopTimer != nil {
 			n.slowStopTimer.Stop()
 			n.slowStopTimer = nil
 		}
 		n.markDead()
 	}
-	n.since = time.Now()
+	n.current.Store(uint32(next))
 }
 
 // stopAndUnlock starts the dying, if it has not started, and releases mu.
@@ -84,11 +89,13 @@ func (n *Node) stopAndUnlock(reason stopReason) {
 		}
 	}
 	n.awaitImplicitChildren()
-	for _, d := range n.hooks {
-		n.startDeferred(d)
-	}
-	n.hooks = nil
-	if n.pending > 0 || len(n.cleanups) > 0 {
+	n.deferred = slices.DeleteFunc(n.deferred, func(d deferred) bool {
+		if d.isHook {
+			n.startDeferred(d)
+		}
+		return d.isHook
+	})
+	if n.pending > 0 || len(n.deferred) > 0 {
 		n.slowStopTimer = time.AfterFunc(firstSlowStopLog, n.logSlowStop)
 	}
 	n.advance()
@@ -115,15 +122,14 @@ func (n *Node) advance() {
 	if n.awaitImplicitChildren(); n.pending > 0 {
 		return
 	}
-	last := len(n.cleanups) - 1
+	last := len(n.deferred) - 1
 	if last < 0 {
 		n.enter(dead)
 		return
 	}
 	n.enter(cleaning)
-	n.startDeferred(n.cleanups[last])
-	n.cleanups[last] = deferred{}
-	n.cleanups = n.cleanups[:last]
+	n.startDeferred(n.deferred[last])
+	n.deferred = slices.Delete(n.deferred, last, last+1)
 }
 
 // checkContext reports whether n is dying, and starts the dying if its context
@@ -157,10 +163,11 @@ func (n *Node) SelfOrOwnerDying() bool {
 
 // markDead tells those who wait for n. It is called with mu held.
 func (n *Node) markDead() {
-	if n.tombInUse.Load() || n.outcome.hasError() {
-		n.tomb.Kill(nil)
-		n.tomb.Go(n.finalError)
-		n.tombInUse.Store(true)
+	if t := n.tomb.Load(); t != nil || n.outcome.hasError() {
+		t = cmp.Or(t, new(tomb.Tomb))
+		t.Kill(nil)
+		t.Go(n.finalError)
+		n.tomb.Store(t)
 	} else if n.notifyDead != nil {
 		n.notifyDead.nodeDied(false)
 	}
@@ -190,21 +197,22 @@ func (n *Node) finalError() error {
 	return err
 }
 
-// useTomb returns the tomb, having brought it up to date with n's phase.
+// useTomb returns the tomb, having made one in n's phase if there was none.
 func (n *Node) useTomb() *tomb.Tomb {
-	if n.tombInUse.Load() {
-		return &n.tomb
+	if t := n.tomb.Load(); t != nil {
+		return t
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if !n.tombInUse.Load() {
+	if n.tomb.Load() == nil {
+		t := new(tomb.Tomb)
 		if p := n.phase(); p.dead() {
-			n.tomb.Go(func() error { return nil })
-			<-n.tomb.Dead()
+			t.Go(func() error { return nil })
+			<-t.Dead()
 		} else if p.dying() {
-			n.tomb.Kill(nil)
+			t.Kill(nil)
 		}
-		n.tombInUse.Store(true)
+		n.tomb.Store(t)
 	}
-	return &n.tomb
+	return n.tomb.Load()
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -18,8 +19,10 @@ type Scope struct {
 	context.Context
 	node       *Node
 	name, path string
+	labels     context.Context // see cachedLabels; nil if Context has them
 
 	// These are guarded by node.mu.
+	since  time.Time // when its state began
 	status string
 	waits  []*Wait
 }
@@ -38,12 +41,39 @@ func (s *Scope) init(ctx context.Context, n *Node, above *Scope, name string) {
 	if above != nil {
 		s.path = above.path + "/" + name
 	}
-	s.Context = pprof.WithLabels(ctx, pprof.Labels(Label, s.path))
+	pprof.ForLabels(ctx, func(key, _ string) bool {
+		if key != Label {
+			s.Context = pprof.WithLabels(ctx, pprof.Labels(Label, s.path))
+		}
+		return key == Label
+	})
+	if s.Context == nil {
+		s.Context, s.labels = ctx, cachedLabels(s.path)
+	}
+}
+
+var (
+	labelCache [256]atomic.Value // of context.Context
+	labelSeed  = maphash.MakeSeed()
+)
+
+// cachedLabels returns a context that has only the label for path. Making one takes
+// three allocations, and paths recur, as tasks repeat and workers restart.
+func cachedLabels(path string) context.Context {
+	cached := &labelCache[maphash.String(labelSeed, path)%uint64(len(labelCache))]
+	if ctx, ok := cached.Load().(context.Context); ok {
+		if has, _ := pprof.Label(ctx, Label); has == path {
+			return ctx
+		}
+	}
+	ctx := pprof.WithLabels(context.Background(), pprof.Labels(Label, path))
+	cached.Store(ctx)
+	return ctx
 }
 
 // newScope returns the scope of an entry, under ctx.
 func (n *Node) newScope(ctx context.Context, name string) *Scope {
-	s := new(Scope)
+	s := &Scope{since: time.Now()}
 	s.init(ctx, n, &n.scope, name)
 	return s
 }
@@ -51,6 +81,11 @@ func (n *Node) newScope(ctx context.Context, name string) *Scope {
 func (s *Scope) Value(key any) any {
 	if _, ok := key.(scopeKey); ok {
 		return s
+	}
+	if s.labels != nil {
+		if labels := s.labels.Value(key); labels != nil {
+			return labels
+		}
 	}
 	return s.Context.Value(key)
 }
@@ -88,7 +123,7 @@ const maxWaits = 10
 // describe says what s is doing. It is called with node.mu held.
 func (s *Scope) describe() Description {
 	if len(s.waits) == 0 {
-		return Description{Name: s.name, Status: s.status}
+		return Description{Name: s.name, Since: s.since, Status: s.status}
 	}
 	var texts []string
 	for _, w := range s.waits[:min(len(s.waits), maxWaits)] {
@@ -97,7 +132,7 @@ func (s *Scope) describe() Description {
 	if more := len(s.waits) - maxWaits; more > 0 {
 		texts = append(texts, fmt.Sprintf("and %d more", more))
 	}
-	return Description{Name: s.name, Status: strings.Join(texts, "; "), WaitingSince: s.waits[0].since}
+	return Description{Name: s.name, Since: s.since, Status: strings.Join(texts, "; "), WaitingSince: s.waits[0].since}
 }
 
 // A Wait is something that a worker is waiting for, which stands in for its status.

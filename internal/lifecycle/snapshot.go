@@ -41,7 +41,6 @@ func (n *Node) describe() Description {
 	default:
 		d.State = StateInert
 	}
-	d.Since = n.since
 	return d
 }
 
@@ -58,9 +57,8 @@ func (n *Node) Snapshot() (Description, []EntrySnapshot, error) {
 		s := EntrySnapshot{Entry: e, Worker: e.worker, Node: e.node, Added: e.role == roleChild}
 		if e.node == nil {
 			s.Description = e.scope.describe()
-			s.State, s.Since = self.State, e.since
-			if n.phase().dying() && n.since.After(e.since) {
-				s.Since = n.since
+			if s.State = self.State; n.phase().dying() && self.Since.After(s.Since) {
+				s.Since = self.Since
 			}
 		}
 		entries = append(entries, s)

@@ -28,7 +28,7 @@ func (n *Node) logSlowStop() {
 		n.mu.Unlock()
 		return
 	}
-	if age := time.Since(n.since); age < lastSlowStopLog {
+	if age := time.Since(n.scope.since); age < lastSlowStopLog {
 		n.slowStopTimer = time.AfterFunc(age+firstSlowStopLog, n.logSlowStop)
 	}
 	n.mu.Unlock()
@@ -52,7 +52,7 @@ type stuckFinder struct {
 func (f *stuckFinder) search(n *Node) {
 	dying := n.checkContext()
 	n.mu.Lock()
-	outcome, age := n.outcome, time.Since(n.since)
+	outcome, age := n.outcome, time.Since(n.scope.since)
 	working := n.work.refs > 0
 	var own, children []*Entry
 	for e := range n.entries.all {

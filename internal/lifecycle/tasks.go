@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/sexton/sexton/internal/errs"
 )
@@ -41,12 +40,12 @@ func (n *Node) Background(f func(context.Context)) bool {
 
 // OnDying runs f as n starts dying.
 func (n *Node) OnDying(name string, f func(context.Context) error) error {
-	return n.addDeferred(true, deferred{cmp.Or(name, "hook"), f})
+	return n.addDeferred(deferred{cmp.Or(name, "hook"), f, true})
 }
 
 // Defer runs f once all else in n has ended.
 func (n *Node) Defer(name string, f func(context.Context) error) error {
-	return n.addDeferred(false, deferred{cmp.Or(name, "cleanup"), f})
+	return n.addDeferred(deferred{cmp.Or(name, "cleanup"), f, false})
 }
 
 func (n *Node) checkTask(name string, f func(context.Context) error) error {
@@ -64,7 +63,7 @@ func (n *Node) startTask(role role, name string, f func(context.Context) error) 
 	if err := n.checkTask(name, f); err != nil {
 		return err
 	}
-	e := &Entry{owner: n, role: role, scope: n.newScope(&n.scope, name), since: time.Now()}
+	e := &Entry{owner: n, role: role, scope: n.newScope(&n.scope, name)}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.phase() != running {
@@ -80,11 +79,12 @@ func (n *Node) startTask(role role, name string, f func(context.Context) error) 
 
 // A deferred is a hook or a cleanup that has not started.
 type deferred struct {
-	name string
-	f    func(context.Context) error
+	name   string
+	f      func(context.Context) error
+	isHook bool
 }
 
-func (n *Node) addDeferred(isHook bool, d deferred) error {
+func (n *Node) addDeferred(d deferred) error {
 	if err := n.checkTask(d.name, d.f); err != nil {
 		return err
 	}
@@ -92,10 +92,8 @@ func (n *Node) addDeferred(isHook bool, d deferred) error {
 	switch {
 	case n.phase() >= cleaning:
 		return n.runLateAndUnlock(d)
-	case !isHook:
-		n.cleanups = append(n.cleanups, d)
-	case n.phase() == running:
-		n.hooks = append(n.hooks, d)
+	case !d.isHook || n.phase() == running:
+		n.deferred = append(n.deferred, d)
 	default:
 		// Not on the caller's goroutine: the hook may wait for the caller.
 		n.startDeferred(d)
@@ -108,7 +106,7 @@ func (n *Node) addDeferred(isHook bool, d deferred) error {
 // context as it returns, which stops any implicit child that it left.
 func (n *Node) newCleanup(d deferred) (*Entry, func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(&n.scope), n.cleanupTimeout)
-	e := &Entry{owner: n, role: roleCleanup, scope: n.newScope(ctx, d.name), since: time.Now()}
+	e := &Entry{owner: n, role: roleCleanup, scope: n.newScope(ctx, d.name)}
 	return e, func(ctx context.Context) error {
 		defer cancel()
 		return d.f(ctx)
