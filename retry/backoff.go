@@ -18,8 +18,8 @@ type Backoff struct {
 	Factor float64
 
 	// Jitter is the largest fraction by which a delay is shortened at random, so
-	// that workers that failed together do not retry together. It is at most 1.
-	// The default is 0.2; see [NoJitter].
+	// that workers that failed together do not retry together. The delay of an
+	// [After] is lengthened instead. It is at most 1. The default is 0.2; see [NoJitter].
 	Jitter float64
 
 	// ResetAfter is how long a worker or a watcher's source must run for its

@@ -28,14 +28,18 @@ func Permanent(err error) error { return errs.Mark(errs.Permanent, err) }
 func IsPermanent(err error) bool { return errs.Has(errs.Permanent, err) }
 
 // After marks err as one that should not be retried for at least d, even if that
-// is longer than [Backoff.Max]. It suits a server's Retry-After. It returns nil
-// for nil.
+// is longer than [Backoff.Max]. It suits a server's Retry-After. [Backoff.Jitter]
+// lengthens d, and never shortens it. After returns nil for nil.
 func After(d time.Duration, err error) error {
 	if err == nil {
 		return nil
 	}
 	return errs.MarkAfter(d, err)
 }
+
+// AfterDelay returns the delay of err's [After] mark, and whether it has one that no
+// loop has acted on. Of joined errors it returns the longest.
+func AfterDelay(err error) (time.Duration, bool) { return errs.Delay(err), errs.Has(errs.After, err) }
 
 // An Error says why [Do], [Value] or [Until] gave up.
 type Error struct {

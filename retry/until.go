@@ -115,7 +115,8 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 			return l.giveUpOnLast()
 		}
 
-		retryAfter, delay := errs.Delay(err), probes.Fail(backoff.Fields(w.Backoff), 0)
+		b := backoff.Fields(w.Backoff)
+		retryAfter, delay := b.AtLeast(errs.Delay(err)), probes.Fail(b, 0)
 		if ok {
 			stall.pause()
 			delay = min(delay, w.Hold-now.Sub(trueSince))
@@ -131,7 +132,7 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		}
 		pause.Sleep(retryAfter, l.ctx.Done())
 		select {
-		case <-pause.After(delay - max(retryAfter, 0)):
+		case <-pause.After(delay - retryAfter):
 		case <-l.ctx.Done():
 		case _, open := <-w.Wake:
 			if !open {

@@ -157,7 +157,7 @@ func TestWakeDoesNotCutAServersDelay(t *testing.T) {
 	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
 		began, wake := time.Now(), make(chan struct{})
 		close(wake)
-		w := retry.Wait{Backoff: retry.Backoff{Initial: time.Hour}, Wake: wake}
+		w := retry.Wait{Backoff: retry.Backoff{Initial: time.Hour, Jitter: retry.NoJitter}, Wake: wake}
 		require.NoError(t, retry.Until(ctx, "pod", w, succeeds(script(returns(retry.After(time.Minute, errQuota)), returns(nil)))))
 		assert.Equal(t, time.Minute, time.Since(began))
 	})

@@ -27,19 +27,33 @@ func (b Fields) Delay(failures int) time.Duration {
 	if !(b.Factor >= 1) {
 		b.Factor = 2
 	}
-	if b.Jitter != NoJitter && !(b.Jitter > 0 && b.Jitter <= 1) {
-		b.Jitter = 0.2
-	}
 	delay := limit
 	if failures <= 1 {
 		delay = min(initial, limit)
 	} else if d := float64(initial) * math.Pow(b.Factor, float64(failures-1)); d < float64(limit) {
 		delay = min(time.Duration(d), limit) // in floating point, so that it cannot overflow
 	}
-	if b.Jitter > 0 {
-		delay -= time.Duration(float64(delay) * b.Jitter * rand.Float64())
+	return max(delay-b.jitter(delay), 1)
+}
+
+// AtLeast returns floor, lengthened by jitter, so that the clients which a server has
+// given one Retry-After do not come back together. It is 0 for no floor.
+func (b Fields) AtLeast(floor time.Duration) time.Duration {
+	if floor <= 0 {
+		return 0
 	}
-	return max(delay, 1)
+	return floor + min(b.jitter(floor), math.MaxInt64-floor)
+}
+
+// jitter returns a random part of d, which is positive.
+func (b Fields) jitter(d time.Duration) time.Duration {
+	if b.Jitter == NoJitter {
+		return 0
+	}
+	if !(b.Jitter > 0 && b.Jitter <= 1) {
+		b.Jitter = 0.2
+	}
+	return time.Duration(float64(d) * b.Jitter * rand.Float64())
 }
 
 // Check returns an error that names the first bad field, prefixed with name.

@@ -1,6 +1,7 @@
 package backoff_test
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -34,5 +35,23 @@ func TestOnlyARunThatReachesResetAfterResetsTheCount(t *testing.T) {
 		assert.Equal(t, 3, tracker.Failures)
 		tracker.Ran(b, needed)
 		assert.Zero(t, tracker.Failures)
+	}
+}
+
+func TestJitterIsAddedAboveRetryAfter(t *testing.T) {
+	seconds := make(map[time.Duration]bool)
+	for range 1000 {
+		delay := new(backoff.Tracker).Fail(backoff.Fields{}, 30*time.Second)
+		assert.GreaterOrEqual(t, delay, 30*time.Second)
+		seconds[delay.Truncate(time.Second)] = true
+	}
+	assert.Len(t, seconds, 6, "a fifth of the floor")
+}
+
+func TestJitterAboveAHugeRetryAfterDoesNotOverflow(t *testing.T) {
+	for _, floor := range []time.Duration{math.MaxInt64, math.MaxInt64 - 1, math.MaxInt64 / 3 * 2} {
+		for range 100 {
+			assert.GreaterOrEqual(t, new(backoff.Tracker).Fail(backoff.Fields{Jitter: 1}, floor), floor)
+		}
 	}
 }
