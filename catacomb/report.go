@@ -22,7 +22,8 @@ type Report struct {
 	Status string `json:"status,omitempty"` // see SetStatus
 	Error  string `json:"error,omitempty"`  // the failure so far
 
-	// Inputs names the siblings that this worker depends on.
+	// Inputs names the siblings that this worker depends on. It is not nil for a
+	// manifold, even one that has none.
 	Inputs []string `json:"inputs,omitempty"`
 
 	// Details holds whatever else the worker has to tell.

@@ -9,21 +9,15 @@ import (
 	"github.com/sexton/sexton/internal/pause"
 )
 
-// reportTimeout is how long a report waits for the workers' own Report methods.
-const reportTimeout = 950 * time.Millisecond
-
 // Report describes the catacomb and all that it owns.
 //
 // It works while workers are deadlocked: it takes no lock that they can hold,
-// and waits less than a second in all for children's own Report methods. One
-// that has not answered is marked so, and is not called again until it has.
+// and waits less than a second in all for children's own Report methods and for
+// the text of errors. A method that has not answered is marked so, and is not called
+// again until it has.
 func (c *Catacomb) Report() Report {
-	n, now := lifecycle.NodeOf(c), time.Now()
-	b := reportBuilder{deadline: now.Add(reportTimeout)}
-	if left := n.ReportDeadline().Sub(now); left > 0 {
-		// An owner that is asking must get what there is before it gives up.
-		b.deadline = now.Add(left * 9 / 10)
-	}
+	n := lifecycle.NodeOf(c)
+	b := reportBuilder{limit: n.ReportLimit()}
 	var r Report
 	b.addNode(n, &r)
 	b.collect()
@@ -33,10 +27,20 @@ func (c *Catacomb) Report() Report {
 // A reportBuilder makes one report. It calls every Reporter before it waits for
 // any, so that one that hangs does not use up the others' time.
 type reportBuilder struct {
-	deadline time.Time
-	expired  bool
-	pending  []pendingReport
+	limit   lifecycle.ReportLimit
+	expired bool
+	pending []pendingReport
+	errors  []pendingError
 }
+
+// A pendingError is a report that awaits the text of its error.
+type pendingError struct {
+	call *lifecycle.ReportCall[string]
+	into *Report
+}
+
+// errorGrace is the time left for errors once the Report methods have used up the rest.
+const errorGrace = 5 * time.Millisecond
 
 // A pendingReport is the part of a report that awaits a worker's Report method.
 type pendingReport struct {
@@ -50,6 +54,12 @@ func newReport(d lifecycle.Description) Report {
 	if !d.WaitingSince.IsZero() {
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailWaitingSince, d.WaitingSince)
 	}
+	if !d.NextTry.IsZero() {
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailNextTry, d.NextTry)
+	}
+	if d.DroppedLines > 0 {
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailDroppedLines, d.DroppedLines)
+	}
 	return r
 }
 
@@ -58,9 +68,9 @@ func (b *reportBuilder) addNode(n *lifecycle.Node, r *Report) {
 	if n == nil {
 		return
 	}
-	self, entries, err := n.Snapshot()
-	if *r = newReport(self); err != nil {
-		r.Error = err.Error()
+	self, entries, hasError := n.Snapshot()
+	if *r = newReport(self); hasError {
+		b.errors = append(b.errors, pendingError{n.CallError(b.limit), r})
 	}
 	if len(entries) > 0 {
 		r.Children = make([]Report, len(entries))
@@ -77,7 +87,7 @@ func (b *reportBuilder) addEntry(e *lifecycle.EntrySnapshot, r *Report) {
 		b.addNode(e.Node, r)
 		return
 	}
-	p := pendingReport{e, lifecycle.CallReport(e.Entry, reporter, b.deadline), r}
+	p := pendingReport{e, lifecycle.CallReport(e.Entry, reporter, b.limit), r}
 	if time.Now().After(p.call.Deadline) {
 		b.finish(p) // an earlier report waited long enough
 		return
@@ -89,8 +99,14 @@ func (b *reportBuilder) collect() {
 	for len(b.pending) > 0 { // finish may add more
 		p := b.pending[0]
 		b.pending = b.pending[1:]
-		b.expired = b.expired || pause.Sleep(time.Until(b.deadline), p.call.Done)
+		b.expired = b.expired || pause.Sleep(time.Until(b.limit.Deadline), p.call.Done)
 		b.finish(p)
+	}
+	for _, p := range b.errors {
+		p.into.Error = "(its Error method has not returned)"
+		if !pause.Sleep(min(time.Until(b.limit.Deadline), time.Until(p.call.Deadline))+errorGrace, p.call.Done) {
+			p.into.Error = p.call.Result
+		}
 	}
 }
 
@@ -111,7 +127,7 @@ func (b *reportBuilder) finish(p pendingReport) {
 // completed returns the worker's report, with the basics added if it left them
 // out. A worker's own word for its state cannot hide that its catacomb is dying.
 func (p pendingReport) completed() Report {
-	r, known := p.call.Report, p.entry.Description
+	r, known := p.call.Result, p.entry.Description
 	if p.call.Shared {
 		r = r.clone()
 	}

@@ -3,6 +3,7 @@ package errs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 
 	"gopkg.in/tomb.v2"
@@ -40,6 +41,16 @@ func Is(err, target error) bool {
 	defer func() { _ = recover() }()
 	return errors.Is(err, target)
 }
+
+// As is [errors.AsType], but false where an Unwrap method panics.
+func As[E error](err error) (E, bool) {
+	defer func() { _ = recover() }()
+	return errors.AsType[E](err)
+}
+
+// Text returns err's text, even if its Error method panics, as that of a nil pointer
+// does. The method may block.
+func Text(err error) string { return fmt.Sprint(err) }
 
 // NeverClean reports whether err itself is a failure, whatever it wraps.
 func NeverClean(err error) bool {

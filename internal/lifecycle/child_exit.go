@@ -2,8 +2,11 @@ package lifecycle
 
 import (
 	"context"
+	"log/slog"
+	"time"
 
 	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // kill is called with owner.mu held. It reports whether the caller must kill
@@ -59,8 +62,61 @@ func (e *Entry) collectResult() {
 		defer e.done()
 		if err := e.node.result(); e.onDead != nil {
 			e.onDead(err)
+		} else if e.node.outcome.failed() {
+			e.logIfUnowned(err)
 		}
 	}()
+}
+
+// adoptionGrace is how long a worker that has failed may take to get from its
+// constructor to Add or Wait.
+const adoptionGrace = time.Second
+
+// logIfUnowned logs the failure of an implicit child, unless somebody takes it in
+// time. Under a supervised node that is until Start has returned, as it may return
+// this very worker. The lines of one owner's children are in order of death.
+func (e *Entry) logIfUnowned(err error) {
+	unowned := func() bool {
+		return e.node.waiters.Load() == 0 && !e.node.errorSeen.Load() && e.node.parent.Load() == e
+	}
+	if !unowned() {
+		return
+	}
+	n, done := e.owner, make(chan struct{})
+	defer close(done)
+	n.mu.Lock()
+	before := n.lastUnowned
+	n.lastUnowned, e.hidden = done, true
+	if parent := n.parent.Load(); parent != nil && parent.role == roleSupervised {
+		show := pause.AfterFunc(LongWait, func() { // a standby's Start may never return
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			e.hidden = false
+		})
+		for n.work.refs > 0 {
+			n.changed.Wait()
+		}
+		show.Stop()
+	}
+	n.mu.Unlock()
+	if unowned() {
+		pause.Sleep(adoptionGrace-time.Since(e.node.Describe().Since), n.scope.Done())
+	}
+	if before != nil {
+		<-before
+	}
+	if unowned() {
+		LogRepeated(e.scope, slog.LevelError, "worker failed, and nobody owns it or waits for it", "error", err)
+	}
+}
+
+// logIfCanceled logs a child that a context other than its owner's has stopped, which
+// would otherwise look like any child that has finished.
+func (e *Entry) logIfCanceled() {
+	if e.node != nil && e.node.outcome.reason == canceled {
+		LogRepeated(e.scope, slog.LevelWarn, "stopped because its context ended, though its owner still wants it",
+			"owner", e.owner.scope.path, "reason", context.Cause(e.node.ctx))
+	}
 }
 
 // Bind makes n own w, if it does not yet, and end with it: as w starts dying if it

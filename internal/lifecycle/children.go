@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/sexton/sexton/internal/errs"
 )
@@ -167,8 +168,8 @@ func (n *Node) stopWrapper(e *Entry, refusal error, wait bool) error {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.startDeferred(deferred{name: nameOf(e.worker), f: stop})
-	} else if err := guardAndWait(&n.scope, stop); err != nil {
-		return errors.Join(refusal, err)
+	} else if err := n.stopRefused(e, stop); err != nil {
+		return errors.Join(refusal, withPath("", err))
 	}
 	return refusal
 }
@@ -176,9 +177,15 @@ func (n *Node) stopWrapper(e *Entry, refusal error, wait bool) error {
 // stopUninvoked kills a child whose node was never invoked, by its own method and
 // for good.
 func (n *Node) stopUninvoked(e *Entry) error {
-	err := errors.Join(fmt.Errorf("%s: %w", nameOf(e.worker), errs.ErrNotInvoked), guardAndWait(&n.scope, e.callKill))
+	err := errors.Join(fmt.Errorf("%s: %w", nameOf(e.worker), errs.ErrNotInvoked), n.stopRefused(e, e.callKill))
 	e.node.Kill()
 	return err
+}
+
+// stopRefused runs stop, which calls the methods of a worker that is not a child.
+func (n *Node) stopRefused(e *Entry, stop func(context.Context) error) error {
+	defer BeginCall(&n.scope, time.Now(), "stopping", nameOf(e.worker)).End()
+	return guardAndWait(&n.scope, stop)
 }
 
 func (n *Node) adoptForeign(e *Entry) (*Entry, error) {
@@ -229,14 +236,16 @@ func (n *Node) joinContextOwner(above *Scope, onDead func(error)) {
 
 	owner.mu.Lock()
 	defer owner.mu.Unlock()
-	if !n.parent.CompareAndSwap(nil, e) || owner.phase().dead() {
+	if !n.parent.CompareAndSwap(nil, e) {
+		return
+	}
+	if n.notifyDead = e; owner.phase().dead() {
 		return
 	}
 	if willWait {
 		n.group.Parent.CompareAndSwap(nil, &owner.group)
 	}
 	owner.ref(e)
-	n.notifyDead = e
 }
 
 // awaitImplicitChildren makes n wait for each whose context has ended. It is

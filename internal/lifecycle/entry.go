@@ -37,6 +37,7 @@ type Entry struct {
 	bound      bool       // the owner ends with it
 	keyed      bool       // in owner.foreign
 	exited     bool       // handleExit has run
+	hidden     bool       // left out of reports
 	refs       int32      // reference count of its goroutines; 0 when it is not in owner.entries
 	refusal    error      // why it could not start
 	report     reportCall // the call of its Report that is in progress
@@ -108,6 +109,9 @@ func (e *Entry) done() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.unref(e)
+	if n.lastUnowned != nil {
+		n.changed.Broadcast()
+	}
 	n.advance()
 }
 
@@ -192,6 +196,9 @@ func (e *Entry) handleExit(err error) {
 		}
 		if e.role == roleChild || n.jobs > 0 {
 			n.mu.Unlock()
+			if !stopping {
+				e.logIfCanceled()
+			}
 			return
 		}
 	}

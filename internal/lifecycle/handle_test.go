@@ -108,3 +108,8 @@ func TestAnEmbeddedCatacombCountsBeforeAnEmbeddedHandle(t *testing.T) {
 	b := &both{thing: newThing("x", nil)}
 	assert.Same(t, lifecycle.NodeOf(&b.Catacomb), lifecycle.NodeOf(b))
 }
+
+func TestPrintableKeepsAJoinerOnlyWhereAScriptNeedsIt(t *testing.T) {
+	const persian = "می\u200cشود"
+	assert.Equal(t, persian+` ad\u200cmin`, lifecycle.Printable(persian+" ad\u200cmin"))
+}

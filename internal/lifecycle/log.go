@@ -1,56 +1,79 @@
 package lifecycle
 
 import (
+	"bytes"
 	"context"
+	"hash/maphash"
 	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/sexton/sexton/internal/errs"
 )
 
-type loggerKey struct{}
+// Log logs through [Logger], for a caller that limits its own rate. The line goes
+// through a [logLimiter] and a [logQueue], so the handler cannot hold the caller up
+// for long. It runs the Error method of an "error" argument: hold no lock.
+func Log(ctx context.Context, level slog.Level, msg string, args ...any) {
+	logLine(ctx, slog.NewRecord(time.Now(), level, msg, 0), args, true, nil)
+}
 
-// WithLogger is catacomb.WithLogger.
-func WithLogger(ctx context.Context, l *slog.Logger) context.Context {
-	if l != nil {
-		if h, ok := l.Handler().(*pathHandler); ok {
-			l = slog.New(h.bare)
+// LogRepeated is [Log] for a caller that has no rate limit of its own.
+func LogRepeated(ctx context.Context, level slog.Level, msg string, args ...any) {
+	logLine(ctx, slog.NewRecord(time.Now(), level, msg, 0), args, false, nil)
+}
+
+// LogPanic logs a panic that has been recovered. Panics from one place count as
+// repeats, whatever their values.
+func LogPanic(ctx context.Context, err *errs.PanicError) {
+	var where []byte
+	for line := range bytes.Lines(err.Stack) {
+		if line[0] == '\t' { // the other lines have addresses and goroutine numbers
+			where = append(where, line...)
 		}
 	}
-	return context.WithValue(ctx, loggerKey{}, l)
+	record := slog.NewRecord(time.Now(), slog.LevelError, "worker panicked", 0)
+	logLine(ctx, record, []any{"error", err, "stack", string(err.Stack)}, false, where)
 }
 
-// Logger is catacomb.Logger.
-func Logger(ctx context.Context) *slog.Logger {
-	l, _ := ctx.Value(loggerKey{}).(*slog.Logger)
-	if l == nil {
-		l = slog.Default()
-	}
+// logLine logs record with args. Lines repeat each other if they have the same reason,
+// which by default comes from args.
+func logLine(ctx context.Context, record slog.Record, args []any, selfLimited bool, reason []byte) {
+	record.Add(args...)
 	s := ScopeOf(ctx)
 	if s == nil {
-		return l
+		queue, ok := ctx.Value(logQueueKey{}).(*logQueue)
+		if !ok {
+			queue = new(logQueue)
+		}
+		queue.write(ctx, record)
+		return
 	}
-	return slog.New(&pathHandler{l.With(Label, s.Path()).Handler(), l.Handler()})
-}
-
-// A pathHandler logs with a worker's path, and remembers how to log without
-// it, so that WithLogger(ctx, Logger(ctx).With(...)) does not log two.
-type pathHandler struct {
-	slog.Handler
-	bare slog.Handler
-}
-
-func (h *pathHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	own := append([]slog.Attr(nil), attrs...) // a handler owns the slice it is given
-	return &pathHandler{h.Handler.WithAttrs(attrs), h.bare.WithAttrs(own)}
-}
-
-func (h *pathHandler) WithGroup(name string) slog.Handler {
-	return &pathHandler{h.Handler.WithGroup(name), h.bare.WithGroup(name)}
-}
-
-// Log logs through [Logger], from a goroutine that has no worker to fail: a
-// handler's panic is dropped, unless ctx asks for a crash.
-func Log(ctx context.Context, level slog.Level, msg string, args ...any) {
-	if !CrashOnPanic(ctx) {
-		defer func() { _ = recover() }()
+	if reason == nil {
+		record.Attrs(func(a slog.Attr) bool {
+			if a.Key == "error" || a.Key == "reason" {
+				reason = append(reason, strings.ReplaceAll(a.Value.String(), s.path, s.group)...)
+			}
+			return true
+		})
 	}
-	Logger(ctx).Log(ctx, level, msg, args...)
+	t := s.node.tree()
+	ok, suppressed := t.limiter.allow(s, &record, maphash.Bytes(hashSeed, reason), selfLimited)
+	if suppressed > 0 {
+		record.Add("suppressed", suppressed)
+	}
+	if ok {
+		t.log.write(ctx, record)
+	}
+}
+
+type logQueueKey struct{}
+
+// WithLogQueue gives the lines logged under ctx one queue, if ctx is outside any
+// node. Each would otherwise leave a goroutine in a handler that is blocked.
+func WithLogQueue(ctx context.Context) context.Context {
+	if ScopeOf(ctx) != nil || ctx.Value(logQueueKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, logQueueKey{}, new(logQueue))
 }

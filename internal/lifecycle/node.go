@@ -29,9 +29,13 @@ type Node struct {
 	onDying        func()
 	group          hook.Group
 	unlabelled     *atomic.Int32 // see CountUnlabelled
+	events         *nodeEvents   // nil with no observer
+	root           *Node         // the outermost node of ctx, or itself
 
-	parent  atomic.Pointer[Entry] // its entry in its owner
-	waiters atomic.Int32          // those who will see its error
+	parent    atomic.Pointer[Entry] // its entry in its owner
+	shared    atomic.Pointer[tree]  // only of a root
+	waiters   atomic.Int32          // those who will see its error
+	errorSeen atomic.Bool           // Wait has returned it
 
 	// The tomb holds the two channels and the final error. It needs a goroutine in
 	// order to die, so it is not made until there is an error, or a channel is
@@ -41,7 +45,7 @@ type Node struct {
 	// mu guards the rest, and the mutable fields of the entries. It is never
 	// held while user code runs, and a parent's is taken after its child's.
 	mu        sync.Mutex
-	died      sync.Cond
+	changed   sync.Cond     // it has died, or its Work has returned
 	current   atomic.Uint32 // the phase, which may be read without mu
 	outcome   outcome
 	keptAlive bool  // see Options.KeepAlive
@@ -58,6 +62,7 @@ type Node struct {
 	notifyDead       *Entry      // collects its result
 	stopWatching     func() bool // ends the callback on ctx
 	slowStopTimer    *time.Timer
+	lastUnowned      chan struct{} // see logIfUnowned
 }
 
 // Options are a catacomb.Plan, and what only this module may ask for. The
@@ -67,6 +72,9 @@ type Options struct {
 	Work           func(context.Context) error
 	Init           []Worker
 	CleanupTimeout time.Duration
+
+	Keyed    bool // Name is a key of a set or a queue
+	NoEvents bool // the node is only plumbing
 
 	// KeepAlive keeps the node running after Work has returned nil, and delays its
 	// cleanups and its death until [Node.Release]. An Invoke that fails releases it.
@@ -79,7 +87,8 @@ type Options struct {
 	// OnDead makes the node supervised: its context's owner, which must be kept
 	// alive, shows it and waits for it, but neither kills it nor fails with it.
 	// OnDead gets the result of Wait, on a goroutine of its own. It is called even
-	// if Invoke fails, unless the node was killed or invoked before.
+	// if Invoke fails, unless the node was killed or invoked before. It must emit the
+	// node's EventStopped or EventFailed.
 	OnDead func(error)
 }
 
@@ -121,7 +130,7 @@ func Refuse(ctx context.Context, err error, workers ...Worker) error {
 		return err
 	}
 	n := new(Node)
-	return n.invoke(cmp.Or(ctx, context.Background()), n, &Options{Name: "refused", Init: workers}, err)
+	return n.invoke(cmp.Or(ctx, context.Background()), n, &Options{Name: "refused", Init: workers, NoEvents: true}, err)
 }
 
 // invoke runs opts. If refusal is set, it only stops the workers of opts.Init,
@@ -190,11 +199,15 @@ func (n *Node) begin(ctx context.Context, self Worker, opts *Options) error {
 	}
 	n.ctx = ctx
 	ctx, n.cancel = context.WithCancel(ctx)
-	n.scope.init(ctx, n, above, opts.Name)
+	if o := observersOf(n.ctx); o != nil {
+		n.events = &nodeEvents{observers: o, silent: opts.NoEvents || n.phase() == aborted}
+	}
+	n.scope.init(ctx, n, above, opts.Name, opts.Keyed)
 	n.group.Path = n.scope.path
 	if above != nil {
-		n.unlabelled = above.node.unlabelled
+		n.root, n.unlabelled = above.node.root, above.node.unlabelled
 	} else {
+		n.root = n
 		n.unlabelled, _ = n.ctx.Value(unlabelledKey{}).(*atomic.Int32)
 	}
 	n.cleanupTimeout = cmp.Or(max(opts.CleanupTimeout, 0), defaultCleanupTimeout)
@@ -209,10 +222,13 @@ func (n *Node) begin(ctx context.Context, self Worker, opts *Options) error {
 		n.pending++
 		n.jobs++
 	}
-	n.work.owner, n.work.scope = n, &n.scope
+	n.work.owner, n.work.scope, n.changed.L = n, &n.scope, &n.mu
 	n.enter(running)
 	if above != nil {
 		n.joinContextOwner(above, opts.OnDead)
+	}
+	if n.emitsEvents() {
+		n.emitStarted()
 	}
 	if n.ctx.Done() != nil {
 		n.stopWatching = context.AfterFunc(n.ctx, func() { n.checkContext() })
@@ -225,6 +241,12 @@ func (n *Node) startWork(f func(context.Context) error) {
 	if f == nil {
 		n.endCall()
 		return
+	}
+	if work := f; n.emitsEvents() {
+		f = func(ctx context.Context) error {
+			n.awaitStarted()
+			return work(ctx)
+		}
 	}
 	n.mu.Lock()
 	n.ref(&n.work)
@@ -259,11 +281,15 @@ func (n *Node) Fail(err error) {
 
 // logLate logs an error that came too late for Wait to return it.
 func (n *Node) logLate(err error) {
-	ctx := context.Background()
+	LogRepeated(n.context(), slog.LevelError, "error after the worker stopped", "error", err)
+}
+
+// context returns n's scope, or a stand-in before Invoke.
+func (n *Node) context() context.Context {
 	if n.phase().invoked() {
-		ctx = &n.scope
+		return &n.scope
 	}
-	Log(ctx, slog.LevelError, "error after the worker stopped", "error", err)
+	return context.Background()
 }
 
 // Wait blocks until n is dead.
@@ -280,17 +306,21 @@ func (n *Node) Wait() error {
 		hook.Locks.Await(&n.group)
 		defer hook.Locks.Resume()
 	}
-	return n.result()
+	err := n.result()
+	if err != nil {
+		n.errorSeen.Store(true)
+	}
+	if t := n.root.shared.Load(); t != nil {
+		t.log.flush(n.root == n)
+	}
+	return err
 }
 
 // result blocks until n is dead, and returns its error.
 func (n *Node) result() error {
 	n.mu.Lock()
-	if n.died.L == nil {
-		n.died.L = &n.mu
-	}
 	for !n.phase().dead() {
-		n.died.Wait()
+		n.changed.Wait()
 	}
 	t := n.tomb.Load()
 	n.mu.Unlock()
@@ -323,7 +353,7 @@ func (n *Node) Release() {
 	}
 }
 
-// endCall ends a call of Invoke or Add, which pending has counted.
+// endCall ends a call, such as Invoke or Add, that pending has counted.
 func (n *Node) endCall() {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"runtime/debug"
 	"runtime/pprof"
 
@@ -21,11 +20,6 @@ func WithCrashOnPanic(ctx context.Context, on bool) context.Context {
 func CrashOnPanic(ctx context.Context) bool {
 	on, _ := ctx.Value(crashKey{}).(bool)
 	return on
-}
-
-// LogPanic logs a panic that has been recovered.
-func LogPanic(ctx context.Context, err *errs.PanicError) {
-	Log(ctx, slog.LevelError, "worker panicked", "error", err, "stack", string(err.Stack))
 }
 
 // guard labels the calling goroutine, runs user code on it, passes the result to

@@ -3,12 +3,13 @@ package lifecycle
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"runtime/pprof"
 	"slices"
 	"time"
 
 	"gopkg.in/tomb.v2"
+
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // A phase is a step in a node's life. Only [Node.enter] changes it.
@@ -96,7 +97,7 @@ func (n *Node) stopAndUnlock(reason stopReason) {
 		return d.isHook
 	})
 	if n.pending > 0 || len(n.deferred) > 0 {
-		n.slowStopTimer = time.AfterFunc(firstSlowStopLog, n.logSlowStop)
+		n.slowStopTimer = pause.AfterFunc(firstSlowStopLog, n.logSlowStop)
 	}
 	n.advance()
 	bound := n.notifyDying
@@ -163,7 +164,7 @@ func (n *Node) SelfOrOwnerDying() bool {
 
 // markDead tells those who wait for n. It is called with mu held.
 func (n *Node) markDead() {
-	if t := n.tomb.Load(); t != nil || n.outcome.hasError() {
+	if t := n.tomb.Load(); t != nil || n.outcome.hasError() || n.emitsEvents() {
 		t = cmp.Or(t, new(tomb.Tomb))
 		t.Kill(nil)
 		t.Go(n.finalError)
@@ -171,7 +172,7 @@ func (n *Node) markDead() {
 	} else if n.notifyDead != nil {
 		n.notifyDead.nodeDied(false)
 	}
-	n.died.Broadcast()
+	n.changed.Broadcast()
 }
 
 // finalError is the tomb's only goroutine. Dead is closed when it returns.
@@ -185,11 +186,8 @@ func (n *Node) finalError() error {
 		return err
 	}
 	pprof.SetGoroutineLabels(&n.scope)
-	if e := n.parent.Load(); outcome.failed() && e != nil && e.role == roleImplicit && n.waiters.Load() == 0 {
-		_ = guardAndWait(&n.scope, func(ctx context.Context) error { // a log handler is user code
-			Log(ctx, slog.LevelError, "worker failed, and nobody owns it or waits for it", "error", err)
-			return nil
-		})
+	if n.emitsEvents() && (notify == nil || notify.role != roleSupervised) {
+		n.emitEnd(err)
 	}
 	if notify != nil {
 		notify.nodeDied(err != nil)

@@ -3,28 +3,22 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
 	"runtime/pprof"
-	"slices"
-	"strings"
-	"sync/atomic"
 	"time"
 )
-
-// Label is the pprof label, and the log attribute, that holds a worker's path.
-const Label = "worker"
 
 // A Scope is the context of a node, or of one of its entries.
 type Scope struct {
 	context.Context
 	node       *Node
 	name, path string
+	group      string          // path, with * for each key
 	labels     context.Context // see cachedLabels; nil if Context has them
 
 	// These are guarded by node.mu.
 	since  time.Time // when its state began
 	status string
-	waits  []*Wait
+	waits  *Wait // the oldest
 }
 
 type scopeKey struct{}
@@ -36,10 +30,19 @@ func ScopeOf(ctx context.Context) *Scope {
 }
 
 // init makes s a context under ctx, whose nearest scope is above.
-func (s *Scope) init(ctx context.Context, n *Node, above *Scope, name string) {
-	s.node, s.name, s.path = n, name, name
+func (s *Scope) init(ctx context.Context, n *Node, above *Scope, name string, keyed bool) {
+	var path, group string
 	if above != nil {
-		s.path = above.path + "/" + name
+		path, group = above.path, above.group
+	}
+	s.node, s.name, s.path = n, name, JoinPath(path, name)
+	switch {
+	case keyed:
+		s.group = JoinPath(group, "*")
+	case group != path:
+		s.group = JoinPath(group, name)
+	default:
+		s.group = s.path
 	}
 	pprof.ForLabels(ctx, func(key, _ string) bool {
 		if key != Label {
@@ -52,35 +55,29 @@ func (s *Scope) init(ctx context.Context, n *Node, above *Scope, name string) {
 	}
 }
 
-var (
-	labelCache [256]atomic.Value // of context.Context
-	labelSeed  = maphash.MakeSeed()
-)
-
-// cachedLabels returns a context that has only the label for path. Making one takes
-// three allocations, and paths recur, as tasks repeat and workers restart.
-func cachedLabels(path string) context.Context {
-	cached := &labelCache[maphash.String(labelSeed, path)%uint64(len(labelCache))]
-	if ctx, ok := cached.Load().(context.Context); ok {
-		if has, _ := pprof.Label(ctx, Label); has == path {
-			return ctx
-		}
-	}
-	ctx := pprof.WithLabels(context.Background(), pprof.Labels(Label, path))
-	cached.Store(ctx)
-	return ctx
-}
-
 // newScope returns the scope of an entry, under ctx.
 func (n *Node) newScope(ctx context.Context, name string) *Scope {
 	s := &Scope{since: time.Now()}
-	s.init(ctx, n, &n.scope, name)
+	s.init(ctx, n, &n.scope, name, false)
+	return s
+}
+
+// KeyScope returns the scope of one key of a queue, under ctx, which is from n's.
+func (n *Node) KeyScope(ctx context.Context, name string) *Scope {
+	s := &Scope{since: time.Now()}
+	s.init(ctx, n, &n.scope, name, true)
 	return s
 }
 
 func (s *Scope) Value(key any) any {
-	if _, ok := key.(scopeKey); ok {
+	switch key.(type) {
+	case scopeKey:
 		return s
+	case observersKey: // answered here, so that starting a worker does not search every context above
+		if s.node.events == nil {
+			return nil
+		}
+		return s.node.events.observers
 	}
 	if s.labels != nil {
 		if labels := s.labels.Value(key); labels != nil {
@@ -111,59 +108,11 @@ func (s *Scope) SetStatus(status string) {
 }
 
 // Status returns what a report would give as the status.
-func (s *Scope) Status() string {
+func (s *Scope) Status() string { return s.Describe().Status }
+
+// Describe says what s is doing.
+func (s *Scope) Describe() Description {
 	s.node.mu.Lock()
 	defer s.node.mu.Unlock()
-	return s.describe().Status
-}
-
-// maxWaits is how many of one scope's waits its status names.
-const maxWaits = 10
-
-// describe says what s is doing. It is called with node.mu held.
-func (s *Scope) describe() Description {
-	if len(s.waits) == 0 {
-		return Description{Name: s.name, Since: s.since, Status: s.status}
-	}
-	var texts []string
-	for _, w := range s.waits[:min(len(s.waits), maxWaits)] {
-		texts = append(texts, *w.text.Load())
-	}
-	if more := len(s.waits) - maxWaits; more > 0 {
-		texts = append(texts, fmt.Sprintf("and %d more", more))
-	}
-	return Description{Name: s.name, Since: s.since, Status: strings.Join(texts, "; "), WaitingSince: s.waits[0].since}
-}
-
-// A Wait is something that a worker is waiting for, which stands in for its status.
-type Wait struct {
-	scope *Scope // nil outside a node
-	since time.Time
-	text  atomic.Pointer[string]
-}
-
-// BeginWait makes text the status of ctx's worker or task, if it has one, until End.
-func BeginWait(ctx context.Context, since time.Time, text string) *Wait {
-	w := &Wait{scope: ScopeOf(ctx), since: since}
-	w.Set(text)
-	if s := w.scope; s != nil {
-		s.node.mu.Lock()
-		defer s.node.mu.Unlock()
-		s.waits = append(s.waits, w)
-	}
-	return w
-}
-
-// Set says what is awaited now, and why.
-func (w *Wait) Set(text string) { w.text.Store(&text) }
-
-// End stops showing the wait.
-func (w *Wait) End() {
-	if s := w.scope; s != nil {
-		s.node.mu.Lock()
-		defer s.node.mu.Unlock()
-		if i := slices.Index(s.waits, w); i >= 0 {
-			s.waits = slices.Delete(s.waits, i, i+1)
-		}
-	}
+	return s.describe()
 }

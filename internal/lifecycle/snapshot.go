@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"context"
 	"time"
 )
 
@@ -10,6 +9,8 @@ type Description struct {
 	Name, State, Status string
 	Since               time.Time // when State began
 	WaitingSince        time.Time // when its oldest wait began
+	NextTry             time.Time // of that wait, if it has one
+	DroppedLines        int       // from the log of a tree, at its root
 }
 
 // An EntrySnapshot is an entry at one moment.
@@ -44,14 +45,13 @@ func (n *Node) describe() Description {
 	return d
 }
 
-// Snapshot returns n, its tasks and children, and its failure so far.
-func (n *Node) Snapshot() (Description, []EntrySnapshot, error) {
+// Snapshot returns n, its tasks and children, and whether it has an error so far.
+func (n *Node) Snapshot() (self Description, entries []EntrySnapshot, hasError bool) {
 	n.checkContext()
 	n.mu.Lock()
-	self, outcome := n.describe(), n.outcome
-	var entries []EntrySnapshot
+	self, hasError = n.describe(), n.outcome.hasError()
 	for e := range n.entries.all {
-		if e == &n.work {
+		if e == &n.work || e.hidden {
 			continue
 		}
 		s := EntrySnapshot{Entry: e, Worker: e.worker, Node: e.node, Added: e.role == roleChild}
@@ -64,61 +64,8 @@ func (n *Node) Snapshot() (Description, []EntrySnapshot, error) {
 		entries = append(entries, s)
 	}
 	n.mu.Unlock()
-	return self, entries, outcome.err()
-}
-
-// A ReportCall is one call of a worker's own Report method, which returns an R.
-// The other fields may be read once Done is closed.
-type ReportCall[R any] struct {
-	Deadline time.Time
-	Done     chan struct{}
-
-	Shared bool // by several callers
-	Report R
-	Err    error // a panic
-}
-
-type reportCall interface{ deadline() time.Time }
-
-func (c *ReportCall[R]) deadline() time.Time { return c.Deadline }
-
-// CallReport starts a call of the Report method of e's worker, or joins the one in
-// progress, so that a method that hangs costs one goroutine.
-func CallReport[R any](e *Entry, w interface{ Report() R }, deadline time.Time) *ReportCall[R] {
-	n := e.owner
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if c, ok := e.report.(*ReportCall[R]); ok {
-		c.Shared = true
-		return c
+	if t := n.shared.Load(); t != nil {
+		self.DroppedLines = t.log.droppedLines()
 	}
-	c := &ReportCall[R]{Deadline: deadline, Done: make(chan struct{})}
-	e.report = c
-	go e.runReport(func() { c.Report = w.Report() }, &c.Err, c.Done)
-	return c
-}
-
-func (e *Entry) runReport(call func(), panicked *error, done chan struct{}) {
-	guard(e.scope, func(context.Context) error {
-		call()
-		return nil
-	}, func(err error) { *panicked = err }, func() {
-		e.owner.mu.Lock()
-		defer e.owner.mu.Unlock()
-		e.report = nil
-		close(done)
-	})
-}
-
-// ReportDeadline returns when n's owner will give up on the report that it has
-// asked n's worker for. It is zero if the owner has not asked.
-func (n *Node) ReportDeadline() (deadline time.Time) {
-	if e := n.parent.Load(); e != nil {
-		e.owner.mu.Lock()
-		defer e.owner.mu.Unlock()
-		if e.report != nil {
-			deadline = e.report.deadline()
-		}
-	}
-	return deadline
+	return self, entries, hasError
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/internal/stacks"
 )
 
 // Stop is catacomb.Stop.
@@ -16,7 +17,7 @@ func Stop(ctx context.Context, w Worker) error {
 		return err
 	}
 	defer c.close()
-	c.killedAt = time.Now()
+	c.markKilled(ctx)
 	if c.killIsBuiltin {
 		c.node.Kill() // so that it is dying even if ctx has ended already
 	}
@@ -53,7 +54,8 @@ func Await(ctx context.Context, w Worker, grace time.Duration) error {
 
 	done := ctx.Done()
 	kill := func() {
-		done, c.killedAt = nil, time.Now()
+		done = nil
+		c.markKilled(ctx)
 		c.start(func() error {
 			w.Kill()
 			return nil
@@ -99,13 +101,17 @@ func WaitFor(w Worker, limit time.Duration) (ended bool, err error) {
 	case err := <-c.results:
 		return true, err
 	case <-pause.After(limit):
-		return false, c.stuck(nil)
+		return false, c.stuck(stacks.Take(), nil)
 	}
 }
 
-// FindStuck says where w is, without killing it.
-func FindStuck(w Builtin) []errs.StuckWorker {
-	c, _ := newStopCall(context.Background(), w) // w is a worker
-	defer c.close()
-	return c.stuck(nil).Workers
+// FindStuck says where the workers are, without killing them.
+func FindStuck(workers ...Builtin) (found []errs.StuckWorker) {
+	profile := stacks.Take()
+	for _, w := range workers {
+		c, _ := newStopCall(context.Background(), w) // w is a worker
+		found = append(found, c.stuck(profile, nil).Workers...)
+		c.close()
+	}
+	return found
 }

@@ -25,6 +25,8 @@ type stopCall struct {
 
 	running  int // goroutines whose results are still to come
 	killedAt time.Time
+	shown    *Wait
+	slow     *time.Timer
 	err      error
 }
 
@@ -42,13 +44,32 @@ func newStopCall(ctx context.Context, w Worker) (*stopCall, error) {
 		path = e.node.pathOrName(w)
 		e.node.waiters.Add(1)
 	} else if s := ScopeOf(ctx); s != nil {
-		path = s.path + "/" + path
+		path = JoinPath(s.path, path)
 	}
 	c.ctx, c.group.Path = pprof.WithLabels(ctx, pprof.Labels(Label, path)), path
 	return c, nil
 }
 
+// markKilled notes the time of the Kill. A foreign worker has no node to say that it is
+// slow to stop, so the call says it.
+func (c *stopCall) markKilled(ctx context.Context) {
+	c.killedAt = time.Now()
+	if c.node != nil {
+		return
+	}
+	c.shown = BeginCall(ctx, c.killedAt, "stopping", c.group.Path)
+	worker := errs.StuckWorker{Path: c.group.Path, For: firstSlowStopLog}
+	c.slow = pause.AfterFunc(worker.For, func() {
+		f := stuckFinder{profile: stacks.Take()}
+		worker.Stack = joinStacks(f.goroutines(c.ctx))
+		logStuck(ctx, []errs.StuckWorker{worker})
+	})
+}
+
 func (c *stopCall) close() {
+	if c.shown.End(); c.slow != nil {
+		c.slow.Stop()
+	}
 	close(c.closed)
 	if c.node != nil {
 		c.node.waiters.Add(-1)
@@ -113,7 +134,7 @@ func (c *stopCall) collect(err error) {
 		return
 	}
 	if c.err != nil {
-		c.err = errors.Join(c.err, err)
+		c.err = errors.Join(withPath("", c.err), withPath("", err))
 		return
 	}
 	c.err = err
@@ -132,7 +153,7 @@ func (c *stopCall) collect(err error) {
 
 // giveUp returns the StuckError, unless the worker stopped as it was being made.
 func (c *stopCall) giveUp(cause error) error {
-	stuck := c.stuck(cause)
+	stuck := c.stuck(stacks.Take(), cause)
 	deadline := time.Now()
 	if c.node != nil && c.node.phase().dead() {
 		deadline = deadline.Add(waitGrace)
@@ -154,8 +175,8 @@ func (c *stopCall) giveUp(cause error) error {
 const waitGrace = 100 * time.Millisecond
 
 // stuck says where the worker is. Cause is used if nothing in it has failed.
-func (c *stopCall) stuck(cause error) *errs.StuckError {
-	f := stuckFinder{profile: stacks.Take(), deep: true}
+func (c *stopCall) stuck(profile *stacks.Profile, cause error) *errs.StuckError {
+	f := stuckFinder{profile: profile, deep: true}
 	if c.node != nil && c.node.phase().invoked() {
 		f.search(c.node)
 	}

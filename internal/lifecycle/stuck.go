@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/internal/stacks"
 )
 
@@ -28,15 +29,23 @@ func (n *Node) logSlowStop() {
 		n.mu.Unlock()
 		return
 	}
-	if age := time.Since(n.scope.since); age < lastSlowStopLog {
-		n.slowStopTimer = time.AfterFunc(age+firstSlowStopLog, n.logSlowStop)
+	age := time.Since(n.scope.since)
+	if age < lastSlowStopLog {
+		n.slowStopTimer = pause.AfterFunc(age+firstSlowStopLog, n.logSlowStop)
 	}
 	n.mu.Unlock()
 
-	f := stuckFinder{profile: stacks.Take()}
+	f := stuckFinder{profile: n.tree().recentProfile()}
 	f.search(n)
-	for _, w := range f.found {
-		Log(&n.scope, slog.LevelWarn, "slow to stop",
+	logStuck(&n.scope, f.found)
+	if len(f.found) > 0 && n.emitsEvents() {
+		n.emitSlowStop(age)
+	}
+}
+
+func logStuck(ctx context.Context, workers []errs.StuckWorker) {
+	for _, w := range workers {
+		Log(ctx, slog.LevelWarn, "slow to stop",
 			"path", w.Path, "for", w.For.Round(time.Millisecond), "status", w.Status, "stack", w.Stack)
 	}
 }
@@ -73,8 +82,8 @@ func (f *stuckFinder) search(n *Node) {
 		before := len(f.found)
 		switch {
 		case e.node.phase().dead():
-			if e.role == roleChild && !e.killIsBuiltin {
-				own = append(own, e) // in its own Kill or Wait
+			if e.role == roleChild && !e.killIsBuiltin || e.node.emitsEvents() && !pause.Closed(e.node.Dead()) {
+				own = append(own, e) // in its own Kill or Wait, or in an observer
 			}
 			continue
 		case e.node.checkContext():
@@ -139,7 +148,7 @@ func onlyWaiting(goroutines []stacks.Group) bool {
 func RunsEntry(g stacks.Group) bool { return stacks.Runs(g, (*Entry).run) }
 
 // RunsReport reports whether a node started g to call a child's Report.
-func RunsReport(g stacks.Group) bool { return stacks.Runs(g, (*Entry).runReport) }
+func RunsReport(g stacks.Group) bool { return stacks.Runs(g, runReportCall) }
 
 // maxStacks bounds the text for a worker that has many goroutines.
 const maxStacks = 20

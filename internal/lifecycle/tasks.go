@@ -26,6 +26,12 @@ func (n *Node) Background(f func(context.Context)) bool {
 	if n.phase() != running {
 		return false
 	}
+	n.startBackground(f)
+	return true
+}
+
+// startBackground is called with mu held.
+func (n *Node) startBackground(f func(context.Context)) {
 	n.ref(&n.work)
 	n.work.launch(func(ctx context.Context) error {
 		f(ctx)
@@ -35,7 +41,6 @@ func (n *Node) Background(f func(context.Context)) bool {
 			e.owner.Fail(panicked)
 		}
 	})
-	return true
 }
 
 // OnDying runs f as n starts dying.

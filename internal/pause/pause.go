@@ -26,6 +26,12 @@ func Until(deadline time.Time) <-chan time.Time {
 	return After(time.Until(deadline))
 }
 
+// AfterFunc is like [time.AfterFunc], but waits for at least a nanosecond.
+func AfterFunc(d time.Duration, f func()) *time.Timer { return time.AfterFunc(max(d, 1), f) }
+
+// Reset is like [time.Timer.Reset], but waits for at least a nanosecond.
+func Reset(t *time.Timer, d time.Duration) bool { return t.Reset(max(d, 1)) }
+
 // Sleep waits for d or until stop is closed. It reports whether stop is still open.
 func Sleep(d time.Duration, stop <-chan struct{}) bool {
 	if d > 0 && !Closed(stop) {
