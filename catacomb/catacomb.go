@@ -55,7 +55,8 @@ func (c *Catacomb) Dead() <-chan struct{} { return lifecycle.NodeOf(c).Dead() }
 // Add makes w a child: it is killed when the catacomb starts dying, it is waited
 // for, and its error fails the catacomb. A child that ends with nil is
 // forgotten. An inert worker starts now, under the catacomb's context; any other
-// keeps the context it has, so invoke it with its owner's.
+// keeps the context it has, so invoke it with its owner's. A child that another
+// context stops is logged.
 //
 // Add takes w even if it fails, as it does with [ErrDying] on a dying catacomb.
 // Then w has stopped before Add returns, unless the error is [ErrOwned]. Adding

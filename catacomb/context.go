@@ -8,6 +8,10 @@ import (
 )
 
 // WithLogger returns a context under which workers log to l.
+//
+// What the library itself logs is rate-limited, and goes through a bounded queue, so a
+// handler that blocks or is slow stops no retry, restart or shutdown. With a healthy
+// handler, lines keep their order and are written before Wait returns.
 func WithLogger(ctx context.Context, l *slog.Logger) context.Context {
 	return lifecycle.WithLogger(ctx, l)
 }

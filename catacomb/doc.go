@@ -48,8 +48,8 @@
 // An implicit child is a catacomb that was invoked with another's context and
 // that nobody has taken. The context's owner reports it, and waits for it if the
 // cancellation reaches it, so forgetting Add leaks nothing; [context.WithoutCancel]
-// detaches it. Its failure does not fail the context's owner, and is logged if
-// nobody is waiting for it.
+// detaches it. Its failure does not fail the context's owner, and is logged unless
+// somebody takes it or waits for it within a second.
 //
 // An inert worker, such as a watcher, does nothing until a catacomb takes it.
 // Using it before then fails with [ErrUnregistered].
@@ -70,5 +70,6 @@
 // A worker's path is the names of the catacombs and tasks down its context,
 // joined by slashes. Errors start with it, [Logger] attaches it, and goroutines
 // carry it as the pprof label "worker". A plain go statement inherits the label,
-// so a goroutine profile names the owner of every goroutine.
+// so a goroutine profile names the owner of every goroutine. A path of more than
+// 1,024 bytes has a checksum in place of its middle.
 package catacomb

@@ -161,3 +161,15 @@ func ExampleStuckError() {
 	}
 	// Output: writer is flushing
 }
+
+func ExampleWithObserver() {
+	ctx := catacomb.WithObserver(context.Background(), func(e catacomb.Event) {
+		fmt.Println(e.Group, e.Kind, e.Err)
+	})
+	_ = catacomb.Run(ctx, "migrate", func(context.Context, *catacomb.Catacomb) error {
+		return errors.New("no such table")
+	})
+	// Output:
+	// migrate started <nil>
+	// migrate failed migrate: no such table
+}
