@@ -31,8 +31,8 @@
 // its [Catacomb.OnDying] hooks. Once all of those have ended, it runs its
 // [Catacomb.Defer] cleanups, last first, and is dead.
 //
-// A shutdown that has lasted five seconds logs who is holding it up and where
-// they are blocked, and again at growing intervals. [Stop] and [Await] return the
+// A shutdown that has lasted five seconds logs who is blocking it and where
+// they are, and again at growing intervals. [Stop] and [Await] return the
 // same as a [StuckError].
 //
 // # Ownership

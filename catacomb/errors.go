@@ -27,7 +27,7 @@ var (
 //	Stack []byte // the goroutine's stack at that moment
 type PanicError = errs.PanicError
 
-// A StuckError says that a worker did not stop in time, and who is holding it up.
+// A StuckError says that a worker did not stop in time, and who is blocking it.
 // A pointer to it is an error, which unwraps to Cause. Its text names the workers on
 // the first line, and gives their stacks below. Its fields are:
 //

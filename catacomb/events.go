@@ -50,7 +50,7 @@ const (
 	// or a retry loop will try again.
 	EventRetrying
 
-	// EventSlowStop says, once, that a worker is holding up a shutdown that has
+	// EventSlowStop says, once, that a worker is blocking a shutdown that has
 	// lasted five seconds.
 	EventSlowStop
 )

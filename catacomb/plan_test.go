@@ -266,3 +266,27 @@ func TestARunInsideAWorkerEndsCleanlyWithIt(t *testing.T) {
 		assert.NoError(f, stop(w))
 	})
 }
+
+func TestStopIsFinalBeforeInvokeEvenIfItsContextHasEnded(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		ended, cancel := context.WithCancel(f.ctx)
+		cancel()
+		for range 300 {
+			c := new(catacomb.Catacomb)
+			_ = catacomb.Stop(ended, c)
+			require.True(f, pause.Closed(c.Dying()))
+		}
+	})
+}
+
+func TestWaitGivesAFailureFromBeforeInvokeOnceDyingIsClosed(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		for range 1000 {
+			c := new(catacomb.Catacomb)
+			dying := c.Dying()
+			go c.Fail(errBoom)
+			<-dying
+			require.ErrorIs(f, c.Wait(), errBoom)
+		}
+	})
+}

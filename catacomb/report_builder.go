@@ -125,7 +125,7 @@ func (b *reportBuilder) finish(p pendingReport) {
 }
 
 // completed returns the worker's report, with the basics added if it left them
-// out. A worker's own word for its state cannot hide that its catacomb is dying.
+// out. The state that a worker reports cannot hide that its catacomb is dying.
 func (p pendingReport) completed() Report {
 	r, known := p.call.Result, p.entry.Description
 	if p.call.Shared {

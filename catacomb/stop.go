@@ -9,7 +9,12 @@ import (
 
 // Stop kills w and waits for it. If ctx ends first, it returns a [*StuckError]
 // that says who has not stopped and where, and leaves w dying.
-func Stop(ctx context.Context, w Worker) error { return lifecycle.Stop(ctx, w) }
+func Stop(ctx context.Context, w Worker) error {
+	if c, ok := w.(*Catacomb); ok && c != nil && ctx != nil && ctx.Err() != nil {
+		c.Kill() // Stop may not wait for its own call, and an Invoke after it must fail
+	}
+	return lifecycle.Stop(ctx, w)
+}
 
 // Await waits for w, and kills it when ctx ends. It suits a main function, with
 // the context of [os/signal.NotifyContext].

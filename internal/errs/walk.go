@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"gopkg.in/tomb.v2"
 )
@@ -15,7 +16,7 @@ import (
 func Walk(err error, visit func(err error, leaf bool) (descend bool)) {
 	for err != nil {
 		one, many := unwrap(err)
-		if !visit(err, one == nil && len(many) == 0) {
+		if !visit(err, one == nil && !slices.ContainsFunc(many, isError)) {
 			return
 		}
 		for _, branch := range many {
@@ -24,6 +25,8 @@ func Walk(err error, visit func(err error, leaf bool) (descend bool)) {
 		err = one
 	}
 }
+
+func isError(err error) bool { return err != nil }
 
 func unwrap(err error) (one error, many []error) { //nolint:staticcheck // neither result is a failure of its own
 	defer func() { _ = recover() }()

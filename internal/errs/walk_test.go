@@ -26,10 +26,15 @@ func TestWalkIsDepthFirstAndSkipsWhatItIsToldTo(t *testing.T) {
 	assert.Equal(t, []error{errA, (*fs.PathError)(nil), errB}, leaves)
 }
 
+type noBranches struct{}
+
+func (noBranches) Error() string   { return "data lost" }
+func (noBranches) Unwrap() []error { return []error{nil, nil} }
+
 func TestAnEndIsCleanOnlyIfEveryBranchIs(t *testing.T) {
 	assert.True(t, errs.IsClean(errors.Join(fmt.Errorf("read: %w", context.Canceled), errs.ErrDying)))
 	for _, err := range []error{
-		nil, errors.Join(context.Canceled, errA), (*fs.PathError)(nil),
+		nil, errors.Join(context.Canceled, errA), (*fs.PathError)(nil), noBranches{},
 		&errs.PanicError{Value: context.Canceled}, errs.Join(context.Canceled, nil),
 	} {
 		assert.False(t, errs.IsClean(err), "%v", err)

@@ -28,22 +28,31 @@ func NodeOf(w Builtin) *Node { return w.lifecycleNode() }
 type Site struct{ node Node }
 
 func (s *Site) lifecycleNode() *Node { return &s.node }
+func (s *Site) siteNode() *Node      { return &s.node }
 
-// A Handle leads to the node of a worker that keeps its Catacomb private. Its
-// method is a level deeper than a Site's, so that in a type that embeds both a
-// Catacomb and a watcher, the Catacomb counts.
-type Handle struct{ nodeRef }
+// A Handle leads to the node of a worker that keeps its Catacomb private.
+type Handle struct{ node *Node }
 
-type nodeRef struct{ node *Node }
+func (h *Handle) lifecycleNode() *Node { return h.node }
 
-func (r *nodeRef) lifecycleNode() *Node { return r.node }
+// findNode returns w's node, unless w is foreign. In a type that embeds both a Catacomb
+// and a watcher, the Catacomb counts, however deep it is.
+func findNode(w Worker) (n *Node, builtin bool) {
+	switch w := w.(type) {
+	case interface{ siteNode() *Node }:
+		return w.siteNode(), true
+	case Builtin:
+		return w.lifecycleNode(), true
+	}
+	return nil, false
+}
 
 // NewHandle returns the handle for self to embed. Self's Kill must do no more than
 // site's, since an owner calls either. Inert is nil if self runs from the start.
 func NewHandle(self Worker, site Builtin, inert *Inert) Handle {
 	n := NodeOf(site)
 	n.self, n.inert = self, inert
-	return Handle{nodeRef{n}}
+	return Handle{n}
 }
 
 // newChild returns w as an entry that has no owner yet.
@@ -52,17 +61,14 @@ func newChild(w Worker) (e *Entry, err error) {
 		return nil, errors.New("the worker is nil")
 	}
 	e = &Entry{role: roleChild, worker: w}
-	builtin, ok := w.(Builtin)
-	if !ok {
-		return e, nil
-	}
 	defer func() {
 		if recover() != nil { // it has no node, or the way there is through a nil pointer
 			e, err = nil, fmt.Errorf("%s was not made by its constructor", nameOf(w))
 		}
 	}()
-	n := NodeOf(builtin)
-	e.node, e.killIsBuiltin = n, (n.inert != nil || n.phase().invoked()) && w == n.self
+	if n, builtin := findNode(w); builtin {
+		e.node, e.killIsBuiltin = n, (n.inert != nil || n.phase().invoked()) && w == n.self
+	}
 	return e, nil
 }
 

@@ -95,18 +95,35 @@ func TestPrintableEscapesWhatCouldDriveATerminal(t *testing.T) {
 	assert.Equal(t, `é "q" \ \n\x1b\xff\u202e`+"\ufffd", lifecycle.Printable("é \"q\" \\ \n\x1b\xff\u202e\ufffd"))
 }
 
-// both embeds two workers that have a node.
-type both struct {
-	catacomb.Catacomb
-	*thing
-}
+type (
+	base   struct{ catacomb.Catacomb }
+	deeper struct{ base }
 
-func (b *both) Kill()       { b.Catacomb.Kill() }
-func (b *both) Wait() error { return b.Catacomb.Wait() }
+	// These embed two workers that have a node.
+	both struct {
+		base
+		*thing
+	}
+	bothDeeper struct {
+		deeper
+		*thing
+	}
+)
+
+func (b *both) Kill()             { b.Catacomb.Kill() }
+func (b *both) Wait() error       { return b.Catacomb.Wait() }
+func (b *bothDeeper) Kill()       { b.Catacomb.Kill() }
+func (b *bothDeeper) Wait() error { return b.Catacomb.Wait() }
 
 func TestAnEmbeddedCatacombCountsBeforeAnEmbeddedHandle(t *testing.T) {
-	b := &both{thing: newThing("x", nil)}
-	assert.Same(t, lifecycle.NodeOf(&b.Catacomb), lifecycle.NodeOf(b))
+	one, two := &both{thing: newThing("x", nil)}, &bothDeeper{thing: newThing("x", nil)}
+	for w, site := range map[catacomb.Worker]*catacomb.Catacomb{one: &one.Catacomb, two: &two.Catacomb} {
+		require.NoError(t, catacomb.Invoke(t.Context(), catacomb.Plan{Name: "w", Site: site}))
+		owner, other := invoke(t, t.Context(), "owner", nil), invoke(t, t.Context(), "other", nil)
+		assert.NoError(t, owner.Add(w))
+		assert.EqualError(t, other.Add(w), "worker already has an owner: w belongs to owner")
+		assert.NoError(t, errors.Join(stop(owner), stop(other)))
+	}
 }
 
 func TestPrintableKeepsAJoinerOnlyWhereAScriptNeedsIt(t *testing.T) {

@@ -20,8 +20,8 @@ type Inert struct {
 
 // InertOf returns w's inert state, or nil if it needs no owner to start it.
 func InertOf(w Worker) *Inert {
-	if builtin, ok := w.(Builtin); ok {
-		return NodeOf(builtin).inert
+	if n, builtin := findNode(w); builtin {
+		return n.inert
 	}
 	return nil
 }

@@ -294,7 +294,13 @@ func (n *Node) context() context.Context {
 
 // Wait blocks until n is dead.
 func (n *Node) Wait() error {
-	switch n.phase() {
+	p := n.phase()
+	if p == inert {
+		n.mu.Lock() // Dying is closed a moment before the phase changes
+		p = n.phase()
+		n.mu.Unlock()
+	}
+	switch p {
 	case inert:
 		return errs.ErrNotInvoked
 	case aborted:

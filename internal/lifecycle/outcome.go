@@ -120,7 +120,7 @@ func (e *pathError) Unwrap() error { return e.err }
 
 // withPath adds a path to an error that does not start with one.
 func withPath(path string, err error) error {
-	if f, ok := err.(*errs.Failure); ok { //nolint:errorlint // a wrapped one starts with other words
+	if f, ok := err.(*errs.Failure); ok { //nolint:errorlint // a wrapped one has its own prefix
 		return f
 	}
 	return &pathError{path, err}

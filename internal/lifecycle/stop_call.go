@@ -19,7 +19,7 @@ import (
 type stopCall struct {
 	*Entry
 	ctx     context.Context // labels those goroutines
-	group   hook.Group      // holds them
+	group   hook.Group      // their group, for the lock checker
 	results chan error      // from each of them
 	closed  chan struct{}   // closed as the call returns
 

@@ -22,7 +22,7 @@ const (
 	lastSlowStopLog  = firstSlowStopLog << 19
 )
 
-// logSlowStop logs the entries that hold n up. Its dying children log their own.
+// logSlowStop logs the entries that block n. Its dying children log their own.
 func (n *Node) logSlowStop() {
 	n.mu.Lock()
 	if n.phase().dead() {
@@ -50,7 +50,7 @@ func logStuck(ctx context.Context, workers []errs.StuckWorker) {
 	}
 }
 
-// A stuckFinder looks for who is holding a shutdown up.
+// A stuckFinder looks for who is blocking a shutdown.
 type stuckFinder struct {
 	profile  *stacks.Profile
 	deep     bool // also search the workers that are dying, which log for themselves

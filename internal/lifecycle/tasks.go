@@ -133,7 +133,7 @@ func (e *Entry) handleCleanupExit(err error) {
 	}
 }
 
-// runLateAndUnlock runs d out of turn, and waits for it.
+// runLateAndUnlock runs d at once, and waits for it.
 func (n *Node) runLateAndUnlock(d deferred) error {
 	e, f := n.newCleanup(d)
 	counts := n.phase() != dead
