@@ -30,7 +30,7 @@ func (e *Entry) handleKillExit(panicked error) {
 		return
 	}
 	e.owner.mu.Lock()
-	e.owner.outcome.addCause(e.scope.path, panicked)
+	e.owner.outcome.addCause(e.scope.path, panicked, false)
 	e.owner.mu.Unlock()
 	if e.node != nil {
 		e.node.Kill()
@@ -154,7 +154,7 @@ func (e *Entry) stopOwner() {
 	n.mu.Lock()
 	if n.phase() == running {
 		if e.exited {
-			n.outcome.addCause(e.scope.path, errs.ErrEnded)
+			n.outcome.addCause(e.scope.path, errs.ErrEnded, false)
 		} else {
 			n.firstFailedChild = e
 		}

@@ -165,6 +165,7 @@ func (e *Entry) handleExit(err error) {
 		reason = killed
 	}
 	clean := stopping && errs.IsClean(err)
+	fatal := !clean && isFatal(err)
 	if err == nil && e.role == roleWork && n.phase().dying() {
 		return // the usual end, which needs no lock
 	}
@@ -177,18 +178,18 @@ func (e *Entry) handleExit(err error) {
 	}
 	switch {
 	case first && err != nil && !clean:
-		n.outcome.addFirstCause(e.scope.path, err)
+		n.outcome.addFirstCause(e.scope.path, err, fatal)
 	case first && e.bound:
-		n.outcome.addFirstCause(e.scope.path, errs.ErrEnded)
+		n.outcome.addFirstCause(e.scope.path, errs.ErrEnded, false)
 	case clean:
 		if e.role == roleWork {
 			n.outcome.cleanEnd = err
 		}
 	case err != nil:
-		n.outcome.addCause(e.scope.path, err)
+		n.outcome.addCause(e.scope.path, err, fatal)
 	case e.role == roleService || e.bound:
 		if !stopping {
-			n.outcome.addCause(e.scope.path, errs.ErrEnded)
+			n.outcome.addCause(e.scope.path, errs.ErrEnded, false)
 		}
 	default:
 		if e.role != roleChild {

@@ -27,6 +27,7 @@ type Node struct {
 	cancel         context.CancelFunc
 	cleanupTimeout time.Duration
 	onDying        func()
+	onSlowStop     func()
 	group          hook.Group
 	unlabelled     *atomic.Int32 // see CountUnlabelled
 	events         *nodeEvents   // nil with no observer
@@ -83,6 +84,10 @@ type Options struct {
 	// OnDying is called once, by whichever goroutine starts the dying.
 	// It is not called if the node was killed before Invoke.
 	OnDying func()
+
+	// OnSlowStop is called whenever the node, or a child that was added to it at any
+	// depth, is due to be logged as slow to stop.
+	OnSlowStop func()
 
 	// OnDead makes the node supervised: its context's owner, which must be kept
 	// alive, shows it and waits for it, but neither kills it nor fails with it.
@@ -217,7 +222,7 @@ func (n *Node) begin(ctx context.Context, self Worker, opts *Options) error {
 		return errors.Join(append([]error{refusal}, n.outcome.causes...)...)
 	}
 
-	n.pending, n.jobs, n.onDying = 1, 1, opts.OnDying
+	n.pending, n.jobs, n.onDying, n.onSlowStop = 1, 1, opts.OnDying, opts.OnSlowStop
 	if n.keptAlive = opts.KeepAlive; n.keptAlive {
 		n.pending++
 		n.jobs++
@@ -269,13 +274,14 @@ func (n *Node) Fail(err error) {
 		n.Kill()
 		return
 	}
+	fatal := isFatal(err)
 	n.mu.Lock()
 	if n.phase().dead() {
 		n.mu.Unlock()
 		n.logLate(err)
 		return
 	}
-	n.outcome.addCause(n.scope.path, err)
+	n.outcome.addCause(n.scope.path, err, fatal)
 	n.stopAndUnlock(ended)
 }
 

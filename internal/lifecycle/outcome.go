@@ -25,12 +25,16 @@ const maxErrors = 32
 // slices are only appended to or replaced, so a copy can be read without the lock.
 type outcome struct {
 	reason           stopReason
+	overLimit        bool // a Fatal has been kept beyond maxErrors
 	dropped          int32
 	causes, cleanups []error
 	cleanEnd         error // what Work returned on being stopped, which may say how far it got
 }
 
-func (o *outcome) addCause(path string, err error) {
+// isFatal runs the methods of err, so it is called before mu is taken.
+func isFatal(err error) bool { return err != nil && errs.HasAnywhere(errs.Fatal, err) }
+
+func (o *outcome) addCause(path string, err error, fatal bool) {
 	if o.reason == expired && err == context.DeadlineExceeded { //nolint:errorlint // a wrapped one has more to say
 		return
 	}
@@ -38,29 +42,34 @@ func (o *outcome) addCause(path string, err error) {
 	if f, ok := err.(*errs.Failure); ok && slices.Contains(o.causes, error(f)) { //nolint:errorlint // as above
 		return
 	}
-	o.add(&o.causes, 1+maxErrors, withPath(path, err))
+	o.add(&o.causes, 1+maxErrors, withPath(path, err), fatal)
 }
 
-func (o *outcome) addFirstCause(path string, err error) {
+func (o *outcome) addFirstCause(path string, err error, fatal bool) {
 	if o.reason == expired {
-		o.addCause(path, err)
+		o.addCause(path, err, fatal)
 		return
 	}
 	later := o.causes
 	o.causes = []error{withPath(path, err)}
 	for _, err := range later {
 		if err != o.causes[0] { //nolint:errorlint // withPath returns pointers
-			o.add(&o.causes, 1+maxErrors, err)
+			o.causes = append(o.causes, err)
 		}
 	}
 }
 
-func (o *outcome) add(list *[]error, limit int, err error) {
-	if len(*list) < limit {
-		*list = append(*list, err)
-	} else {
-		o.dropped++
+// add appends to a list that is not full. One Fatal is kept even then, since a
+// supervisor must act on it.
+func (o *outcome) add(list *[]error, limit int, err error, fatal bool) {
+	if len(*list) >= limit {
+		if !fatal || o.overLimit {
+			o.dropped++
+			return
+		}
+		o.overLimit = true
 	}
+	*list = append(*list, err)
 }
 
 func (o *outcome) failed() bool   { return len(o.causes)+len(o.cleanups) > 0 }

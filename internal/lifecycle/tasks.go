@@ -127,9 +127,10 @@ func (n *Node) startDeferred(d deferred) {
 
 func (e *Entry) handleCleanupExit(err error) {
 	if n := e.owner; err != nil {
+		fatal := isFatal(err)
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.outcome.add(&n.outcome.cleanups, maxErrors, withPath(e.scope.path, err))
+		n.outcome.add(&n.outcome.cleanups, maxErrors, withPath(e.scope.path, err), fatal)
 	}
 }
 
