@@ -33,7 +33,8 @@
 //	   └──────────── Failed ◀─────────────────┘ retry.Permanent, or out of Attempts
 //
 // Start is called when every required input is running. Whenever an input starts
-// or stops running, the manifold is restarted with no delay, whatever its state.
+// or stops running, the manifold is restarted with no delay, whatever its state, unless
+// a [retry.After] is pending.
 //
 // # Stopping
 //
@@ -53,10 +54,15 @@
 // logged once, and then summarized at intervals that grow to an hour.
 //
 // A run's first error, and no later one, can ask for something else: see [ErrBounce],
-// [ErrMissing], [ErrUninstall], [Fatal], [retry.Permanent] and [retry.After]. Only the
-// nearest engine or set acts on these errors: what its Wait, Ready, Get or Status
-// returns is an ordinary error to an outer one.
+// [ErrMissing], [ErrUninstall] and [retry.Permanent]. Two marks count in any of its
+// errors, even if it was asked to stop: [Fatal], and [retry.After], which holds back the
+// next start through every change but Restart. Only the nearest engine or set acts on
+// these errors: what its Wait, Ready, Get or Status returns is an ordinary error to an
+// outer one.
 //
-// Your code cannot block the engine. A Start, Filter, Kill or Report that blocks delays
-// only its own manifold, and those that must wait for it.
+// A manifold that keeps restarting, for failures or for changes, says so in its report,
+// with the cause. Each run is also told to the observers of [catacomb.WithObserver].
+//
+// Your code cannot block the engine. A Start, Filter, Kill, Report or Error method that
+// blocks delays only its own manifold, and those that must wait for it.
 package dependency

@@ -27,8 +27,10 @@ type Config struct {
 // Its methods are safe for concurrent use, also from the code that it runs.
 type Engine struct {
 	handle
-	s       supervisor
-	backoff retry.Backoff
+	s        supervisor
+	backoff  retry.Backoff
+	floors   floors[string] // guarded by s.mu
+	onRemove func(*node)    // of every node, and made once
 }
 
 // NewEngine starts an engine with no manifolds. It runs until it is killed, ctx
@@ -42,6 +44,7 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 		return nil, fmt.Errorf("engine %q: the context is nil", name)
 	}
 	e := &Engine{backoff: cfg.Backoff}
+	e.onRemove = func(n *node) { e.floors.keep(n.name, n.notBefore) }
 	e.handle = lifecycle.NewHandle(e, &e.s.c, nil)
 	if err := e.s.invoke(ctx, name); err != nil {
 		return nil, err
@@ -54,7 +57,7 @@ func (e *Engine) Kill() { e.s.c.Kill() }
 
 // Wait blocks until every run has ended. It returns a [Fatal] error, and the
 // errors from stopping and cleaning up at shutdown.
-func (e *Engine) Wait() error { return e.s.c.Wait() }
+func (e *Engine) Wait() error { return e.s.withFatal(e.s.c.Wait()) }
 
 // Report has a child for each manifold, in order of name, whose state is a [State].
 func (e *Engine) Report() catacomb.Report { return e.s.report() }
@@ -92,11 +95,16 @@ func (e *Engine) Install(manifolds ...AnyManifold) error {
 		return err
 	}
 	defer e.s.unlock()
+	var nodes []*node
 	if err == nil {
-		_, err = e.s.install(defs...)
+		nodes, err = e.s.install(defs...)
 	}
 	if err != nil {
 		return e.s.errorf("%w", err)
+	}
+	for _, n := range nodes {
+		n.onRemove = e.onRemove
+		e.floors.restore(n.name, n)
 	}
 	return nil
 }
@@ -125,6 +133,7 @@ func (e *Engine) Uninstall(ctx context.Context, key Input) error {
 	done := r.done.wait()
 	s.unlock()
 
+	defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprintf("waiting for %s to stop in %s", n.name, s.scope.Path())).End()
 	select {
 	case <-done:
 		return r.stopError()
@@ -137,7 +146,8 @@ func (e *Engine) Uninstall(ctx context.Context, key Input) error {
 }
 
 // Restart stops a manifold, after its dependents, and starts it again with its failure
-// count reset. It also restarts one that is [BackingOff], [Resting] or [Failed].
+// count reset. It also restarts one that is [BackingOff], [Resting] or [Failed], and it
+// alone overrides a [retry.After].
 //
 // Restart does not block, and is safe under a lock. Once it has returned,
 // [Key.Get] and [Engine.Ready] no longer see the old run.

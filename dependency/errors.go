@@ -25,4 +25,8 @@ var ErrNotInstalled = errors.New("not installed")
 
 // Fatal marks err as one that stops the nearest engine or set, whose Wait then
 // returns it. It returns nil for nil.
+//
+// It counts wherever in a run it comes from, and whatever else is happening to the run.
+// The one exception is a run that is being stopped and passes on the cancellation:
+// Fatal(ctx.Err()) is a clean stop, as ctx.Err() is.
 func Fatal(err error) error { return errs.Mark(errs.Fatal, err) }

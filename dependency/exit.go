@@ -1,9 +1,6 @@
 package dependency
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -19,10 +16,27 @@ const (
 	maxLogInterval = time.Hour
 )
 
-// handleExit finds the first cause of a dead run, filters it, and calls finish. The
-// run's reason and early fields are final by now, so they are read without the lock.
+// handleExit filters the first cause of a dead run, and calls finish. The run's reason
+// and slowStop are final by now, so they are read without the lock.
 func (r *run) handleExit(err error) {
-	first, later := errs.Split(err)
+	first, later := r.firstCause(err)
+	if first == nil && r.reason == stopUnexpected {
+		first = r.withPath(catacomb.ErrEnded)
+	}
+	switch slow := r.slow; {
+	case isFatal(err): // whatever Filter would say, and however long it would take
+		r.finish(first, later)
+	case slow != nil && slow.filtered != nil:
+		<-slow.filtered.done
+		r.finish(slow.filtered.first, slices.Concat(slow.filtered.later, later))
+	default:
+		r.filter(first, func(first error, displaced []error) { r.finish(first, slices.Concat(displaced, later)) })
+	}
+}
+
+// firstCause splits the error of a dying run into the one to act on, if any, and the rest.
+func (r *run) firstCause(err error) (first error, later []error) { //nolint:staticcheck // neither result is a failure of its own
+	first, later = errs.Split(err)
 	switch {
 	case first == nil:
 	case r.reason == stopRequested && classify(first).isRequest():
@@ -30,213 +44,134 @@ func (r *run) handleExit(err error) {
 	case r.reason == stopUnexpected && lifecycle.NodeOf(&r.c).Interrupted():
 		first, later = nil, []error{err} // its own Kill was the cause, and these came after
 	}
-	if first == nil && r.reason == stopUnexpected {
-		first = r.withPath(catacomb.ErrEnded)
-	}
-	if r.early != nil {
-		<-r.early.done
-		r.finish(r.early.first, slices.Concat(r.early.later, later))
-		return
-	}
-	r.filter(first, func(first error, displaced []error) { r.finish(first, slices.Concat(displaced, later)) })
-}
-
-// filter passes first through the manifold's Filter, and calls then with the result. If
-// Filter panics, the panic becomes the first cause and first a later error.
-func (r *run) filter(first error, then func(first error, later []error)) {
-	if first == nil || r.def.filter == nil {
-		then(first, nil)
-		return
-	}
-
-	// Filter is user code, so it runs in a catacomb, which catches its panic. That is killed
-	// at once, so that a Filter that blocks is logged as slow to stop.
-	var mapped error
-	c := new(catacomb.Catacomb)
-	onDead := func(panicked error) {
-		if panicked != nil {
-			then(panicked, []error{first})
-		} else {
-			then(mapped, nil)
-		}
-	}
-	r.s.mustInvoke(c, lifecycle.Options{Name: r.node.name, OnDead: onDead, Work: func(ctx context.Context) error {
-		catacomb.SetStatus(ctx, "in Filter")
-		switch mapped = r.def.filter(first); {
-		case mapped == nil, errors.Is(mapped, first):
-		case !classify(mapped).isRequest():
-			mapped = r.withPath(mapped)
-		case r.reason == stopRequested:
-			mapped = first // the request would be ignored, and the error lost with it
-		default:
-			mapped = fmt.Errorf("%v: %w", first, mapped) //nolint:errorlint // only first's text: mapped's marks replace its own
-		}
-		return nil
-	}})
-	c.Kill()
+	return first, later
 }
 
 // withPath prefixes err with the run's path.
-func (r *run) withPath(err error) error { return fmt.Errorf("%s: %w", r.scope().Path(), err) }
+func (r *run) withPath(err error) error { return r.scope().WithPath(err) }
 
-// finish records and logs the run's error, and detaches the run from its node.
+// finish acts on the run's errors, tells of them, and detaches the run from its node.
 func (r *run) finish(first error, later []error) {
 	s, n := r.s, r.node
-	kind := failed
+	if first == nil && r.reason == stopUnexpected {
+		first = r.withPath(catacomb.ErrEnded)
+	}
+	marked := errs.Join(first, later)
+	kind := r.settle(first, later, marked)
+	minDelay := errs.LongestDelay(marked)
+	err := errs.ConsumeAll(marked)
+	var msg string
+	if err != nil {
+		msg = errs.Text(err)
+	}
+
+	// A request such as ErrBounce is not a failure, though a later error is.
+	isFailure := err != nil && (!kind.isRequest() || len(later) > 0)
+	now := time.Now()
+	event := lifecycle.Event{Kind: lifecycle.EventStopped, Took: now.Sub(r.began)}
+	if isFailure {
+		event.Kind, event.Err = lifecycle.EventFailed, err
+	}
+	lifecycle.Emit(r.scope(), event)
+
+	s.mu.Lock()
+	r.exit.kind, r.exit.minDelay = kind, max(r.exit.minDelay, minDelay)
+	plan := s.planNext(r, now, msg)
+	if next := s.revise(r, plan); isFailure && !r.uninstalled && next.isRetry() {
+		s.mu.Unlock() // the node keeps its run, so no other can start before the event
+		lifecycle.Emit(r.scope(), lifecycle.Event{Kind: lifecycle.EventRetrying, Err: err, Took: event.Took, Next: next.delay})
+		s.mu.Lock()
+	}
+	next := s.revise(r, plan)
+	s.detachRun(r, next)
+	if !isFailure && next.state != BackingOff && kind != missing {
+		err = nil // the request was granted, and there is no delay to explain
+	}
+	var line logLine
+	if err != nil {
+		line = r.recordError(next, err, msg)
+	} else {
+		line = n.restartsLine(now)
+	}
+	r.result = err
+	r.done.fire()
+	s.unlock()
+	line.write(r.scope())
+}
+
+// settle classifies a run's exit, and passes on to the supervisor's Wait what belongs
+// there. All is first and later together.
+func (r *run) settle(first error, later []error, all error) exitKind {
+	s, kind := r.s, failed
 	switch {
+	case r.slow != nil && r.slow.fatal != nil:
+		<-r.slow.fatalDone
+		s.failFatally(without(all, r.slow.fatal))
+		return fatal
+	case isFatal(all):
+		s.failFatally(all)
+		return fatal
 	case r.reason == stopRequested:
 		kind = stopped
 	case first != nil:
 		kind = classify(first)
-	case r.reason == stopUnexpected:
-		first = r.withPath(catacomb.ErrEnded)
 	}
-	minDelay := errs.Delay(first)
-	err := errs.ConsumeAll(errs.Join(first, later))
-	var msg string
-	if err != nil {
-		msg = err.Error()
-	}
-	if kind == fatal {
-		s.recordFatal(err, msg)
-	}
-
-	// A request such as ErrBounce is not an error, though a later one may be.
-	request := kind.isRequest()
-	switch shutdown := s.scope.Stopping(); {
-	case kind == fatal && r.early == nil, shutdown && r.reason != stopUnexpected && !request:
-		s.fail(err)
-	case shutdown:
+	switch {
+	case !s.scope.Stopping():
+	case r.reason != stopUnexpected && !kind.isRequest():
+		s.fail(errs.ConsumeAll(all))
+	default:
 		s.fail(errs.ConsumeAll(errs.Join(nil, later))) // its first cause came before the shutdown
 	}
+	return kind
+}
 
-	s.mu.Lock()
-	r.exit.kind, r.exit.minDelay = kind, minDelay
-	next := s.detachRun(r)
-	if request && len(later) == 0 && next.state != BackingOff && kind != missing {
-		err = nil // the request was granted, and there is no delay to explain
-	}
-	due, skipped := false, 0
-	if err != nil {
-		if !r.uninstalled {
-			n.lastErr, n.lastMsg = err, msg
-		}
-		due, skipped = n.logLimiter(next.state).Allow(time.Now(), msg)
-		n.logRecovery = n.logRecovery || due && r.reason != stopRequested && r.readyAt.IsZero()
-	}
-	failures := n.counts.failures.Failures
-	r.result = err
-	r.done.fire()
-	s.unlock()
+// A logLine is made with mu held, and written without. The zero value writes nothing.
+type logLine struct {
+	level slog.Level
+	msg   string
+	attrs []any
+}
 
-	if due {
-		r.log(next, err, failures, skipped)
+func (l logLine) write(scope *lifecycle.Scope) {
+	if l.msg != "" {
+		lifecycle.Log(scope, l.level, l.msg, l.attrs...)
 	}
 }
 
-// fail adds err, if there is one, to what the supervisor's Wait returns.
-func (s *supervisor) fail(err error) {
-	if err != nil {
-		s.c.Fail(errs.Join(err, nil)) // joined, so that Fail adds no path and does not drop it as clean
+// recordError makes err the node's last, and returns the line to log if one is due.
+func (r *run) recordError(next decision, err error, msg string) logLine {
+	n := r.node
+	if !r.uninstalled {
+		n.lastErr, n.lastMsg = err, msg
 	}
-}
-
-// recordFatal keeps err, to quote to callers during the shutdown.
-func (s *supervisor) recordFatal(err error, msg string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.fatal == nil {
-		s.fatal, s.fatalMsg = err, msg
+	due, skipped := n.logLimiter(next.state).Allow(time.Now(), msg)
+	if !due && r.exit.kind != fatal {
+		return logLine{}
 	}
-}
+	n.logRecovery = n.logRecovery || r.reason != stopRequested && r.readyAt.IsZero()
 
-func (r *run) log(next decision, err error, failures, skipped int) {
-	level, msg, attrs := slog.LevelWarn, "failed", []any{"error", err}
+	l := logLine{slog.LevelWarn, "failed", []any{"error", err}}
 	switch {
+	case r.exit.kind == fatal:
+		l.level, l.msg = slog.LevelError, "failed fatally"
 	case r.reason == stopRequested:
-		msg = "failed while stopping"
+		l.msg = "failed while stopping"
 	case next.state == BackingOff:
-		msg, attrs = "failed, and will be restarted", append(attrs, "delay", next.delay.Round(time.Millisecond))
+		l.msg, l.attrs = "failed, and will be restarted", append(l.attrs, "delay", next.delay.Round(time.Millisecond))
 		if r.exit.kind == bounced {
-			msg = "keeps asking for a restart, and is slowed down"
+			l.msg = "keeps asking for a restart, and is slowed down"
 		}
 	case next.state == Resting:
-		level, msg = slog.LevelInfo, "resting until an input changes"
+		l.level, l.msg = slog.LevelInfo, "resting until an input changes"
 	case next.state == Failed:
-		level, msg = slog.LevelError, "failed, and is parked until an input changes or it is restarted"
-	case r.exit.kind == fatal:
-		level, msg = slog.LevelError, "failed fatally"
+		l.level, l.msg = slog.LevelError, "failed, and is parked until an input changes or it is restarted"
 	}
-	if failures > 1 {
-		attrs = append(attrs, "failures", failures)
+	if failures := n.counts.failures.Failures; failures > 1 {
+		l.attrs = append(l.attrs, "failures", failures)
 	}
 	if skipped > 0 {
-		attrs = append(attrs, "notLogged", skipped)
+		l.attrs = append(l.attrs, "notLogged", skipped)
 	}
-	lifecycle.Log(r.scope(), level, msg, attrs...)
-}
-
-// slowStop is how long a failed run may take to stop before its failure is handled
-// anyway.
-const slowStop = 5 * time.Second
-
-// An earlyFailure is the filtered first cause of a run that is slow to stop.
-type earlyFailure struct {
-	done  chan struct{} // closed once the rest is set, and has been acted on
-	first error
-	later []error
-}
-
-// handleSlowExit records and logs the first cause of a run that is slow to stop, and stops
-// the supervisor if that is fatal. Whether to restart is still left to handleExit.
-func (r *run) handleSlowExit() {
-	if lifecycle.NodeOf(&r.c).Interrupted() {
-		return // its own Kill is the cause
-	}
-	failure, final := lifecycle.NodeOf(&r.c).Failure()
-	first, _ := errs.Split(failure)
-	early := &earlyFailure{done: make(chan struct{})}
-	s := r.s
-	s.mu.Lock()
-	switch {
-	case r.phase == phaseDead: // it has ended after all
-		first = nil
-	case first == nil || !final:
-		r.slow.Reset(slowStop)
-	default:
-		r.early = early
-	}
-	s.mu.Unlock()
-	if first == nil || !final {
-		r.recordEarlyError(first) // do not act on it: the worker's Wait may return another
-		return
-	}
-	r.filter(first, func(first error, later []error) {
-		defer close(early.done)
-		early.first, early.later = first, later
-		if classify(first) == fatal {
-			err := errs.ConsumeAll(first)
-			s.recordFatal(err, err.Error())
-			s.fail(err)
-		}
-		r.recordEarlyError(first)
-	})
-}
-
-// recordEarlyError sets and logs the last error of a run that is still stopping.
-func (r *run) recordEarlyError(err error) {
-	if err == nil || classify(err).isRequest() {
-		return
-	}
-	err = errs.ConsumeAll(err)
-	s, n, msg, due := r.s, r.node, err.Error(), false
-	s.mu.Lock()
-	if n.run == r && !r.uninstalled {
-		n.lastErr, n.lastMsg = err, msg
-		due, _ = n.logLimiter(Stopping).Allow(time.Now(), msg)
-	}
-	s.mu.Unlock()
-	if due {
-		lifecycle.Log(r.scope(), slog.LevelWarn, "failed, and is slow to stop", "error", err)
-	}
+	return l
 }

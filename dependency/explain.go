@@ -7,20 +7,33 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sexton/sexton/internal/errs"
 )
 
 // A tracedError says why a call gave up. Like a retry.Error it unwraps only to what
 // ended the wait, so that a worker killed while waiting ends cleanly.
 type tracedError struct {
-	text  string
-	cause error
-	roots error // the last errors of the root causes
+	text   string
+	quoted error // if set, its text follows: Error is user code, and cannot run under mu
+	cause  error
+	roots  error // the last errors of the root causes
 }
 
-func (e *tracedError) Error() string        { return e.text }
+func (e *tracedError) Error() string {
+	if e.quoted == nil {
+		return e.text
+	}
+	return e.text + errs.Text(e.quoted)
+}
+
 func (e *tracedError) Unwrap() error        { return e.cause }
-func (e *tracedError) Is(target error) bool { return errors.Is(e.roots, target) }
-func (e *tracedError) As(target any) bool   { return errors.As(e.roots, target) }
+func (e *tracedError) Is(target error) bool { return errs.Is(e.roots, target) }
+
+func (e *tracedError) As(target any) bool {
+	defer func() { _ = recover() }() // the Unwrap of a nil pointer
+	return errors.As(e.roots, target)
+}
 
 // maxTraces is how many root causes an error gives.
 const maxTraces = 10
@@ -34,12 +47,8 @@ func (s *supervisor) explain(names []string, cause error) error {
 		fmt.Fprintf(&b, " (%v)", cause)
 	}
 
-	var nodes []*node
-	for _, name := range names {
-		nodes = append(nodes, cmp.Or(s.nodes[name], &node{name: name}))
-	}
 	var roots []error
-	for _, path := range traces(nodes, maxTraces) {
+	for _, path := range s.traces(names) {
 		root := path[len(path)-1]
 		fmt.Fprintf(&b, "; %s", strings.Join(elide(namesOf(path), 10), " needs "))
 		if len(path) > 1 {
@@ -50,6 +59,9 @@ func (s *supervisor) explain(names []string, cause error) error {
 			continue
 		}
 		fmt.Fprintf(&b, " is %s", root.state)
+		if root.place != nil {
+			b.WriteString(" for its turn to start")
+		}
 		if root.run != nil {
 			if status := root.run.scope().Status(); status != "" {
 				fmt.Fprintf(&b, " (%s)", status)
@@ -64,14 +76,21 @@ func (s *supervisor) explain(names []string, cause error) error {
 			roots = append(roots, root.lastErr)
 		}
 	}
-	return &tracedError{b.String(), cause, errors.Join(roots...)}
+	return &tracedError{text: b.String(), cause: cause, roots: errors.Join(roots...)}
 }
 
-// traces returns up to limit paths along awaited inputs, each to a node that is not
-// Waiting.
-func traces(nodes []*node, limit int) (paths [][]*node) {
+// traces returns up to maxTraces paths from the names along awaited inputs, each to a
+// node that waits for none.
+func (s *supervisor) traces(names []string) (paths [][]*node) {
+	var nodes []*node
+	for _, name := range names {
+		n := s.nodes[name]
+		if n == nil {
+			n = &node{name: name}
+		}
+		nodes = append(nodes, n)
+	}
 	// Dependents go first, so that each path is as long as possible.
-	nodes = slices.Clone(nodes)
 	slices.SortStableFunc(nodes, func(a, b *node) int { return cmp.Compare(b.rank, a.rank) })
 
 	via := make(map[*node]*node)
@@ -80,9 +99,9 @@ func traces(nodes []*node, limit int) (paths [][]*node) {
 			continue
 		}
 		via[start] = nil
-		for todo := []*node{start}; len(todo) > 0 && len(paths) < limit; todo = todo[1:] {
+		for todo := []*node{start}; len(todo) > 0 && len(paths) < maxTraces; todo = todo[1:] {
 			n := todo[0]
-			if n.state != Waiting {
+			if n.state != Waiting || n.unmet == 0 {
 				var path []*node
 				for ; n != nil; n = via[n] {
 					path = append(path, n)

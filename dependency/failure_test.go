@@ -194,8 +194,8 @@ func TestFatalStopsTheEngine(t *testing.T) {
 	})
 }
 
-func TestOnlyTheFirstCauseIsClassified(t *testing.T) {
-	for _, later := range []error{dependency.Fatal(io.EOF), retry.Permanent(io.EOF), dependency.ErrUninstall, dependency.ErrBounce, dependency.ErrMissing} {
+func TestOnlyTheFirstCauseCanMakeARequest(t *testing.T) {
+	for _, later := range []error{retry.Permanent(io.EOF), dependency.ErrUninstall, dependency.ErrBounce, dependency.ErrMissing} {
 		for _, first := range []error{errBoom, nil} {
 			withEngine(t, func(r *fixture) {
 				r.install(r.traced("a", nil, cleanupReturns(later)))

@@ -129,7 +129,7 @@ func (g *graph) prune(n *node) {
 		g.order.remove(n)
 		n.stopTimer()
 		if n.onRemove != nil {
-			n.onRemove()
+			n.onRemove(n)
 		}
 	}
 }

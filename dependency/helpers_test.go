@@ -51,14 +51,18 @@ type fixture struct {
 
 	mu     sync.Mutex
 	events []string
+	seen   []catacomb.Event
 	runs   map[key][]*catacomb.Catacomb
 }
 
-func withEngine(t *testing.T, f func(r *fixture)) {
+func withEngine(t *testing.T, f func(r *fixture), options ...func(*fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &fixture{T: t, runs: make(map[key][]*catacomb.Catacomb)}
 		r.ctx = catacomb.WithLogger(context.Background(), r.log.Logger())
+		for _, option := range options {
+			option(r)
+		}
 		ctx, cancel := context.WithCancel(r.ctx)
 		defer cancel()
 		var err error
@@ -138,6 +142,26 @@ func slowToStop(d time.Duration) starter {
 	}
 }
 
+// keeps is a Start whose run has a task.
+func keeps(task func(context.Context) error) starter {
+	return func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+		return 0, c.Keep("task", task)
+	}
+}
+
+// whenStopped is a function that returns err once its context has ended.
+func whenStopped(err error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		<-ctx.Done()
+		return err
+	}
+}
+
+// inStart is a Start that only calls f.
+func inStart(f func(context.Context) error) starter {
+	return func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (int, error) { return 0, f(ctx) }
+}
+
 // cleanupReturns is a Start whose cleanup returns err.
 func cleanupReturns(err error) starter {
 	return func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
@@ -164,6 +188,11 @@ func (r *fixture) status(name key) dependency.Status {
 }
 
 func (r *fixture) state(name key) dependency.State { return r.status(name).State }
+
+func (r *fixture) details(name string) map[string]any {
+	synctest.Wait()
+	return childOf(r, r.Report(), name).Details
+}
 
 func sleep(d time.Duration) {
 	time.Sleep(d)

@@ -61,7 +61,7 @@ func classify(err error) exitKind {
 // An exitInfo is what the policy needs to know about how a run ended.
 type exitInfo struct {
 	kind      exitKind
-	minDelay  time.Duration // from retry.After
+	minDelay  time.Duration // from retry.After, without jitter
 	lived     time.Duration // from the call of Start until it began dying
 	ran       time.Duration // from the return of Start; 0 if that failed
 	changed   bool          // an input or the spec changed after it began
@@ -72,7 +72,11 @@ type exitInfo struct {
 type decision struct {
 	state State         // Waiting means start as soon as the inputs allow
 	delay time.Duration // of BackingOff
+	floor time.Duration // before which only Restart may start it, whatever the state
 }
+
+// isRetry reports whether another run follows without being asked for.
+func (d decision) isRetry() bool { return d.state == Waiting || d.state == BackingOff }
 
 // A run that bounces within quickBounce of its start, more than freeBounces times
 // in a row, is in a loop.
@@ -81,40 +85,52 @@ const (
 	freeBounces = 10
 )
 
-// next returns what follows e, and the updated counts.
+// next returns what follows e if nothing has changed meanwhile, and the updated counts.
 func (p policy) next(t failureCounts, e exitInfo) (decision, failureCounts) {
 	t.failures.Ran(p.backoff, e.ran)
 	if e.kind != bounced || e.lived >= quickBounce {
 		t.bounces = 0
 	}
 
-	v := decision{state: Waiting}
+	v := decision{state: Waiting, floor: p.backoff.AtLeast(e.minDelay)}
 	switch e.kind {
 	case stopped:
 	case uninstalled:
-		return decision{state: Stopped}, t
+		v.state = Stopped
 	case missing:
 		v.state = Resting
 	case bounced:
 		if t.bounces++; t.bounces > freeBounces {
-			v = decision{BackingOff, p.backoff.Delay(t.bounces - freeBounces)}
+			v.state, v.delay = BackingOff, p.backoff.Delay(t.bounces-freeBounces)
 		}
 	case permanent, fatal:
 		t.failures.Failures++
 		v.state = Failed
 	case failed:
-		v = decision{BackingOff, t.failures.Fail(p.backoff, e.minDelay)}
+		v.state, v.delay = BackingOff, t.failures.Fail(p.backoff, 0)
 		if p.attempts > 0 && t.failures.Failures >= p.attempts {
-			v = decision{state: Failed}
+			v.state, v.delay = Failed, 0
 		}
 	}
-
-	// A restart or a change of input while the run was stopping skips any wait.
 	if e.restarted {
 		t = failureCounts{}
 	}
-	if e.restarted || e.changed {
-		v = decision{state: Waiting}
-	}
 	return v, t
+}
+
+// revised allows for what was asked while the run was stopping. A restart skips any wait,
+// and a change skips all but the floor.
+func (d decision) revised(e exitInfo) decision {
+	switch {
+	case d.state == Stopped, e.kind == fatal:
+		return d
+	case e.restarted:
+		return decision{state: Waiting}
+	case e.changed:
+		d.state, d.delay = Waiting, 0
+	}
+	if d.isRetry() && d.floor > d.delay {
+		d.state, d.delay = BackingOff, d.floor
+	}
+	return d
 }

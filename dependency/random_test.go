@@ -163,6 +163,10 @@ func (m *model) canRun(name key) bool {
 func TestRandomGraphsFollowTheModel(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			var options []func(*fixture)
+			if seed%2 == 1 {
+				options = append(options, observed)
+			}
 			withEngine(t, func(r *fixture) {
 				m := &model{fixture: r, rng: rand.New(rand.NewPCG(seed, 0)), faulty: true,
 					installed: make(map[key]declaration), live: make(map[key]*modelRun)}
@@ -195,7 +199,12 @@ func TestRandomGraphsFollowTheModel(t *testing.T) {
 				require.NoError(r, catacomb.Stop(r.ctx, r.Engine))
 				synctest.Wait()
 				require.Empty(r, m.live)
-			})
+				for name := range 8 {
+					// Each run begins and ends once, and only a failure is retried.
+					text := fmt.Sprint(kindsOf(r.eventsOf(fmt.Sprint("e/", name))))
+					require.Regexp(r, fmt.Sprintf(`^\[(%v (%v|%v( %v)?) ?)*\]$`, started, stopped, failed, retrying), text)
+				}
+			}, options...)
 		})
 	}
 }

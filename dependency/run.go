@@ -2,12 +2,13 @@ package dependency
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/lifecycle"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // slowStart is how long a Start, or a missing input, may last before it is logged.
@@ -31,9 +32,11 @@ type run struct {
 	phase       phase
 	reason      stopReason // set once, as it leaves phaseAlive
 	uninstalled bool       // so it must not change its node's counts or last error
+	hasTurn     bool       // counted in s.turns
+	inStart     bool       // kept only with a turn
 	exit        exitInfo
-	slow        *time.Timer // calls handleSlowExit
-	early       *earlyFailure
+	changedBy   change    // the first that came
+	slow        *slowStop // nil unless it has been slow to stop
 
 	done   signal // fired when it is detached from its node
 	result error  // set before done is fired
@@ -110,6 +113,7 @@ func (r *run) killDependents() {
 // mustInvoke starts a supervised catacomb. Given a new site and a context that never
 // ends, Invoke cannot fail and runs no callback, so mu may be held.
 func (s *supervisor) mustInvoke(c *catacomb.Catacomb, opts lifecycle.Options) {
+	opts.Keyed = s.isSet
 	if err := lifecycle.Invoke(s.base, c, opts); err != nil {
 		panic(err)
 	}
@@ -117,6 +121,9 @@ func (s *supervisor) mustInvoke(c *catacomb.Catacomb, opts lifecycle.Options) {
 
 // start is the run's Work.
 func (r *run) start(ctx context.Context, in Inputs) error {
+	if r.s.turns.limit > 0 {
+		defer r.startReturned()
+	}
 	value, err := r.callStart(ctx, in)
 	w, owned := value.(catacomb.Worker)
 	owned = owned && !lifecycle.IsNil(w) && w != catacomb.Worker(&r.c) && !in.contains(value)
@@ -135,14 +142,15 @@ func (r *run) start(ctx context.Context, in Inputs) error {
 }
 
 func (r *run) callStart(ctx context.Context, in Inputs) (any, error) {
-	slow := time.AfterFunc(slowStart, func() {
-		lifecycle.Log(ctx, slog.LevelInfo, "still starting", "for", slowStart, "status", r.scope().Status())
+	slow := pause.AfterFunc(slowStart, func() {
+		lifecycle.LogRepeated(ctx, slog.LevelInfo, "still starting", "for", slowStart, "status", r.scope().Status())
 	})
 	defer slow.Stop()
 	return r.def.start(ctx, &r.c, in)
 }
 
-// failStart fails the run, unless a stop interrupted Start.
+// failStart fails the run, unless a stop interrupted Start. Then its error is only
+// logged, but a Fatal or an After in it still counts.
 func (r *run) failStart(ctx context.Context, err error) {
 	interrupted := r.s.scope.Stopping()
 	r.s.mu.Lock()
@@ -153,11 +161,27 @@ func (r *run) failStart(ctx context.Context, err error) {
 		return
 	}
 	r.c.Kill()
+
+	marked := r.withPath(err)
+	if !errs.IsClean(err) {
+		if r.filters(err) {
+			marked = r.callFilter(ctx, marked, true)
+		}
+		if isFatal(marked) {
+			r.c.Fail(errs.Join(marked, nil)) // joined, since it has its path
+			return
+		}
+	}
+	if delay := errs.LongestDelay(marked); delay > 0 {
+		r.s.mu.Lock()
+		r.exit.minDelay = delay
+		r.s.mu.Unlock()
+	}
 	level := slog.LevelWarn
-	if errors.Is(err, context.Canceled) || errors.Is(err, catacomb.ErrDying) {
+	if errs.Is(err, context.Canceled) || errs.Is(err, catacomb.ErrDying) {
 		level = slog.LevelInfo
 	}
-	lifecycle.Log(ctx, level, "start was interrupted", "error", err)
+	lifecycle.LogRepeated(ctx, level, "start was interrupted", "error", err)
 }
 
 // onDying is called as the run's catacomb starts dying, whoever began it.
@@ -184,12 +208,10 @@ func (r *run) onDying() {
 	if r.reason != stopRequested {
 		r.killDependents()
 	}
-	if r.reason == stopUnexpected {
-		r.slow = time.AfterFunc(slowStop, r.handleSlowExit)
-	}
 	if s.beginStop(n) {
 		s.invalidateDependents(n)
 	}
+	r.endTurn()
 }
 
 // onDead is called once the run's catacomb is dead.
@@ -204,10 +226,10 @@ func (r *run) onDead(err error) {
 			input.stopIfUnused()
 		}
 	}
-	if r.slow != nil {
-		r.slow.Stop()
+	if r.slow != nil && r.slow.timer != nil {
+		r.slow.timer.Stop()
 	}
-	r.uses, r.value, r.slow = nil, nil, nil
+	r.uses, r.value = nil, nil
 	s.unlock()
 	r.handleExit(err)
 }
@@ -223,12 +245,12 @@ func (r *run) stopError() error {
 // stuck returns a StuckError for the runs that keep r from ending: those among r and its
 // transitive users that have no users themselves.
 func (r *run) stuck(cause error) error {
-	var blockers []*run
+	var blockers []lifecycle.Builtin
 	r.s.mu.Lock()
 	seen := map[*run]bool{r: true}
 	for todo := []*run{r}; len(todo) > 0 && len(blockers) < maxTraces; todo = todo[1:] {
 		if len(todo[0].users) == 0 {
-			blockers = append(blockers, todo[0])
+			blockers = append(blockers, &todo[0].c)
 		}
 		for _, e := range todo[0].users {
 			if !seen[e.to] {
@@ -239,9 +261,5 @@ func (r *run) stuck(cause error) error {
 	}
 	r.s.mu.Unlock()
 
-	all := &catacomb.StuckError{Cause: cause}
-	for _, blocker := range blockers {
-		all.Workers = append(all.Workers, lifecycle.FindStuck(&blocker.c)...)
-	}
-	return all
+	return &catacomb.StuckError{Workers: lifecycle.FindStuck(blockers...), Cause: cause}
 }

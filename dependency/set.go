@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/retry"
 )
@@ -25,7 +27,8 @@ type SetConfig[K comparable, S, T any] struct {
 	Start func(ctx context.Context, c *catacomb.Catacomb, key K, spec S) (T, error)
 
 	// Equal says whether a new spec is the same as the old, and so needs no
-	// restart. The default is [reflect.DeepEqual].
+	// restart. The default is [reflect.DeepEqual], for which a spec that holds a func
+	// or a NaN differs even from itself; such a spec is logged.
 	Equal func(a, b S) bool
 
 	// Backoff spaces a member's restarts after failures.
@@ -34,6 +37,14 @@ type SetConfig[K comparable, S, T any] struct {
 	// Attempts is how many failures in a row leave a member [Failed].
 	// 0 is no limit.
 	Attempts int
+
+	// Filter, if set, replaces the first cause of a member's failure, as
+	// [Manifold.Filter] does.
+	Filter func(error) error
+
+	// MaxStarting is how many calls of Start may be in progress at once. Other members
+	// are [Waiting], and start in the order in which they became due. 0 is no limit.
+	MaxStarting int
 }
 
 // A Set keeps a run going for each of its keys: a worker for each tenant, cluster
@@ -51,8 +62,12 @@ type Set[K comparable, S, T any] struct {
 	cfg    SetConfig[K, S, T]
 	policy policy
 
-	s       supervisor
-	members map[K]*member[S] // guarded by s.mu
+	s supervisor
+
+	// These are guarded by s.mu.
+	members map[K]*member[S]
+	floors  floors[K]
+	renamed int // members so far whose keys printed like another's
 }
 
 // A member is a key's node, for as long as that is in the graph.
@@ -67,6 +82,7 @@ func NewSet[K comparable, S, T any](cfg SetConfig[K, S, T]) *Set[K, S, T] {
 		cfg.Equal = func(a, b S) bool { return reflect.DeepEqual(a, b) }
 	}
 	s := &Set[K, S, T]{cfg: cfg, members: make(map[K]*member[S])}
+	s.s.isSet, s.s.turns.limit = true, cfg.MaxStarting
 	s.handle = lifecycle.NewHandle(s, &s.s.c, &s.inert)
 	s.inert.Init("set", cfg.Name, s.start)
 	return s
@@ -79,6 +95,9 @@ func (s *Set[K, S, T]) start(ctx context.Context) (err error) {
 	if s.policy, err = newPolicy("SetConfig", s.cfg.Backoff, s.cfg.Attempts); err != nil {
 		return err
 	}
+	if err := backoff.Negative("SetConfig.MaxStarting", s.cfg.MaxStarting); err != nil {
+		return err
+	}
 	return s.s.invoke(ctx, s.inert.Name())
 }
 
@@ -87,7 +106,7 @@ func (s *Set[K, S, T]) Kill() { s.s.c.Kill() }
 
 // Wait blocks until every run has ended. It returns a [Fatal] error, and the
 // errors from stopping and cleaning up at shutdown.
-func (s *Set[K, S, T]) Wait() error { return s.inert.Wait(&s.s.c) }
+func (s *Set[K, S, T]) Wait() error { return s.s.withFatal(s.inert.Wait(&s.s.c)) }
 
 // Report has a child for each member, in order of name, whose state is a [State].
 func (s *Set[K, S, T]) Report() catacomb.Report {
@@ -121,7 +140,8 @@ func (s *Set[K, S, T]) Sync(specs map[K]S) error { return s.apply(specs, true) }
 func (s *Set[K, S, T]) Delete(key K) error { return s.change(key, s.s.uninstall) }
 
 // Restart stops a member and starts it again with its failure count reset. It also
-// restarts one that is [BackingOff], [Resting] or [Failed].
+// restarts one that is [BackingOff], [Resting] or [Failed], and it alone overrides a
+// [retry.After].
 func (s *Set[K, S, T]) Restart(key K) error { return s.change(key, s.s.restart) }
 
 // Get returns a member's value. It waits until the member is running, through
@@ -193,6 +213,7 @@ type specUpdate[K comparable, S any] struct {
 	against   *definition // that old came from
 	compared  bool
 	same      bool
+	unequal   bool // to itself
 }
 
 // apply puts the specs atomically. Equal is user code, so it is called with mu released,
@@ -220,6 +241,7 @@ func (s *Set[K, S, T]) apply(specs map[K]S, exactly bool) error {
 		for i := range updates {
 			if u := &updates[i]; !u.compared {
 				u.same, u.compared = s.cfg.Equal(u.old, u.spec), true
+				u.unequal = !u.same && !s.cfg.Equal(u.spec, u.spec)
 			}
 		}
 	}
@@ -234,7 +256,7 @@ func (s *Set[K, S, T]) apply(specs map[K]S, exactly bool) error {
 	}
 	for _, u := range updates {
 		if !u.same {
-			s.put(u.key, u.name, u.spec)
+			s.put(u.key, u.name, u.spec, u.unequal)
 		}
 	}
 	return nil
@@ -255,10 +277,16 @@ func (s *Set[K, S, T]) refresh(updates []specUpdate[K, S]) bool {
 }
 
 // put is called with the lock held.
-func (s *Set[K, S, T]) put(key K, name string, spec S) {
+func (s *Set[K, S, T]) put(key K, name string, spec S, unequal bool) {
 	def := &definition{
 		policy: s.policy,
+		filter: s.cfg.Filter,
 		start: func(ctx context.Context, c *catacomb.Catacomb, _ Inputs) (any, error) {
+			if unequal { // logged here, since Put does not wait for the log
+				// A spec may hold secrets, so only its type is given.
+				lifecycle.LogRepeated(ctx, slog.LevelWarn, "spec is not equal to itself, so each Put or Sync restarts it",
+					"type", fmt.Sprintf("%T", spec), "advice", "set SetConfig.Equal to leave out its funcs and NaNs")
+			}
 			return s.cfg.Start(ctx, c, key, spec)
 		},
 	}
@@ -266,8 +294,9 @@ func (s *Set[K, S, T]) put(key K, name string, spec S) {
 	if m == nil {
 		m = new(member[S])
 		s.members[key], def.name = m, name
-		for i := 2; s.s.nodes[def.name] != nil; i++ { // different keys can print alike
-			def.name = fmt.Sprintf("%s#%d", name, i)
+		for s.s.nodes[def.name] != nil { // different keys can print alike
+			s.renamed++
+			def.name = fmt.Sprintf("%s#%d", name, s.renamed+1)
 		}
 	} else {
 		def.name = m.name
@@ -276,10 +305,18 @@ func (s *Set[K, S, T]) put(key K, name string, spec S) {
 	m.spec = spec
 	if m.node != nil && m.isInstalled() {
 		m.def = def
-		s.s.invalidate(m.node)
+		why := change{kind: specChanged}
+		if unequal {
+			why.kind = specUnequal
+		}
+		s.s.invalidate(m.node, why)
 		return
 	}
 	nodes, _ := s.s.install(def) // with a free name and no inputs, it cannot fail
 	m.node = nodes[0]
-	m.onRemove = func() { delete(s.members, key) }
+	s.floors.restore(key, m.node)
+	m.onRemove = func(n *node) {
+		delete(s.members, key)
+		s.floors.keep(key, n.notBefore)
+	}
 }

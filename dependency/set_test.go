@@ -39,6 +39,20 @@ func (r *fixture) set(cfg setConfig, also ...starter) *set {
 	return s
 }
 
+// loggedSet is a set that logs to the fixture, and that an engine's manifold owns.
+func loggedSet[K comparable, S any](r *fixture, cfg dependency.SetConfig[K, S, int]) *dependency.Set[K, S, int] {
+	cfg.Backoff = exact
+	s := dependency.NewSet(cfg)
+	r.install(workerManifold("owner", nil, func(context.Context, *catacomb.Catacomb, dependency.Inputs) (catacomb.Worker, error) {
+		return s, nil
+	}))
+	return s
+}
+
+func startsAtOnce[K comparable, S any](context.Context, *catacomb.Catacomb, K, S) (int, error) {
+	return 0, nil
+}
+
 func TestSetDoesNothingUntilItIsRegistered(t *testing.T) {
 	s := dependency.NewSet(setConfig{Name: "machines"})
 	_, err := s.Get(t.Context(), "a")
@@ -56,6 +70,7 @@ func TestBadSetConfigFailsTheRegistration(t *testing.T) {
 	for want, cfg := range map[string]setConfig{
 		"SetConfig.Start":       {},
 		"SetConfig.Attempts":    {Start: start, Attempts: -1},
+		"SetConfig.MaxStarting": {Start: start, MaxStarting: -1},
 		"SetConfig.Backoff.Max": {Start: start, Backoff: retry.Backoff{Max: -1}},
 	} {
 		s := dependency.NewSet(cfg)
@@ -262,5 +277,32 @@ func TestNewSpecCutsTheDelayAndKeepsTheCount(t *testing.T) {
 			synctest.Wait()
 			assert.Equal(r, spec+1, s.Status()["a"].Failures)
 		}
+	})
+}
+
+type secretKey int
+
+func (secretKey) String() string { return "hidden" }
+
+func TestKeysThatPrintAlikeCostNoMoreThanOthers(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		s := loggedSet(r, dependency.SetConfig[secretKey, int, int]{Start: startsAtOnce[secretKey, int]})
+		var key secretKey
+		allocations := testing.AllocsPerRun(1000, func() {
+			key++
+			_ = s.Put(key, 0)
+		})
+		assert.Less(r, allocations, 100.0)
+		assert.Len(r, s.Report().Children, 1001)
+	})
+}
+
+func TestSetsFilterMapsAMembersFailure(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		s := r.set(setConfig{Filter: retry.Permanent}, fails(errBoom))
+		require.NoError(r, s.Put("a", nil))
+		_, err := s.Get(r.ctx, "a")
+		assert.ErrorIs(r, err, errBoom)
+		assert.Equal(r, dependency.Failed, s.Status()["a"].State)
 	})
 }

@@ -189,7 +189,7 @@ func TestEmbeddedWorkerEndsTheRunAsItStartsDying(t *testing.T) {
 				w, _ = newEmbedded(ctx, nil)
 				_, _ = slowToStop(time.Minute)(ctx, &w.Catacomb, in)
 				// This comes first in time, and must not be taken for the cause.
-				return w, c.OnDying("quick", func(context.Context) error { return dependency.Fatal(io.EOF) })
+				return w, c.OnDying("quick", func(context.Context) error { return retry.Permanent(io.EOF) })
 			}),
 			r.traced("b", []dependency.Input{dependency.Key[catacomb.Worker]("a")}))
 		r.drain()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/lifecycle"
 )
 
@@ -14,7 +15,7 @@ type State string
 
 // The states. The package's documentation has a diagram of the transitions.
 const (
-	Waiting    State = lifecycle.StateWaiting    // "waiting": for a required input
+	Waiting    State = lifecycle.StateWaiting    // "waiting": for a required input, or for its turn to start
 	Starting   State = lifecycle.StateStarting   // "starting": Start has not returned
 	Running    State = lifecycle.StateRunning    // "running": its value is handed out
 	Stopping   State = lifecycle.StateStopping   // "stopping": its run is ending, or will once its dependents have
@@ -89,62 +90,95 @@ func (s *supervisor) report() catacomb.Report {
 		runs[report.Children[i].Name] = &report.Children[i]
 	}
 
-	type snapshot struct {
-		Status
-		name, lastMsg string
-		def           *definition
-		live          bool
-		stopTurn      time.Time
-	}
 	now := time.Now()
 	s.mu.Lock()
 	nodes := make([]*snapshot, 0, len(s.nodes)) // pointers, which are quicker to sort
 	for _, n := range s.nodes {
 		if n.visible() {
-			nodes = append(nodes, &snapshot{n.status(now), n.name, n.lastMsg, n.def, n.run != nil, n.stopTurn})
+			nodes = append(nodes, n.snapshot(now))
 		}
 	}
 	s.mu.Unlock()
 	slices.SortFunc(nodes, func(a, b *snapshot) int { return strings.Compare(a.name, b.name) })
 
+	turnStatus := s.turns.status()
 	report.Children = slices.Grow([]catacomb.Report(nil), len(nodes))
 	for _, n := range nodes {
 		r := catacomb.Report{Name: n.name}
 		if run := runs[n.name]; run != nil && n.live {
 			r = *run
 		}
-		if r.Error == "" && n.State != Running {
-			r.Error = n.lastMsg
+		if n.queued {
+			r.Status = turnStatus
 		}
-		if n.def != nil {
-			for _, decl := range n.def.declared {
-				r.Inputs = append(r.Inputs, decl.name)
+		if n.def != nil && !s.isSet {
+			r.Inputs = make([]string, len(n.def.declared)) // not nil, which is how inspect knows a manifold
+			for i, decl := range n.def.declared {
+				r.Inputs[i] = decl.name
 			}
 		}
-		n.describe(&r, n.stopTurn)
+		n.describe(&r)
 		report.Children = append(report.Children, r)
 	}
 	return report
 }
 
+// A snapshot is what a report needs of a node, copied with mu held.
+type snapshot struct {
+	Status
+	name, lastMsg          string
+	def                    *definition
+	live, queued           bool
+	stopTurn, failingSince time.Time
+	restarts               *backoff.Series // nil unless it keeps restarting
+}
+
+func (n *node) snapshot(now time.Time) *snapshot {
+	st := &snapshot{
+		Status:       n.status(now),
+		name:         n.name,
+		lastMsg:      n.lastMsg,
+		def:          n.def,
+		live:         n.run != nil,
+		queued:       n.place != nil,
+		stopTurn:     n.stopTurn,
+		failingSince: n.failingSince,
+	}
+	if series, ok := n.ownSeries(now); ok {
+		st.restarts = new(series)
+	}
+	return st
+}
+
 // describe adds st to a report, leaving out default values.
-func (st Status) describe(r *catacomb.Report, stopTurn time.Time) {
+func (st *snapshot) describe(r *catacomb.Report) {
 	r.State, r.Since = string(st.State), st.Since
+	if r.Error == "" && st.State != Running {
+		r.Error = st.lastMsg
+	}
 	if st.Starts > 1 {
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailStarts, st.Starts)
 	}
 	if st.Failures > 0 {
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailFailures, st.Failures)
+		if st.Starts > 1 { // else Since says as much
+			lifecycle.SetDetail(&r.Details, lifecycle.DetailFailingSince, st.failingSince)
+		}
+	}
+	if st.restarts != nil {
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailRestarts, st.restarts.Count)
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailRestartingSince, st.restarts.Since)
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailRestartCause, st.restarts.Cause)
 	}
 	switch {
 	case st.State == BackingOff:
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailNextStart, st.NextStart)
-	case st.State == Waiting:
+	case st.State == Waiting && !st.queued:
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailBlockedOn, st.BlockedOn)
 	case len(st.BlockedOn) > 0:
 		r.Status = "waiting for its dependents to stop: " + strings.Join(elide(st.BlockedOn, 10), ", ")
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailStopsAfter, len(st.BlockedOn))
-	case st.State == Stopping && stopTurn.After(st.Since):
-		lifecycle.SetDetail(&r.Details, lifecycle.DetailStopTurn, stopTurn)
+	case st.State == Stopping && st.stopTurn.After(st.Since):
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailStopTurn, st.stopTurn)
 	}
 }

@@ -153,7 +153,7 @@ func TestWaitReturnsTheErrorsOfTheShutdown(t *testing.T) {
 
 func TestErrorFromARestartIsShownButIsNoFailure(t *testing.T) {
 	withEngine(t, func(r *fixture) {
-		r.install(r.traced("a", nil, cleanupReturns(dependency.Fatal(errBoom))))
+		r.install(r.traced("a", nil, cleanupReturns(retry.Permanent(errBoom))))
 		require.NoError(r, r.Restart(key("a")))
 		st := r.status("a")
 		assert.Equal(r, dependency.Running, st.State)

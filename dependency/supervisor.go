@@ -1,6 +1,7 @@
 package dependency
 
 import (
+	"container/list"
 	"context"
 	"fmt"
 	"log/slog"
@@ -37,7 +38,9 @@ type supervisor struct {
 	runs        int
 	changed     signal // at any change of state
 	fatal       error  // the first Fatal error, with its marks consumed
-	fatalMsg    string
+
+	isSet bool
+	turns turns
 
 	toStart []*node
 	toKill  []*run
@@ -54,18 +57,24 @@ type nodeState struct {
 	lastErr error  // with its marks consumed
 	lastMsg string // lastErr's text, cached since Error is user code
 
+	failingSince time.Time       // the first of counts.failures
+	history      *restartHistory // nil until its first restart
+	notBefore    time.Time       // the floor that retry.After has set
+	place        *list.Element   // in turns.queue
+
 	timer     *time.Timer // ends a backoff, or logs that it is not installed
 	nextStart time.Time
 	stopTurn  time.Time // when the last user of its Stopping run died
 	changed   signal
 
 	logLimiters map[State]*backoff.LogLimiter
-	logRecovery bool   // a failed Start was logged, so log the next success
-	onRemove    func() // of a set's member
+	logRecovery bool        // a failed Start was logged, so log the next success
+	onRemove    func(*node) // called as it leaves the graph
 }
 
 // logLimiter rate-limits the log of errors that lead to a state. Each state has its own, so
-// that repeated restarts cannot suppress the line that says it is Failed.
+// that repeated restarts cannot suppress the line that says it is Failed. Running's is for
+// restarts with no error.
 func (s *nodeState) logLimiter(state State) *backoff.LogLimiter {
 	if s.logLimiters == nil {
 		s.logLimiters = make(map[State]*backoff.LogLimiter)
@@ -141,7 +150,7 @@ func (s *supervisor) unavailable(dying bool) error {
 	if s.fatal == nil {
 		return err
 	}
-	return &tracedError{fmt.Sprintf("%v, after a fatal error: %s", err, s.fatalMsg), catacomb.ErrDying, s.fatal}
+	return &tracedError{text: err.Error() + ", after a fatal error: ", quoted: s.fatal, cause: catacomb.ErrDying, roots: s.fatal}
 }
 
 // errorf starts an error with the supervisor's path.
@@ -153,9 +162,18 @@ func (s *supervisor) errorf(format string, args ...any) error {
 // queued so that none gets an input that the same event goes on to stop.
 func (s *supervisor) unlock() {
 	for _, n := range s.toStart {
-		if n.state == Waiting && n.unmet == 0 && !s.closing {
+		switch {
+		case n.state != Waiting || n.unmet > 0 || s.closing:
+		case !n.notBefore.IsZero() && time.Until(n.notBefore) > 0:
+			s.backOff(n, n.notBefore)
+		case s.turns.limit > 0:
+			s.turns.join(n)
+		default:
 			s.launch(n)
 		}
+	}
+	for n := s.turns.next(); n != nil; n = s.turns.next() {
+		s.launch(n)
 	}
 	clear(s.toStart)
 	s.toStart = s.toStart[:0]
@@ -171,7 +189,7 @@ func (s *supervisor) unlock() {
 // returns, if anything, is called once mu is released.
 func (s *supervisor) after(n *node, d time.Duration, f func() (then func())) {
 	var timer *time.Timer
-	timer = time.AfterFunc(d, func() {
+	timer = pause.AfterFunc(d, func() {
 		var then func()
 		s.mu.Lock()
 		if n.timer == timer {
@@ -200,7 +218,7 @@ func (s *supervisor) logIfNotInstalled(n *node) {
 		}
 		return func() {
 			slices.Sort(names)
-			lifecycle.Log(s.base, level, "input is not installed", "input", n.name, "dependents", elide(names, 10))
+			lifecycle.LogRepeated(s.base, level, "input is not installed", "input", n.name, "dependents", elide(names, 10))
 		}
 	})
 }

@@ -16,7 +16,8 @@ import (
 //	     timer or invalidate                        │
 //	              └── BackingOff, Resting, Failed ◀─┘ detachRun
 //
-// uninstall and close move a node that has no run straight to Stopped.
+// uninstall and close move a node that has no run straight to Stopped. One whose floor
+// has not passed goes from Waiting back to BackingOff.
 
 // setState makes every change of a node's state.
 func (s *supervisor) setState(n *node, state State) {
@@ -31,6 +32,7 @@ func (s *supervisor) setState(n *node, state State) {
 	if n.state == BackingOff {
 		n.stopTimer()
 	}
+	s.turns.leave(n)
 	n.state, n.since = state, time.Now()
 	n.changed.fire()
 	s.changed.fire()
@@ -69,10 +71,20 @@ func (s *supervisor) launch(n *node) {
 	n.starts++
 	s.runs++
 	s.setState(n, Starting)
-	r.began = n.since
+	r.began, n.notBefore = n.since, time.Time{}
+	if s.turns.limit > 0 {
+		s.turns.taken++
+		r.hasTurn, r.inStart = true, true
+	}
 
-	work := func(ctx context.Context) error { return r.start(ctx, in) }
-	s.mustInvoke(&r.c, lifecycle.Options{Name: n.name, Work: work, KeepAlive: true, OnDying: r.onDying, OnDead: r.onDead})
+	s.mustInvoke(&r.c, lifecycle.Options{
+		Name:       n.name,
+		Work:       func(ctx context.Context) error { return r.start(ctx, in) },
+		KeepAlive:  true,
+		OnDying:    r.onDying,
+		OnSlowStop: r.onSlowStop,
+		OnDead:     r.onDead,
+	})
 }
 
 // publish hands out the value, unless the run is stopping, and reports a recovery.
@@ -97,7 +109,9 @@ func (s *supervisor) install(defs ...*definition) ([]*node, error) {
 		s.installed++
 		n.stopTimer()
 		n.unmet, n.starts, n.counts, n.lastErr, n.lastMsg = 0, 0, failureCounts{}, nil, ""
-		n.logLimiters = nil
+		if n.run == nil { // else it was removed just now, and this is a restart
+			n.logLimiters, n.history = nil, nil
+		}
 		for _, e := range n.inputs {
 			if !e.optional && e.from.state != Running {
 				n.unmet++
@@ -116,7 +130,7 @@ func (s *supervisor) install(defs ...*definition) ([]*node, error) {
 func (s *supervisor) uninstall(n *node) {
 	s.installed--
 	if n.run != nil {
-		s.invalidate(n)
+		s.invalidate(n, change{kind: reinstalled})
 		n.run.uninstalled = true
 	} else {
 		s.setState(n, Stopped)
@@ -127,28 +141,35 @@ func (s *supervisor) uninstall(n *node) {
 	s.changed.fire()
 }
 
-// restart stops n's run in order, and starts another with its counts reset.
+// restart stops n's run in order, and starts another with its counts and floor reset.
 func (s *supervisor) restart(n *node) {
-	n.counts = failureCounts{}
+	n.counts, n.notBefore = failureCounts{}, time.Time{}
 	if n.run != nil {
 		n.run.exit.restarted = true
 	}
-	s.invalidate(n)
+	s.invalidate(n, change{kind: restartCalled})
 }
 
-// invalidate restarts n because an input or its spec has changed. If n was Running, its
-// dependents are invalidated in turn.
-func (s *supervisor) invalidate(n *node) {
-	for todo := []*node{n}; len(todo) > 0; {
-		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
+// invalidate restarts n for a change. If n was Running, its dependents are invalidated
+// in turn.
+func (s *supervisor) invalidate(n *node, why change) {
+	type step struct {
+		n   *node
+		why change
+	}
+	for todo := []step{{n, why}}; len(todo) > 0; {
+		n, why := todo[len(todo)-1].n, todo[len(todo)-1].why
+		todo = todo[:len(todo)-1]
 		if n.run == nil {
 			s.setState(n, Waiting)
 			continue
 		}
-		n.run.exit.changed = true
+		if !n.run.exit.changed {
+			n.run.exit.changed, n.run.changedBy = true, why
+		}
 		if s.beginStop(n) {
 			for _, e := range n.dependents {
-				todo = append(todo, e.to)
+				todo = append(todo, step{e.to, change{inputChanged, n}})
 			}
 		}
 	}
@@ -157,7 +178,7 @@ func (s *supervisor) invalidate(n *node) {
 // invalidateDependents is called when n starts or stops Running.
 func (s *supervisor) invalidateDependents(n *node) {
 	for _, e := range n.dependents {
-		s.invalidate(e.to)
+		s.invalidate(e.to, change{inputChanged, n})
 	}
 }
 
@@ -188,33 +209,65 @@ func (s *supervisor) close() {
 	}
 }
 
+// planNext counts a finished run, and returns what should follow it. Msg is its error's text.
+func (s *supervisor) planNext(r *run, now time.Time, msg string) decision {
+	n := r.node
+	plan, counts := r.def.next(n.counts, r.exit)
+	if !s.closing && n.def != nil {
+		r.recordRestart(now, msg)
+	}
+	if r.uninstalled {
+		return decision{state: Waiting, floor: plan.floor}
+	}
+	if counts.failures.Failures == 1 && n.counts.failures.Failures == 0 {
+		n.failingSince = now
+	}
+	n.counts = counts
+	return plan
+}
+
+// revise returns what follows r, given its plan and all that has been asked since it began.
+func (s *supervisor) revise(r *run, plan decision) decision {
+	switch n := r.node; {
+	case s.closing || n.def == nil:
+		plan.state = Stopped
+	case plan.state == Stopped && n.def != r.def:
+		plan.state = Waiting // ErrUninstall from an old run does not remove a new spec
+	}
+	return plan.revised(r.exit)
+}
+
 // detachRun removes a finished run from its node, and moves the node to its next state.
-func (s *supervisor) detachRun(r *run) decision {
+func (s *supervisor) detachRun(r *run, next decision) {
 	n := r.node
 	n.run = nil
-	next := decision{state: Waiting}
-	if !r.uninstalled {
-		next, n.counts = r.def.next(n.counts, r.exit)
+	var now time.Time
+	if next.floor > 0 || next.state == BackingOff {
+		now = time.Now()
 	}
-	switch {
-	case s.closing || n.def == nil:
-		next = decision{state: Stopped}
-	case next.state == Stopped && n.def != r.def:
-		next = decision{state: Waiting} // ErrUninstall from an old run does not remove a new spec
-	case next.state == Stopped:
+	if next.floor > 0 {
+		n.notBefore = now.Add(next.floor)
+	}
+	if next.state == Stopped && n.def != nil && !s.closing {
 		s.uninstall(n)
 	}
-	s.setState(n, next.state)
 	if next.state == BackingOff {
-		s.after(n, next.delay, func() func() {
-			s.setState(n, Waiting)
-			return nil
-		})
-		n.nextStart = n.since.Add(next.delay)
+		s.backOff(n, now.Add(next.delay))
+	} else {
+		s.setState(n, next.state)
 	}
 	s.prune(n)
 	if s.runs--; s.runs == 0 && s.closing {
 		lifecycle.NodeOf(&s.c).Release()
 	}
-	return next
+}
+
+// backOff keeps n from starting until the time given.
+func (s *supervisor) backOff(n *node, until time.Time) {
+	s.setState(n, BackingOff)
+	s.after(n, until.Sub(n.since), func() func() {
+		s.setState(n, Waiting)
+		return nil
+	})
+	n.nextStart = until
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/lifecycle"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // Ready waits until the keys are all running at one moment; with no keys, until
@@ -103,10 +104,20 @@ func (s *supervisor) failedAmong(names []string) error {
 // that is closed when it should be checked again.
 type condition func() (again <-chan struct{}, err error)
 
-// await waits for a condition, and shows the wait as the caller's status. If ctx ends
-// first, the error explains the names that pending returns.
+// traceInterval is the least time between two searches for what holds a wait up, since
+// one can take as long as the graph is large.
+const traceInterval = time.Second
+
+// await waits for a condition, and shows the wait as the caller's status, with the next
+// start of its root causes. If ctx ends first, the error explains the names that pending
+// returns.
 func (s *supervisor) await(ctx context.Context, what string, check condition, pending func() []string) error {
-	for shown := false; ; shown = true {
+	var (
+		shown        *lifecycle.Wait
+		traceAt      time.Time       // when a trace may next be made
+		causeChanged <-chan struct{} // nil while the last trace is out of date
+	)
+	for {
 		ended := ctx.Err() // the caller's code, so not under the lock
 		if err := s.lock(); err != nil {
 			return err
@@ -115,19 +126,52 @@ func (s *supervisor) await(ctx context.Context, what string, check condition, pe
 		if again != nil && ended != nil {
 			again, err = nil, s.explain(pending(), ended)
 		}
-		s.mu.Unlock()
-		if again == nil {
-			return err
+		var nextStart time.Time
+		trace := again != nil && shown != nil && causeChanged == nil && time.Until(traceAt) <= 0
+		if trace {
+			cause := s.nextToStart(pending())
+			nextStart, causeChanged, traceAt = cause.nextStart, cause.changed.wait(), time.Now().Add(traceInterval)
+			if cause.def == nil {
+				causeChanged = s.changed.wait() // it may be no node of the graph
+			}
 		}
-		if !shown {
-			defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprintf("waiting for %s in %s", what, s.scope.Path())).End()
+		s.mu.Unlock()
+
+		switch {
+		case again == nil:
+			return err
+		case shown == nil:
+			now := time.Now()
+			shown, traceAt = lifecycle.BeginWait(ctx, now, fmt.Sprintf("waiting for %s in %s", what, s.scope.Path())), now.Add(traceInterval)
+			defer shown.End()
+		case trace:
+			shown.SetNext(nextStart)
+		}
+		var traceDue <-chan time.Time
+		if causeChanged == nil {
+			traceDue = pause.Until(traceAt)
 		}
 		select {
 		case <-again:
+		case <-traceDue:
+		case <-causeChanged:
+			causeChanged = nil
 		case <-ctx.Done():
 		case <-s.c.Dying():
 		}
 	}
+}
+
+// nextToStart returns a root cause of the names, which are not running: that whose backoff
+// ends first, if any is backing off.
+func (s *supervisor) nextToStart(names []string) (next *node) {
+	for _, path := range s.traces(names[:min(len(names), maxTraces)]) {
+		n := path[len(path)-1]
+		if next == nil || n.state == BackingOff && (next.state != BackingOff || n.nextStart.Before(next.nextStart)) {
+			next = n
+		}
+	}
+	return next
 }
 
 // get waits for the value of the node that find returns. While that is nil, it

@@ -148,11 +148,12 @@ func TestReportShowsTheGraphWithWhatEachRunOwns(t *testing.T) {
 				return 0, c.Add(w)
 			}))
 		sleep(time.Second)
+		first := time.Now().Add(-time.Second).Format(time.TimeOnly)
 		next := time.Now().Add(2 * time.Second).Format(time.TimeOnly)
 		assert.Equal(r, `e [running]
 ├─ a [running] serving
 │  └─ w [running]
-├─ b [backing off] failures=2 nextStart=`+next+` starts=2 error: e/b: boom
+├─ b [backing off] failingSince=`+first+` failures=2 nextStart=`+next+` starts=2 error: e/b: boom
 └─ c [waiting] (needs a, b) blockedOn=[b]`, r.Report().String())
 	})
 }
@@ -183,5 +184,44 @@ func TestEndedContextGivesTheValueOrWhatTheRootCauseIsDoing(t *testing.T) {
 		assert.Equal(r, 1, got)
 		_, err = key("work").Get(r.within(0), r.Engine)
 		assert.ErrorContains(r, err, "work needs lease, which is starting (held by replica-2)")
+	})
+}
+
+func TestWaitShowsWhenItsRootCauseNextStarts(t *testing.T) {
+	eachWait(t, func(r *fixture, wait func(context.Context) error) {
+		w, err := newEmbedded(r.ctx, wait)
+		require.NoError(r, err)
+		r.install(r.traced("slow", keys("a")))
+		sleep(time.Minute)
+		assert.NotContains(r, w.Report().Details, "nextTry")
+
+		r.install(r.traced("a", keys("root")), r.traced("root", nil, fails(errBoom)))
+		for range 3 {
+			sleep(100 * time.Second)
+			assert.Equal(r, r.status("root").NextStart, w.Report().Details["nextTry"])
+		}
+		assert.NoError(r, catacomb.Stop(r.ctx, w))
+	})
+}
+
+func TestUninstallShowsItsWait(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		r.install(r.traced("a", nil, slowToStop(time.Minute)))
+		w, err := newEmbedded(r.ctx, func(ctx context.Context) error { return r.Uninstall(ctx, key("a")) })
+		require.NoError(r, err)
+		began := time.Now()
+		sleep(30 * time.Second)
+		assert.Equal(r, "waiting for a to stop in e", w.Report().Status)
+		assert.Equal(r, began, w.Report().Details["waitingSince"])
+		assert.NoError(r, w.Wait())
+	})
+}
+
+func TestReportTellsAManifoldFromAMemberByItsInputs(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		s := loggedSet(r, setConfig{Start: startsAtOnce[string, []int]})
+		require.NoError(r, s.Put("a", nil))
+		assert.NotNil(r, childOf(r, r.Report(), "owner").Inputs)
+		assert.Nil(r, childOf(r, s.Report(), "a").Inputs)
 	})
 }
