@@ -81,7 +81,7 @@ func (c *Catacomb) Keep(name string, f func(ctx context.Context) error) error {
 }
 
 // OnDying runs f as soon as the catacomb starts dying, to stop what does not
-// watch a context; http.Server.Shutdown is one such f. The context of f is live
+// watch a context, such as a listener. The context of f is live
 // until [Plan.CleanupTimeout] has passed.
 //
 // If the catacomb is dying already, f starts at once. If its cleanups have begun

@@ -110,6 +110,17 @@ func (r *run) killDependents() {
 	}
 }
 
+// onFailure returns the catacombs of the runs that use r's value.
+func (r *run) onFailure() []*lifecycle.Node {
+	r.s.mu.Lock()
+	defer r.s.mu.Unlock()
+	users := make([]*lifecycle.Node, len(r.users))
+	for i, e := range r.users {
+		users[i] = lifecycle.NodeOf(&e.to.c)
+	}
+	return users
+}
+
 // mustInvoke starts a supervised catacomb. Given a new site and a context that never
 // ends, Invoke cannot fail and runs no callback, so mu may be held.
 func (s *supervisor) mustInvoke(c *catacomb.Catacomb, opts lifecycle.Options) {
@@ -191,6 +202,7 @@ func (r *run) onDying() {
 	if s.scope.Stopping() {
 		reason = stopInShutdown
 	}
+	defer r.endDrainsIfSelfKilled()
 	s.mu.Lock()
 	defer s.unlock()
 	now := time.Now()
@@ -212,6 +224,13 @@ func (r *run) onDying() {
 		s.invalidateDependents(n)
 	}
 	r.endTurn()
+}
+
+// endDrainsIfSelfKilled treats a run's own Kill as the failure that it will be reported as.
+func (r *run) endDrainsIfSelfKilled() {
+	if n := lifecycle.NodeOf(&r.c); r.reason == stopUnexpected && n.Interrupted() {
+		n.EndDrains()
+	}
 }
 
 // onDead is called once the run's catacomb is dead.

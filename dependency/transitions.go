@@ -83,6 +83,7 @@ func (s *supervisor) launch(n *node) {
 		KeepAlive:  true,
 		OnDying:    r.onDying,
 		OnSlowStop: r.onSlowStop,
+		OnFailure:  r.onFailure,
 		OnDead:     r.onDead,
 	})
 }

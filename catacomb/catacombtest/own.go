@@ -24,8 +24,12 @@ import (
 func Own(t testing.TB, w catacomb.Worker) {
 	t.Helper()
 	state := stateOf(t)
+	ctx := state.latestContext()
+	if ctx == nil {
+		ctx = logContext(t)
+	}
 	owner := new(catacomb.Catacomb)
-	err := catacomb.Invoke(state.context(t), catacomb.Plan{Name: t.Name(), Site: owner, Init: []catacomb.Worker{w}})
+	err := catacomb.Invoke(ctx, catacomb.Plan{Name: t.Name(), Site: owner, Init: []catacomb.Worker{w}})
 	if err != nil {
 		t.Fatalf("cannot own the worker: %v", err)
 		return
@@ -40,6 +44,25 @@ func Own(t testing.TB, w catacomb.Worker) {
 			t.Errorf("the worker failed: %v", err)
 		}
 	})
+}
+
+// Owner returns a running catacomb and its context, for testing a manifold's Start, or
+// anything else that takes a catacomb. The test owns it, as by [Own], and checks for leaks
+// under it, as by [Context].
+//
+// To ignore a goroutine, call Context first: Owner then runs under that.
+func Owner(t testing.TB) (context.Context, *catacomb.Catacomb) {
+	t.Helper()
+	ctx := stateOf(t).latestContext()
+	if ctx == nil {
+		ctx = Context(t)
+	}
+	c := new(catacomb.Catacomb)
+	if err := catacomb.Invoke(ctx, catacomb.Plan{Name: t.Name(), Site: c}); err != nil {
+		t.Fatalf("cannot start the owner: %v", err)
+	}
+	Own(t, c)
+	return lifecycle.NodeOf(c).Scope(), c
 }
 
 // Died waits for w to end by itself, and returns the result of its Wait.
@@ -109,14 +132,10 @@ func (s *testState) setContext(ctx context.Context) {
 	s.ctx = ctx
 }
 
-func (s *testState) context(t testing.TB) context.Context {
+func (s *testState) latestContext() context.Context {
 	tests.Lock()
-	ctx := s.ctx
-	tests.Unlock()
-	if ctx == nil {
-		return logContext(t)
-	}
-	return ctx
+	defer tests.Unlock()
+	return s.ctx
 }
 
 func (s *testState) own(w catacomb.Worker) *ownership {

@@ -39,6 +39,27 @@ func TestOwnAndDied(t *testing.T) {
 			}}))
 			synctest.Wait()
 		}, `worker "TestStandIn/w`},
+		"Owner runs under its own path, and is stopped at cleanup": {func(t testing.TB, _ gate) {
+			ctx, c := catacombtest.Owner(t)
+			catacomb.SetStatus(ctx, "mine")
+			assert.Equal(t, "TestStandIn [running] mine", c.Report().String())
+			assert.NoError(t, c.Defer("cleanup", fail))
+		}, "^the worker failed: TestStandIn/cleanup: boom$"},
+		"Owner checks for leaks": {func(t testing.TB, g gate) {
+			_, c := catacombtest.Owner(t)
+			assert.NoError(t, c.Go("job", func(ctx context.Context) error {
+				go g.block(ctx) //nolint:errcheck // it is the leak
+				return nil
+			}))
+		}, `worker "TestStandIn/job"`},
+		"Owner ignores what Context does": {func(t testing.TB, g gate) {
+			catacombtest.Context(t, "gate.block")
+			_, c := catacombtest.Owner(t)
+			assert.NoError(t, c.Go("job", func(ctx context.Context) error {
+				go g.block(ctx) //nolint:errcheck // it is the leak
+				return nil
+			}))
+		}, "^$"},
 		"a failure fails the test": {func(t testing.TB, _ gate) {
 			catacombtest.Own(t, start(t, catacombtest.Context(t), "w", fail))
 		}, "^the worker failed: w: boom$"},

@@ -15,14 +15,7 @@ func (n *Node) Add(w Worker) error {
 	if !n.phase().invoked() {
 		return Refuse(context.Background(), errs.ErrNotInvoked, w)
 	}
-	n.checkContext()
-	n.mu.Lock()
-	open := n.phase() == running
-	if open {
-		n.pending++
-	}
-	n.mu.Unlock()
-	if !open {
+	if n.beginCall() != nil {
 		if n.owns(w) {
 			return errs.ErrDying
 		}
@@ -104,6 +97,9 @@ func (n *Node) adopt(w Worker, wait bool) (*Entry, error) {
 	}
 	if kill {
 		child.Kill()
+	}
+	if n.failing.Load() {
+		child.EndDrains()
 	}
 
 	child.mu.Lock()

@@ -3,8 +3,6 @@ package lifecycle
 import (
 	"context"
 	"time"
-
-	"github.com/sexton/sexton/internal/errs"
 )
 
 // An EventKind is a catacomb.EventKind.
@@ -116,13 +114,10 @@ func (n *Node) emitSlowStop(age time.Duration) {
 	}
 }
 
-// emitEnd gives the last event of a node that has died with err. A request to an
-// engine or a set is not a failure.
+// emitEnd gives the last event of a node that has died with err.
 func (n *Node) emitEnd(err error) {
 	e := Event{Kind: EventFailed, Err: err, Took: time.Since(n.events.began)}
-	first, later := errs.Split(err)
-	request := errs.Has(errs.Bounce, first) || errs.Has(errs.Missing, first) || errs.Has(errs.Uninstall, first)
-	if err == nil || request && later == nil && !errs.Has(errs.Fatal, first) {
+	if err == nil || isRequest(err) {
 		e.Kind, e.Err = EventStopped, nil
 	}
 	Emit(&n.scope, e)

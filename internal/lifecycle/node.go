@@ -28,6 +28,7 @@ type Node struct {
 	cleanupTimeout time.Duration
 	onDying        func()
 	onSlowStop     func()
+	onFailure      func() []*Node
 	group          hook.Group
 	unlabelled     *atomic.Int32 // see CountUnlabelled
 	events         *nodeEvents   // nil with no observer
@@ -37,6 +38,7 @@ type Node struct {
 	shared    atomic.Pointer[tree]  // only of a root
 	waiters   atomic.Int32          // those who will see its error
 	errorSeen atomic.Bool           // Wait has returned it
+	failing   atomic.Bool           // see EndDrains
 
 	// The tomb holds the two channels and the final error. It needs a goroutine in
 	// order to die, so it is not made until there is an error, or a channel is
@@ -57,6 +59,7 @@ type Node struct {
 	work     Entry             // Work and the background tasks
 	foreign  map[Worker]*Entry // to know a child that is added twice
 	deferred []deferred        // the hooks and cleanups that have not started
+	drains   map[*drain]struct{}
 
 	firstFailedChild *Entry      // whose error, still to come, is the first cause
 	notifyDying      *Entry      // see Bind
@@ -88,6 +91,10 @@ type Options struct {
 	// OnSlowStop is called whenever the node, or a child that was added to it at any
 	// depth, is due to be logged as slow to stop.
 	OnSlowStop func()
+
+	// OnFailure is called once the node, or something that it relies on, has failed. It
+	// returns the nodes that rely on this one, whose drains end too.
+	OnFailure func() []*Node
 
 	// OnDead makes the node supervised: its context's owner, which must be kept
 	// alive, shows it and waits for it, but neither kills it nor fails with it.
@@ -222,7 +229,8 @@ func (n *Node) begin(ctx context.Context, self Worker, opts *Options) error {
 		return errors.Join(append([]error{refusal}, n.outcome.causes...)...)
 	}
 
-	n.pending, n.jobs, n.onDying, n.onSlowStop = 1, 1, opts.OnDying, opts.OnSlowStop
+	n.pending, n.jobs = 1, 1
+	n.onDying, n.onSlowStop, n.onFailure = opts.OnDying, opts.OnSlowStop, opts.OnFailure
 	if n.keptAlive = opts.KeepAlive; n.keptAlive {
 		n.pending++
 		n.jobs++
@@ -363,6 +371,18 @@ func (n *Node) Release() {
 		n.pending--
 		n.advance()
 	}
+}
+
+// beginCall keeps n's cleanups from starting until endCall, unless n is not running.
+func (n *Node) beginCall() error {
+	n.checkContext()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.phase() != running {
+		return errs.ErrDying
+	}
+	n.pending++
+	return nil
 }
 
 // endCall ends a call, such as Invoke or Add, that pending has counted.

@@ -70,6 +70,9 @@ func (n *Node) enter(next phase) {
 
 // stopAndUnlock starts the dying, if it has not started, and releases mu.
 func (n *Node) stopAndUnlock(reason stopReason) {
+	if n.hasFailed() {
+		defer n.endDrainsUnlessRequest() // after the kills, so that the end of a drain is a clean one
+	}
 	if n.phase().dying() {
 		n.mu.Unlock()
 		return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/sexton/sexton/internal/errs"
 )
@@ -16,6 +17,26 @@ func (n *Node) Go(name string, f func(context.Context) error) error {
 // Keep runs a task that should last as long as n.
 func (n *Node) Keep(name string, f func(context.Context) error) error {
 	return n.startTask(roleService, cmp.Or(name, "task"), f)
+}
+
+// KeepLast runs f in a child that is stopped only by n's last cleanup.
+func (n *Node) KeepLast(name string, f func(context.Context) error) error {
+	if err := n.beginCall(); err != nil {
+		return err
+	}
+	defer n.endCall()
+	child := new(Node)
+	child.waiters.Add(1)
+	if err := child.invoke(context.WithoutCancel(&n.scope), child, &Options{Name: name, Work: f, OnDying: n.Kill}, nil); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.deferred = slices.Insert(n.deferred, 0, deferred{name: name, f: func(context.Context) error {
+		child.Kill()
+		return child.Wait()
+	}})
+	return nil
 }
 
 // Background runs f as a task that stays out of reports, under n's own context,
@@ -129,8 +150,9 @@ func (e *Entry) handleCleanupExit(err error) {
 	if n := e.owner; err != nil {
 		fatal := isFatal(err)
 		n.mu.Lock()
-		defer n.mu.Unlock()
 		n.outcome.add(&n.outcome.cleanups, maxErrors, withPath(e.scope.path, err), fatal)
+		n.mu.Unlock()
+		n.endDrainsUnlessRequest()
 	}
 }
 
