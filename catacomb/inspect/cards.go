@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -29,15 +28,15 @@ func (v *view) headline() (text, cssClass string) {
 	var parts []string
 	worst := healthy
 	locks := len(v.violations)
-	if locks > 0 && isDeadlock(v.violations[0]) {
+	if locks > 0 && isDeadlock(v.violations[0].Violation) {
 		parts, worst, locks = append(parts, "Deadlock"), critical, locks-1
 	}
 	counts := make(map[problemKind]int)
-	for _, p := range v.problems {
-		counts[p.kind] += len(p.workers)
+	for _, g := range v.groups {
+		counts[g.kind] += len(g.workers)
 	}
 	for _, k := range slices.Sorted(maps.Keys(counts)) {
-		parts, worst = append(parts, formatInt(counts[k])+" "+k.String()), max(worst, k.severity())
+		parts, worst = append(parts, formatInt(counts[k])+" "+k.headline()), max(worst, k.severity())
 	}
 	if locks > 0 {
 		parts, worst = append(parts, plural(locks, "lock violation")), max(worst, warning)
@@ -55,62 +54,61 @@ func (v *view) headline() (text, cssClass string) {
 }
 
 func (v *view) addProblems(p *page) {
-	for _, problem := range first(v.problems, maxCards) {
-		p.Cards = append(p.Cards, v.card(problem))
+	groups := splitByLocation(v.groups)
+	for _, g := range first(groups, maxCards) {
+		p.Cards = append(p.Cards, v.card(g))
 	}
-	if more := len(v.problems) - maxCards; more > 0 {
+	if more := len(groups) - maxCards; more > 0 {
 		p.MoreCards = &link{formatInt(more) + " more; list every worker that has a problem", href(v.focus, "like", likeAll)}
 	}
 }
 
-func (v *view) card(p problem) card {
-	n, reason := p.workers[0], p.workers[0].reason()
-	c := card{Kind: p.kind.String(), Class: p.kind.severity().String(), Who: pathLink(p.commonOwner()), Facts: v.facts(n)}
+func (v *view) card(g group) card {
+	n, reason := g.workers[0], g.workers[0].reason()
+	c := card{Kind: g.kind.String(), Class: g.kind.severity().String(), Who: pathLink(g.commonOwner()), Facts: v.facts(n)}
 	if c.Line = firstParagraph(reason); c.Line != lifecycle.Printable(strings.TrimSpace(reason)) {
 		c.Rest = longText(reason)
 	}
 	// The reason is either the error or the status, so show the other too.
-	if err := n.ownError(); err != "" && err != reason {
+	if err := n.withoutOwnPath(n.Error); err != "" && err != reason {
 		c.Also = "Last error: " + firstParagraph(err)
 	} else if n.Status != reason {
 		c.Also = firstParagraph(n.Status)
 	}
-	c.Where = truncate(v.blockedAt(n), maxLine)
-	if held := heldUp(p.workers); len(held) > 0 {
+	c.Where = n.blockedIn
+	if held := heldUp(g.workers); len(held) > 0 {
 		c.HoldsUp = names(held, maxHeld)
 	}
 	if n.entry.total > 0 || n.kind == unresponsive {
 		c.Stacks = href(n, "stacks", "1") + "#stacks"
 	}
-	if len(p.workers) == 1 {
+	if len(g.workers) == 1 {
 		return c
 	}
 
-	c.GroupSize = plural(len(p.workers), "worker")
+	c.GroupSize = plural(len(g.workers), "worker")
 	if !n.problemSince().IsZero() {
 		c.Facts[0] = "the oldest " + c.Facts[0]
 	}
-	if c.Similarity = "All alike"; !p.uniform() {
+	switch {
+	case !g.uniform():
 		c.Similarity = "The others differ in names and numbers"
+	case n.isBlocked() && (n.blockedIn == "" || strings.Contains(n.blockedIn, ", ")):
+		c.Similarity = "List them" // they may be on different lines
+	default:
+		c.Similarity = "All alike"
 	}
-	for _, worker := range first(p.workers, maxGroupRows) {
-		c.Workers = append(c.Workers, v.listRow(worker, p.commonOwner()))
+	for _, worker := range first(g.workers, maxGroupRows) {
+		c.Workers = append(c.Workers, v.listRow(worker, g.commonOwner()))
 	}
-	if len(p.workers) > maxGroupRows {
-		c.MoreWorkers = &link{"list all " + formatInt(len(p.workers)), href(v.focus, "like", p.key)}
+	if len(g.workers) > maxGroupRows {
+		c.MoreWorkers = &link{"list all " + formatInt(len(g.workers)), href(v.focus, "like", g.key)}
 	}
 	return c
 }
 
-// listRow returns n's row for a flat list, named by its path relative to from.
-func (v *view) listRow(n, from *node) *row {
-	r := v.row(n)
-	r.Text = truncateMiddle(cmp.Or(strings.TrimPrefix(n.path(), from.path()+"/"), unnamed), maxName)
-	return r
-}
-
-func (v *view) addViolations(p *page) {
-	for i, violation := range first(v.violations, maxViolations) {
+func (v *view) addViolations(p *page, violations []violation) {
+	for i, violation := range first(violations, maxViolations) {
 		kind := violation.Kind.String()
 		heading, body, _ := strings.Cut(violation.Error(), "\n")
 		entry := textBlock{
@@ -119,12 +117,12 @@ func (v *view) addViolations(p *page) {
 			Heading: truncate(strings.TrimPrefix(heading, "lockorder: "+kind+": "), maxLine),
 			Body:    longText(strings.TrimLeft(body, "\n")),
 		}
-		if isDeadlock(violation) {
+		if isDeadlock(violation.Violation) {
 			entry.Class, entry.Open = critical.String(), i == 0
 		}
 		p.Violations = append(p.Violations, entry)
 	}
-	if more := len(v.violations) - maxViolations; more > 0 {
+	if more := len(violations) - maxViolations; more > 0 {
 		p.MoreViolations = &link{formatInt(more) + " more in the text format", href(v.focus, "format", "text")}
 	}
 }

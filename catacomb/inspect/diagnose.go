@@ -9,11 +9,8 @@ import (
 	"github.com/sexton/sexton/internal/lifecycle"
 )
 
-// A shutdown or a wait counts as a problem after these times, when it is also logged.
-const (
-	slowStop = 5 * time.Second
-	longWait = 10 * time.Second
-)
+// slowStop is how long a shutdown lasts before it is a problem, when it is also logged.
+const slowStop = 5 * time.Second
 
 // A severity is how much attention something needs.
 type severity uint8
@@ -33,29 +30,43 @@ type problemKind uint8
 
 const (
 	noProblem problemKind = iota
+	deadlocked
 	dead
 	stuck
 	failed
 	unresponsive
 	missingInput
 	backingOff
+	restarting
 	failing
+	overdue
 	recovering
 	waiting
 )
 
 func (k problemKind) String() string {
 	return [...]string{
+		deadlocked:   "deadlocked",
 		dead:         "dead",
 		stuck:        "stuck stopping",
 		failed:       "failed",
 		unresponsive: "not answering",
 		missingInput: "missing an input",
 		backingOff:   "backing off",
+		restarting:   "restarting",
 		failing:      "failing",
+		overdue:      "waiting",
 		recovering:   "recovering",
 		waiting:      "waiting",
 	}[k]
+}
+
+// headline is String for where no colour tells an overdue wait from another.
+func (k problemKind) headline() string {
+	if k == overdue {
+		return "waiting too long"
+	}
+	return k.String()
 }
 
 func (k problemKind) severity() severity {
@@ -64,7 +75,7 @@ func (k problemKind) severity() severity {
 		return healthy
 	case k <= missingInput:
 		return critical
-	case k <= failing:
+	case k <= overdue:
 		return warning
 	}
 	return notice
@@ -97,7 +108,8 @@ func (t *tree) problemOf(n *node) problemKind {
 	// A restarted worker keeps its last error after it has recovered.
 	hasError := n.Error != "" && (failures > 0 || starts == 0)
 	idle := n.State == lifecycle.StateWaiting || n.State == lifecycle.StateStarting || n.State == lifecycle.StateResting
-	longIdle := idle && t.age(n.Since) >= longWait
+	longIdle := idle && t.age(n.Since) >= lifecycle.LongWait
+	late := detail[bool](n, lifecycle.DetailOverdue)
 	switch {
 	case n.State == lifecycle.StateDead && (n.owner == nil || n.Error != ""):
 		return dead
@@ -109,18 +121,39 @@ func (t *tree) problemOf(n *node) problemKind {
 		return backingOff
 	case n.State == lifecycle.StateWaiting && len(n.absent(n.required())) > 0:
 		return missingInput
-	case n.State == lifecycle.StateStopped, len(n.waitsOn) > 0:
+	case n.State == lifecycle.StateStopped:
 		return noProblem
-	case n.State == lifecycle.StateRunning && failures > 0 && starts > 1: // not a counter of the program's own
+	case n.keepsRestarting():
+		return restarting
+	case len(n.waitsOn) > 0:
+		return noProblem
+	case n.State == lifecycle.StateRunning && n.recentFailures() > 0 && !late:
 		return recovering
 	case n.State == lifecycle.StateResting, longIdle && failures <= 1: // such as a leader that is now the standby
 	case hasError && !slices.ContainsFunc(n.children, n.wrapsErrorOf):
 		return failing
 	}
-	if t.age(detail[time.Time](n, lifecycle.DetailWaitingSince)) >= longWait || longIdle && n.problemsBelow == 0 {
+	switch {
+	case late:
+		return overdue
+	case longIdle || t.age(detail[time.Time](n, lifecycle.DetailWaitingSince)) >= lifecycle.LongWait:
 		return waiting
 	}
 	return noProblem
+}
+
+// recentFailures returns how many times in a row n has failed, if it has been started
+// again and has not recovered. Without the starts, "failures" is a program's own counter.
+func (n *node) recentFailures() int {
+	if detail[int](n, lifecycle.DetailStarts) <= 1 {
+		return 0
+	}
+	return detail[int](n, lifecycle.DetailFailures)
+}
+
+// keepsRestarting goes by the time too, since "restarts" may be a program's own counter.
+func (n *node) keepsRestarting() bool {
+	return detail[int](n, lifecycle.DetailRestarts) > 0 && !detail[time.Time](n, lifecycle.DetailRestartingSince).IsZero()
 }
 
 // wrapsErrorOf reports whether n's error only wraps its child's.
@@ -128,40 +161,30 @@ func (n *node) wrapsErrorOf(child *node) bool {
 	return child.Error != "" && strings.HasSuffix(n.Error, child.Error)
 }
 
-// stuck returns the innermost workers that have been stopping for longer than limit.
-func (t *tree) stuck(limit time.Duration) []*node {
-	var found []*node
-	covered := make([]bool, len(t.nodes))
-	for _, n := range slices.Backward(t.nodes) {
-		if !covered[n.id] && t.age(n.toldToStop()) > limit {
-			found, covered[n.id] = append(found, n), true
-		}
-		if covered[n.id] && n.owner != nil {
-			covered[n.owner.id] = true
-		}
-	}
-	slices.Reverse(found)
-	return found
-}
-
-// toldToStop returns when n was told to stop, or zero if it has not been.
-func (n *node) toldToStop() time.Time {
-	if n.State != lifecycle.StateDying && n.State != lifecycle.StateStopping || detail[int](n, lifecycle.DetailStopsAfter) > 0 {
-		return time.Time{}
-	}
-	return cmp.Or(detail[time.Time](n, lifecycle.DetailStopTurn), n.Since)
-}
-
 // problemSince returns when n's problem began, or zero if that is unknown.
 func (n *node) problemSince() time.Time {
-	since := detail[time.Time](n, lifecycle.DetailWaitingSince)
-	switch {
-	case n.kind == stuck:
+	waitingSince := detail[time.Time](n, lifecycle.DetailWaitingSince)
+	switch n.kind {
+	case stuck:
 		return n.toldToStop()
-	case n.kind == unresponsive, n.kind == waiting && !since.IsZero():
-		return since
-	case n.State == lifecycle.StateRunning && n.kind != recovering:
-		return since // n.Since is when it started
+	case unresponsive:
+		return waitingSince
+	case waiting, overdue:
+		if !waitingSince.IsZero() {
+			return waitingSince
+		}
+	case failed, backingOff, restarting, failing:
+		// The whole outage, and not its latest backoff.
+		failing, restarting := detail[time.Time](n, lifecycle.DetailFailingSince), detail[time.Time](n, lifecycle.DetailRestartingSince)
+		if since := cmp.Or(failing, restarting); !since.IsZero() {
+			if !restarting.IsZero() && restarting.Before(since) {
+				return restarting
+			}
+			return since
+		}
+	}
+	if n.State == lifecycle.StateRunning && n.kind != recovering {
+		return waitingSince // n.Since is when it started
 	}
 	return n.Since
 }
@@ -170,29 +193,33 @@ func (n *node) problemSince() time.Time {
 func (n *node) reason() string {
 	switch n.kind {
 	case unresponsive:
-		return plainText(n.Details[lifecycle.DetailNoAnswer])
+		return detail[string](n, lifecycle.DetailNoAnswer)
 	case missingInput:
 		return "needs " + strings.Join(n.absent(n.required()), ", ") + ", which is not installed"
-	case stuck, waiting:
+	case restarting:
+		return n.withoutOwnPath(cmp.Or(detail[string](n, lifecycle.DetailRestartCause), n.Error))
+	case backingOff, recovering:
+		return n.withoutOwnPath(cmp.Or(n.Error, detail[string](n, lifecycle.DetailRestartCause)))
+	case stuck, waiting, overdue:
 		if n.Status != "" {
 			return n.Status
 		}
-		if n.kind == waiting && n.State == lifecycle.StateStarting {
+		if n.kind != stuck && n.State == lifecycle.StateStarting {
 			return "its Start has not returned"
 		}
 	}
-	return n.ownError()
+	return n.withoutOwnPath(n.Error)
 }
 
-// ownError returns n's error without n's path, which is shown anyway.
-func (n *node) ownError() string {
+// withoutOwnPath returns the text of an error without n's path, which is shown anyway.
+func (n *node) withoutOwnPath(err string) string {
 	tail := n.Name + ": "
 	if n.owner != nil {
 		tail = n.owner.Name + "/" + tail
 	}
-	before, after, ok := strings.Cut(n.Error, tail)
+	before, after, ok := strings.Cut(err, tail)
 	if ok && after != "" && (before == "" || strings.HasSuffix(before, "/") && !strings.Contains(before, " ")) {
 		return after
 	}
-	return n.Error
+	return err
 }

@@ -78,7 +78,7 @@ func (v *view) draw(owner *node) diagram {
 		start := len(d.Boxes)
 		for _, c := range column {
 			if c.vertex != nil {
-				b := v.box(owner, c.vertex)
+				b := v.drawBox(owner, c.vertex)
 				b.X, b.Y = x, c.y-boxHeight/2
 				widths[i] = max(widths[i], b.Width)
 				d.Boxes = append(d.Boxes, b)
@@ -124,7 +124,7 @@ func isBlocked(from, to *vertex) bool {
 	return from.nodes[0].State != lifecycle.StateRunning && to.nodes[0].State == lifecycle.StateWaiting
 }
 
-func (v *view) box(owner *node, x *vertex) box {
+func (v *view) drawBox(owner *node, x *vertex) box {
 	b := box{Name: truncateMiddle(x.name, maxLabel), State: notInstalled, Class: "absent", Title: truncate(x.name, maxLine)}
 	if x.wanted {
 		b.Class = "absent critical"
@@ -139,7 +139,11 @@ func (v *view) box(owner *node, x *vertex) box {
 		case len(x.nodes) > 1:
 			b.Stacked, b.Title = true, names(x.nodes, maxHeld)
 			b.Name, b.State = truncateMiddle(x.name, maxLabel-2)+" …", formatInt(len(x.nodes))+" "+b.State
-			b.Href = href(owner, "q", n.State)
+			centre := ""
+			if v.focus.owner == owner {
+				centre = digest(v.focus.Name)
+			}
+			b.Href = href(owner, "box", digest(n.Name), "centre", centre)
 		case n.worst > n.kind.severity():
 			b.Class, b.State = n.worst.String(), b.State+", "+plural(n.problemsBelow, "problem")
 		}

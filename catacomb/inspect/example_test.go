@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net/http"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/inspect"
+	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry"
 )
 
 func ExampleHandler() {
@@ -57,4 +60,51 @@ func ExampleLive() {
 	// Output:
 	// 200 ok
 	// 503 app is dead
+}
+
+// startApp returns an engine whose database is running, and whose mailer has failed.
+func startApp() *dependency.Engine {
+	const database, mailer dependency.Key[string] = "database", "mailer"
+	ctx := context.Background()
+	engine, err := dependency.NewEngine(ctx, dependency.Config{Name: "app"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = engine.Install(
+		dependency.Manifold[string]{Key: database, Start: func(context.Context, *catacomb.Catacomb, dependency.Inputs) (string, error) {
+			return "postgres", nil
+		}},
+		dependency.Manifold[string]{Key: mailer, Start: func(context.Context, *catacomb.Catacomb, dependency.Inputs) (string, error) {
+			return "", retry.Permanent(errors.New("bad password"))
+		}},
+	)
+	if err != nil || engine.Ready(ctx, database) != nil || engine.Ready(ctx, mailer) == nil {
+		log.Fatal("the engine did not settle: ", err)
+	}
+	return engine
+}
+
+func ExampleProblems() {
+	engine := startApp() // its mailer has failed
+	defer engine.Kill()
+
+	for _, p := range inspect.Problems(engine) {
+		fmt.Printf("%s: %s %s: %s\n", p.Severity, p.Path, p.Kind, p.Reason)
+	}
+	// Output:
+	// critical: app/mailer failed: bad password
+}
+
+func ExampleReady() {
+	engine := startApp() // its mailer has failed
+	defer engine.Kill()
+
+	for _, ready := range []http.Handler{inspect.Ready(engine), inspect.Ready(engine, "app/database")} {
+		w := httptest.NewRecorder()
+		ready.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+		fmt.Print(w.Code, " ", w.Body)
+	}
+	// Output:
+	// 503 app/mailer is failed
+	// 200 ok
 }

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -110,7 +111,7 @@ func (t *tree) history(n *node, full bool) []string {
 	if failures := detail[int](n, lifecycle.DetailFailures); full && failures > 1 {
 		facts = append(facts, plural(failures, "failure")+" in a row")
 	}
-	switch next := detail[time.Time](n, lifecycle.DetailNextStart); {
+	switch next := cmp.Or(detail[time.Time](n, lifecycle.DetailNextStart), detail[time.Time](n, lifecycle.DetailNextTry)); {
 	case next.After(t.now):
 		facts = append(facts, "next attempt in "+formatDuration(next.Sub(t.now)))
 	case !next.IsZero():
@@ -123,10 +124,17 @@ func (t *tree) history(n *node, full bool) []string {
 
 // facts describes how long n's problem has lasted, and its history.
 func (t *tree) facts(n *node) []string {
+	var facts []string
 	if since := n.problemSince(); !since.IsZero() {
-		return append([]string{"for " + formatDuration(t.age(since))}, t.history(n, true)...)
+		facts = append(facts, "for "+formatDuration(t.age(since)))
 	}
-	return t.history(n, true)
+	switch {
+	case n.kind == overdue:
+		facts = append(facts, "overdue")
+	case n.kind == restarting && n.State == lifecycle.StateRunning && !n.Since.IsZero():
+		facts = append(facts, "up for "+formatDuration(t.age(n.Since)))
+	}
+	return append(facts, t.history(n, true)...)
 }
 
 // names writes "a, b and 3 more".

@@ -3,6 +3,8 @@ package inspect_test
 import (
 	"context"
 	"net/http"
+	"regexp"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -132,5 +134,74 @@ func TestThePathInAWorkersLogLeadsToIt(t *testing.T) {
 		h := inspect.Handler(root)
 		assert.Equal(t, map[string]int{"conn": 2}, goroutines(decode(t, h, "&path=app/accept/conn")))
 		assert.Equal(t, http.StatusNotFound, get(h, "?path=app/other/conn").Code)
+	})
+}
+
+func TestGoroutinesAreCountedWhereLabelsAreShortened(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		outer := invoke(t.Context(), t, "outer", nil)
+		root := invoke(contextOf(t, outer, "task"), t, "root", spawn(1))
+		require.NoError(t, root.Keep(strings.Repeat("a", 2000), spawn(2)))
+		require.NoError(t, root.Keep(strings.Repeat("a", 1000)+"b"+strings.Repeat("a", 999), spawn(3)))
+		synctest.Wait()
+		d := decode(t, inspect.Handler(root), "")
+		assert.Equal(t, []int{6, 2, 3}, []int{d.Goroutines, d.Children[0].Goroutines, d.Children[1].Goroutines})
+	})
+}
+
+// blockedLines starts a task for each name, four lines in turn, and returns the problems
+// as they are shown once all are stuck.
+func blockedLines(t *testing.T, names ...string) (page, text string) {
+	release := make(chan struct{})
+	defer close(release)
+	lines := []func(context.Context) error{
+		func(context.Context) error { <-release; return nil },
+		func(context.Context) error { <-release; return nil },
+		func(context.Context) error { <-release; return nil },
+		func(context.Context) error { <-release; return nil },
+	}
+	root := invoke(t.Context(), t, "app", nil)
+	for i, name := range names {
+		require.NoError(t, root.Keep(name, lines[i%4]))
+	}
+	root.Kill()
+	time.Sleep(time.Minute)
+	h := inspect.Handler(root)
+	return section(t, body(t, h, ""), "problems"), body(t, h, "?format=text")
+}
+
+func TestTasksStuckOnDifferentLinesShowEachLine(t *testing.T) {
+	for name, c := range map[string]struct {
+		tasks []string
+		alike int
+	}{
+		"four names":     {strings.Split("abcd", ""), 0},
+		"one name":       {strings.Split("aaaa", ""), 0},
+		"four on a line": {strings.Split("abcdefghijklmnop", ""), 4},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			page, text := blockedLines(t, c.tasks...)
+			for _, shown := range []string{page, text} {
+				lines := make(map[string]bool)
+				for _, line := range regexp.MustCompile(`goroutines_test.go:\d+`).FindAllString(shown, -1) {
+					lines[line] = true
+				}
+				assert.Len(t, lines, 4, name)
+			}
+			assert.Equal(t, c.alike, strings.Count(page, "All alike"), name)
+		})
+	}
+}
+
+func TestTaskStuckInsideALibraryShowsTheProgramsLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Keep("check", func(context.Context) error {
+			assert.Never(t, func() bool { return false }, 2*time.Minute, time.Hour) // it blocks inside testify
+			return nil
+		}))
+		root.Kill()
+		time.Sleep(time.Minute)
+		assert.Contains(t, body(t, inspect.Handler(root), "?format=text"), "(goroutines_test.go:")
 	})
 }

@@ -46,8 +46,12 @@ func graphOf(owner *node) []*vertex {
 				absent[name] = &vertex{name: name}
 				graph = append(graph, absent[name])
 			}
-			absent[name].wanted = absent[name].wanted || n.kind == missingInput && slices.Contains(n.required(), name)
 			connect(absent[name], vertices[n])
+		}
+		for _, name := range n.required() {
+			if n.kind == missingInput && absent[name] != nil {
+				absent[name].wanted = true
+			}
 		}
 	}
 	return assignColumns(graph)

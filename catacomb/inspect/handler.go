@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/lifecycle"
-	"github.com/sexton/sexton/lockorder"
 )
 
 // Handler returns a handler that shows root and all that it owns: what is wrong,
@@ -46,7 +46,10 @@ func noRoot(caller string) http.Handler {
 
 type handler struct{ source source }
 
-const textType = "text/plain; charset=utf-8"
+const (
+	textType = "text/plain; charset=utf-8"
+	htmlType = "text/html; charset=utf-8"
+)
 
 // A format is a way to write a view.
 type format struct {
@@ -56,7 +59,7 @@ type format struct {
 }
 
 var formats = map[string]format{
-	"html": {"text/html; charset=utf-8", writePage, true},
+	"html": {htmlType, writePage, true},
 	"json": {"application/json", writeJSON, true},
 	"text": {textType, writeText, true},
 	"dot":  {"text/vnd.graphviz; charset=utf-8", writeDot, false},
@@ -69,10 +72,13 @@ type query struct {
 	stacks bool
 
 	// These are for the page's own links.
-	ordinal int    // which of the workers that have the path; from 0
-	search  string // list the workers that mention this
-	like    string // list the workers of this problem, or of "all"
-	page    int    // of the list, or of the worker's children; from 0
+	ordinal  int    // which of the workers that have the path; from 0
+	identity string // which of them more surely; see node.identity
+	box      string // list the workers in the graph's box that has the child with this digest
+	centre   string // the digest of the child that that graph was drawn around
+	search   string // list the workers that mention this
+	like     string // list the workers of this problem, or of "all"
+	page     int    // of the list, or of the worker's children; from 0
 }
 
 func parseQuery(raw string) (query, error) {
@@ -81,9 +87,14 @@ func parseQuery(raw string) (query, error) {
 		return query{}, fmt.Errorf("bad query: %w", err)
 	}
 	q := query{path: values.Get("path"), search: values.Get("q"), like: values.Get("like")}
+	q.identity, q.box, q.centre = values.Get("id"), values.Get("box"), values.Get("centre")
 	var ok bool
 	if q.format, ok = formats[cmp.Or(values.Get("format"), "html")]; !ok {
 		return q, fmt.Errorf("unknown format %q: use html, json, text or dot", values.Get("format"))
+	}
+	if q.search != "" && q.format.contentType == htmlType {
+		q.path, q.identity = "", "" // a search is of everything
+		values.Del("n")
 	}
 	if q.stacks, err = strconv.ParseBool(cmp.Or(values.Get("stacks"), "0")); err != nil {
 		return q, fmt.Errorf("stacks is %q: use 1 or 0", values.Get("stacks"))
@@ -108,10 +119,11 @@ func parseOrdinal(values url.Values, key string) (int, error) {
 type view struct {
 	*tree
 	query
+	index       *pathIndex
 	focus       *node
-	problems    []problem
-	violations  []lockorder.Violation
-	profile     goroutineProfile
+	groups      []group
+	violations  []violation
+	profile     func() goroutineProfile // takes one at the first call
 	stackGroups []*stackGroup
 }
 
@@ -128,50 +140,50 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	snap := h.source.fetch()
-	if snap.err != nil {
-		snap.report.Details = snap.noAnswerDetails()
-	}
-	v := &view{tree: newTree(&snap.report, snap.at), query: q}
-	index := newPathIndex(v.tree)
-	found := index.find(cmp.Or(q.path, snap.report.Name))
-	if found == nil && takeProfile(h.source.id()).workers[q.path] != nil {
-		found = index.findLabelled(q.path)
-	}
-	switch {
-	case q.ordinal < len(found):
-		v.focus = found[q.ordinal]
-	case snap.blank:
-		writeError(w, http.StatusServiceUnavailable, fmt.Sprintf("cannot look for %q, because %s gave no report", q.path, snap.report.Name))
-		return
-	case len(found) > 0:
-		writeError(w, http.StatusNotFound, fmt.Sprintf("n is %d, but the path %q has only %s", q.ordinal+1, q.path, plural(len(found), "worker")))
-		return
-	default:
-		writeError(w, http.StatusNotFound, fmt.Sprintf("no worker has the path %q; it may have stopped. Paths start with %q", q.path, snap.report.Name))
-		return
-	}
-
+	v := &view{tree: snap.tree(), query: q}
+	v.index = newPathIndex(v.tree)
+	v.profile = sync.OnceValue(func() goroutineProfile { return takeProfile(h.source.id()) })
 	v.diagnose()
-	v.problems = findProblems(v.relevantTo(v.focus))
-	v.violations = rankViolations(lockorder.Violations())
-	if q.format.goroutines {
-		v.profile = takeProfile(h.source.id())
-		if snap.blank {
-			index.assignAllToRoot(v.profile.counts())
-		} else {
-			index.assignGoroutines(v.profile.counts())
-		}
-		if q.stacks {
-			v.stackGroups = gatherStacks(v.profile, v.under(v.focus), snap.err != nil)
-		}
-	}
 
+	var absent *missing
+	switch v.focus, absent = v.findFocus(snap); {
+	case absent == nil:
+		v.gather(snap)
+		respond(w, http.StatusOK, q.format.contentType, func(b *bytes.Buffer) error { return q.format.write(b, v) })
+	case q.format.contentType == htmlType:
+		respond(w, absent.code, htmlType, absent.page(v).write)
+	default:
+		writeError(w, absent.code, absent.why)
+	}
+}
+
+// gather finds all that the format shows of the focus.
+func (v *view) gather(snap snapshot) {
+	v.groups = findGroups(v.relevantTo(v.focus))
+	v.violations = findViolations()
+	if !v.format.goroutines {
+		return
+	}
+	profile := v.profile()
+	if snap.blank {
+		v.index.assignAllToRoot(profile.counts())
+	} else {
+		v.index.assignGoroutines(profile.counts())
+	}
+	v.locateBlocked(profile)
+	if v.stacks {
+		v.stackGroups = gatherStacks(profile, v.under(v.focus), snap.err != nil)
+	}
+}
+
+func respond(w http.ResponseWriter, code int, contentType string, write func(*bytes.Buffer) error) {
 	var body bytes.Buffer
-	if err := q.format.write(&body, v); err != nil {
+	if err := write(&body); err != nil {
 		writeError(w, http.StatusInternalServerError, err.Error())
 		return
 	}
-	setHeaders(w, q.format.contentType)
+	setHeaders(w, contentType)
+	w.WriteHeader(code)
 	_, _ = body.WriteTo(w) // fails only if the client has gone
 }
 

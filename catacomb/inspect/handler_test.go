@@ -82,7 +82,7 @@ func TestOnlyGetAndHeadAreAllowed(t *testing.T) {
 }
 
 func TestNilRootIsAnError(t *testing.T) {
-	for _, h := range []http.Handler{inspect.Handler(nil), inspect.Handler((*catacomb.Catacomb)(nil)), inspect.Live(nil, time.Minute)} {
+	for _, h := range []http.Handler{inspect.Handler(nil), inspect.Handler((*catacomb.Catacomb)(nil)), inspect.Live(nil, time.Minute), inspect.Ready(nil)} {
 		w := get(h, "")
 		assert.Equal(t, http.StatusInternalServerError, w.Code)
 		assert.Contains(t, w.Body.String(), "nil root")

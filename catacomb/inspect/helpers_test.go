@@ -3,6 +3,7 @@ package inspect_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"html"
 	"log/slog"
 	"net/http"
@@ -117,4 +118,23 @@ func invoke(ctx context.Context, t *testing.T, name string, work func(context.Co
 		_ = c.Wait()
 	})
 	return c
+}
+
+// persian is one word, with a zero-width non-joiner in it.
+const persian = "می\u200cخواهم"
+
+func longName(middle string) string {
+	return "arn:aws:eks:eu-central-1:123456789012:cluster-" + middle + "-nodegroup-general-purpose-on-demand-arm64"
+}
+
+// twoCrowds is a graph that is drawn with two stacked boxes of waiting workers.
+func twoCrowds() fixed {
+	all := []report{node("cloud", "failed"), node("database", "failed")}
+	for i := range 30 {
+		all = append(all, node(fmt.Sprint("tenant-", i), "waiting", "cloud"))
+	}
+	for i := range 20 {
+		all = append(all, node(fmt.Sprint("report-", i), "waiting", "database"))
+	}
+	return app(all...)
 }

@@ -15,7 +15,7 @@ import (
 // A jsonView has the worker at its top, so that it decodes as a catacomb.Report.
 type jsonView struct {
 	jsonWorker
-	Problems   []jsonProblem   `json:"problems,omitempty"`
+	Problems   []Problem       `json:"problems,omitempty"`
 	Violations []jsonViolation `json:"violations,omitempty"`
 	Stacks     []*stackGroup   `json:"stacks,omitempty"`
 }
@@ -26,32 +26,13 @@ type jsonWorker struct {
 	Children   []jsonWorker `json:"children,omitempty"`
 }
 
-type jsonProblem struct {
-	Kind     string    `json:"kind"`
-	Severity string    `json:"severity"`
-	Path     string    `json:"path"`
-	Since    time.Time `json:"since,omitzero"`
-	Reason   string    `json:"reason,omitempty"`
-}
-
 type jsonViolation struct {
 	Kind   string `json:"kind"`
 	Report string `json:"report"`
 }
 
 func writeJSON(b *bytes.Buffer, v *view) error {
-	out := jsonView{jsonWorker: toJSON(v.focus), Stacks: v.stackGroups}
-	for _, p := range v.problems {
-		for _, n := range p.workers {
-			out.Problems = append(out.Problems, jsonProblem{
-				Kind:     p.kind.String(),
-				Severity: p.kind.severity().String(),
-				Path:     n.path(),
-				Since:    encodable(n.problemSince()),
-				Reason:   n.reason(),
-			})
-		}
-	}
+	out := jsonView{jsonWorker: toJSON(v.focus), Problems: flatten(v.groups), Stacks: v.stackGroups}
 	for _, violation := range v.violations {
 		out.Violations = append(out.Violations, jsonViolation{violation.Kind.String(), violation.Error()})
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/sexton/sexton/retry"
 )
 
-func assertNotLive(t *testing.T, h http.Handler, why string) {
+func assertFails(t *testing.T, h http.Handler, why string) {
 	t.Helper()
 	w := get(h, "")
 	assert.Equal(t, http.StatusServiceUnavailable, w.Code)
@@ -28,7 +28,7 @@ func assertNotLive(t *testing.T, h http.Handler, why string) {
 func TestLiveFailsForADeadRootWithoutQuotingItsError(t *testing.T) {
 	root := invoke(t.Context(), t, "doomed", func(context.Context) error { return errors.New("password hunter2") })
 	<-root.Dead()
-	assertNotLive(t, inspect.Live(root, time.Minute), "doomed is dead")
+	assertFails(t, inspect.Live(root, time.Minute), "doomed is dead")
 }
 
 // A server whose BaseContext is its worker's has only such requests during a shutdown.
@@ -63,7 +63,7 @@ func TestLiveFailsOnlyWhileAWorkerIsPastTheLimit(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Equal(t, "ok\n", body(t, live, ""))
 		time.Sleep(time.Second)
-		assertNotLive(t, live, "app/slow has been stopping for 1m 1s")
+		assertFails(t, live, "app/slow has been stopping for 1m 1s")
 		assert.Equal(t, "ok\n", body(t, inspect.Live(root, 0), ""), "no limit")
 
 		close(release)
@@ -118,7 +118,7 @@ func TestWaitingForDependentsToStopIsNotBeingStuck(t *testing.T) {
 		for _, culprit := range []string{"c", "b", "a"} {
 			time.Sleep(40 * time.Second)
 			assert.Equal(t, "ok\n", body(t, inspect.Live(e, time.Minute), ""))
-			assertNotLive(t, inspect.Live(e, 30*time.Second), "engine/"+culprit+"/loop has been stopping for 40s")
+			assertFails(t, inspect.Live(e, 30*time.Second), "engine/"+culprit+"/loop has been stopping for 40s")
 			time.Sleep(5 * time.Second)
 		}
 	})
@@ -135,7 +135,7 @@ func TestWaitingForAnUninstalledDependentIsNotBeingStuck(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
 		require.ErrorIs(t, e.Uninstall(ctx, b.Key), context.DeadlineExceeded)
-		assertNotLive(t, inspect.Live(e, time.Minute), "engine/b/loop has been stopping for 2m 0s")
+		assertFails(t, inspect.Live(e, time.Minute), "engine/b/loop has been stopping for 2m 0s")
 	})
 }
 
@@ -149,7 +149,7 @@ func TestStartThatIgnoresItsContextIsStuck(t *testing.T) {
 		synctest.Wait()
 		require.NoError(t, e.Restart(m.Key))
 		time.Sleep(2 * time.Minute)
-		assertNotLive(t, inspect.Live(e, time.Minute), "engine/deaf has been stopping for 2m 0s")
+		assertFails(t, inspect.Live(e, time.Minute), "engine/deaf has been stopping for 2m 0s")
 	})
 }
 
@@ -166,10 +166,96 @@ func TestLiveGoesByTheRootsCatacombAndNotByWhatItSays(t *testing.T) {
 		root.Kill()
 		assert.Equal(t, "ok\n", body(t, live, ""))
 		time.Sleep(2 * time.Minute)
-		assertNotLive(t, live, "app has been stopping for 2m 0s")
+		assertFails(t, live, "app has been stopping for 2m 0s")
 
 		close(release)
 		<-root.Dead()
-		assertNotLive(t, live, "app is dead")
+		assertFails(t, live, "app is dead")
+	})
+}
+
+func TestShutdownThatMovesOnIsLiveHoweverLongItTakes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := slowToStop("a", 45*time.Second)
+		b := slowToStop("b", 45*time.Second, a.Key)
+		e := newEngine(t, a, b, slowToStop("c", 45*time.Second, b.Key))
+		require.NoError(t, e.Ready(t.Context()))
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Add(e))
+		require.NoError(t, root.Go("await", func(context.Context) error { return e.Wait() }))
+		for range 2 {
+			require.NoError(t, root.Defer("flush", func(context.Context) error { time.Sleep(45 * time.Second); return nil }))
+		}
+
+		root.Kill()
+		live := inspect.Live(root, time.Minute)
+		for range 5*45 - 1 {
+			time.Sleep(time.Second)
+			synctest.Wait()
+			require.Equal(t, "ok\n", body(t, live, ""))
+		}
+	})
+}
+
+func TestOwnerThatOutlastsAllItOwnsIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		root := invoke(t.Context(), t, "app", func(context.Context) error { <-release; return nil })
+		require.NoError(t, root.Add(newEngine(t, slowToStop("a", 45*time.Second))))
+		synctest.Wait()
+		root.Kill()
+		time.Sleep(61 * time.Second)
+		assertFails(t, inspect.Live(root, time.Minute), "app has been stopping for 1m 1s")
+	})
+}
+
+func TestOptionalDependentIsWaitedForToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := slowToStop("a", 45*time.Second), slowToStop("b", 45*time.Second)
+		b.Optional = []dependency.Input{a.Key}
+		e := newEngine(t, a)
+		require.NoError(t, e.Ready(t.Context()))
+		require.NoError(t, e.Install(b))
+		require.NoError(t, e.Ready(t.Context()))
+		require.NoError(t, e.Restart(a.Key))
+		time.Sleep(80 * time.Second)
+		assert.Equal(t, "ok\n", body(t, inspect.Live(e, time.Minute), ""))
+	})
+}
+
+func TestOwnSupervisorsStopOrderIsReadFromItsInputs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		live := func(state string, since time.Duration) http.Handler {
+			return inspect.Live(app(
+				report{Name: "db", State: "stopping", Since: ago(time.Hour)},
+				report{Name: "api", State: state, Since: ago(since), Inputs: []string{"db"}},
+			), time.Minute)
+		}
+		for _, state := range []string{"stopping", "dying", "waiting", "stopped"} {
+			assert.Equal(t, "ok\n", body(t, live(state, time.Second), ""), state)
+		}
+		assertFails(t, live("stopped", 2*time.Minute), "app/db has been stopping for 2m 0s")
+		assertFails(t, live("running", time.Second), "app/db has been stopping for 1h 0m")
+	})
+}
+
+// A relay is a root that passes on the Dying of whichever worker it runs.
+type relay struct{ dying chan struct{} }
+
+func (r *relay) Dying() <-chan struct{} { return r.dying }
+func (r *relay) Report() report         { return running("app") }
+
+func TestEarlierShutdownIsNotCountedAgainstALaterOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := new(relay)
+		live := inspect.Live(root, time.Minute)
+		for range 2 {
+			root.dying = make(chan struct{})
+			body(t, live, "")
+			time.Sleep(time.Hour)
+			close(root.dying)
+			assert.Equal(t, "ok\n", body(t, live, ""))
+		}
 	})
 }

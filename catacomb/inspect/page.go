@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"html/template"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
+
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
 var (
@@ -44,10 +46,7 @@ const (
 	maxCrumbs      = 8
 )
 
-const (
-	unnamed = "(unnamed)"
-	likeAll = "all"
-)
+const unnamed = "(unnamed)"
 
 // A page is the data for page.html.
 type page struct {
@@ -55,10 +54,11 @@ type page struct {
 	Title, Time     string
 	Crumbs          []link
 	Formats         []link
-	Path, Search    string
-	Ordinal         int
+	Search          string
 	Headline, Class string
 	Totals          string
+	Missing         template.HTML // why there is no such worker
+	Back            []link        // where to go instead
 	SamePath        *pager
 	Cards           []card
 	MoreCards       *link
@@ -75,8 +75,6 @@ type page struct {
 	MoreStacks      *link
 }
 
-type link struct{ Text, Href string }
-
 // A textBlock is a heading with preformatted text under it.
 type textBlock struct {
 	Kind, Class, Heading, Body string
@@ -88,18 +86,16 @@ type fact struct {
 	Links      []link
 }
 
-type pager struct{ Text, Previous, Next string }
+func (p page) write(b *bytes.Buffer) error { return pageTemplate().Execute(b, p) }
 
-func writePage(b *bytes.Buffer, v *view) error {
-	p := page{
-		Style:   template.CSS(pageCSS),
-		Title:   truncateMiddle(cmp.Or(v.focus.Name, unnamed), maxName),
-		Time:    v.now.UTC().Format(timeLayout),
-		Crumbs:  crumbs(v.focus),
-		Path:    v.path,
-		Ordinal: v.focus.ordinal + 1,
-		Search:  v.search,
-		Totals:  plural(v.focus.size, "worker") + " · " + plural(v.focus.entry.total, "goroutine"),
+// newPage returns a page that has only its header.
+func (v *view) newPage() page {
+	return page{
+		Style:  template.CSS(pageCSS),
+		Title:  truncateMiddle(cmp.Or(v.focus.Name, unnamed), maxName),
+		Time:   v.now.UTC().Format(timeLayout),
+		Crumbs: crumbs(v.focus),
+		Search: v.search,
 		Formats: []link{
 			{"stacks", href(v.focus, "stacks", "1") + "#stacks"},
 			{"text", href(v.focus, "format", "text")},
@@ -107,65 +103,26 @@ func writePage(b *bytes.Buffer, v *view) error {
 			{"dot", href(v.focus, "format", "dot")},
 		},
 	}
+}
+
+func writePage(b *bytes.Buffer, v *view) error {
+	p := v.newPage()
 	p.Headline, p.Class = v.headline()
+	p.Totals = plural(v.focus.size, "worker") + " · " + plural(v.focus.entry.total, "goroutine")
 	if samePath := v.focus.entry.nodes; len(samePath) > 1 {
-		text := fmt.Sprintf("%s of %s workers with this path", formatInt(p.Ordinal), formatInt(len(samePath)))
+		text := fmt.Sprintf("%s of %s workers with this path", formatInt(v.focus.ordinal+1), formatInt(len(samePath)))
 		p.SamePath = newPager(text, v.focus.ordinal, len(samePath), func(i int) string { return href(samePath[i]) })
 	}
-	if v.search != "" || v.like != "" {
+	if v.search != "" || v.like != "" || v.box != "" {
 		v.addList(&p)
 	} else {
 		v.addProblems(&p)
-		v.addViolations(&p)
+		v.addViolations(&p, v.violations)
 		v.addDiagrams(&p)
 		v.addTree(&p)
 	}
 	v.addStacks(&p)
-	return pageTemplate().Execute(b, p)
-}
-
-// href returns the relative URL of n, with further keys and values.
-func href(n *node, more ...string) string {
-	values := make(url.Values)
-	if n.owner != nil {
-		values.Set("path", n.path())
-	}
-	if n.ordinal > 0 {
-		values.Set("n", strconv.Itoa(n.ordinal+1))
-	}
-	for pair := range slices.Chunk(more, 2) {
-		if pair[1] != "" {
-			values.Set(pair[0], pair[1])
-		}
-	}
-	return "?" + strings.ReplaceAll(values.Encode(), "%2F", "/")
-}
-
-func pathLink(n *node) link { return link{truncateMiddle(cmp.Or(n.path(), unnamed), maxPath), href(n)} }
-
-func crumbs(n *node) []link {
-	var links []link
-	line := n.ancestry()
-	for i, up := range line {
-		switch left := len(line) - i; {
-		case i < 2 || left < maxCrumbs-2:
-			links = append(links, link{truncateMiddle(cmp.Or(up.Name, unnamed), maxName), href(up)})
-		case left == maxCrumbs-2:
-			links = append(links, link{"…", href(up)})
-		}
-	}
-	return links
-}
-
-func newPager(text string, at, length int, to func(int) string) *pager {
-	p := &pager{Text: text}
-	if at > 0 {
-		p.Previous = to(at - 1)
-	}
-	if at < length-1 {
-		p.Next = to(at + 1)
-	}
-	return p
+	return p.write(b)
 }
 
 // longText returns s for a <pre>.
@@ -200,21 +157,8 @@ func (v *view) addTree(p *page) {
 	}
 	children, p.Pager = v.paginate(children)
 	p.Rows = []*row{v.outline(children)}
-	if v.path != "" {
+	if v.path != "" || v.focus.hasLongName() {
 		p.Facts = v.factsOf(v.focus)
-	}
-}
-
-func (v *view) addList(p *page) {
-	found := v.matches()
-	if p.ListTitle = plural(len(found), "worker"); v.like == "" {
-		p.ListTitle += " matching “" + truncate(v.search, maxName) + "”"
-	} else if len(found) > 0 && v.like != likeAll {
-		p.ListTitle += " " + found[0].kind.String()
-	}
-	found, p.Pager = v.paginate(found)
-	for _, n := range found {
-		p.Rows = append(p.Rows, v.listRow(n, v.focus))
 	}
 }
 
@@ -228,8 +172,13 @@ func (v *view) paginate(nodes []*node) ([]*node, *pager) {
 	shown := first(nodes[at*pageSize:], pageSize)
 	text := fmt.Sprintf("%s–%s of %s: %s", formatInt(at*pageSize+1), formatInt(at*pageSize+len(shown)), formatInt(len(nodes)), countStates(nodes))
 	return shown, newPager(text, at, pages, func(i int) string {
-		return href(v.focus, "q", v.search, "like", v.like, "page", strconv.Itoa(i+1)) + "#workers"
+		return href(v.focus, "q", v.search, "like", v.like, "box", v.box, "centre", v.centre, "page", strconv.Itoa(i+1)) + "#workers"
 	})
+}
+
+// hasLongName reports whether links shorten n's name.
+func (n *node) hasLongName() bool {
+	return utf8.RuneCountInString(lifecycle.Printable(n.Name)) > maxName
 }
 
 // factsOf lists n's fields in full, where its row truncates them.
@@ -238,7 +187,7 @@ func (v *view) factsOf(n *node) []fact {
 	add := func(name, text string, nodes ...*node) {
 		f := fact{Name: truncate(name, maxName), Text: longText(text)}
 		for _, n := range first(nodes, maxChildren) {
-			f.Links = append(f.Links, link{truncateMiddle(n.Name, maxName), href(n)})
+			f.Links = append(f.Links, nameLink(n))
 		}
 		if more := len(nodes) - maxChildren; more > 0 {
 			f.Text = strings.TrimSpace("and " + formatInt(more) + " more " + f.Text)
@@ -246,6 +195,12 @@ func (v *view) factsOf(n *node) []fact {
 		if f.Text != "" || len(f.Links) > 0 {
 			facts = append(facts, f)
 		}
+	}
+	if n.hasLongName() {
+		add("name", n.Name)
+	}
+	if n.owner != nil {
+		add("path", n.path())
 	}
 	if n.Since.IsZero() {
 		add("state", n.State)

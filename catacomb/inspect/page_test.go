@@ -115,17 +115,6 @@ func TestDeepChainGrowsNoOutputByItsSquare(t *testing.T) {
 	assert.Contains(t, section(t, body(t, h, follow(t, body(t, h, ""), "/bottom")), "worker"), "boom")
 }
 
-func TestSearchFindsNamesStatusesAndErrors(t *testing.T) {
-	h := inspect.Handler(app(
-		running("quota-check"), running("other"),
-		running("deep", report{Name: "a", Status: "over QUOTA"}, report{Name: "b", Error: "quota exceeded"}),
-	))
-	list := section(t, body(t, h, "?q=Quota"), "workers")
-	assert.Contains(t, list, "3 workers matching")
-	assert.Contains(t, list, ">deep/b<")
-	assert.NotContains(t, list, "other")
-}
-
 type box struct {
 	tone, name, state string
 	x, y, width       int
@@ -230,5 +219,36 @@ func TestRandomGraphsAreDrawnWithoutOverlap(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestWordKeepsItsJoinersInEveryFormat(t *testing.T) {
+	h := inspect.Handler(app(report{Name: persian, State: "failed", Error: persian}))
+	for _, format := range []string{"html", "text", "dot"} {
+		assert.Contains(t, body(t, h, "?format="+format), persian, format)
+		assert.NotContains(t, body(t, h, "?format="+format), `\u200c`, format)
+	}
+	assert.Equal(t, persian, decode(t, h, "").Children[0].Name)
+}
+
+func TestLongNameIsWholeOnItsOwnPage(t *testing.T) {
+	name := longName("production")
+	assert.Contains(t, section(t, body(t, inspect.Handler(app(running(name))), "?path=app/"+name), "worker"), "<dd>"+name+"<")
+	assert.Contains(t, section(t, body(t, inspect.Handler(fixed{Name: name}), ""), "worker"), name)
+}
+
+func TestChainWithAProblemAtEachLevelHasBoundedPaths(t *testing.T) {
+	chain := report{Name: "bottom", State: "failed", Error: "boom"}
+	for range 2000 {
+		chain = report{Name: "link", State: "backing off", Children: []report{chain}}
+	}
+	h := inspect.Handler(fixed(chain))
+	problems := inspect.Problems(fixed(chain))
+	require.Len(t, problems, 2001)
+	for _, p := range problems {
+		require.LessOrEqual(t, len(p.Path), 1024)
+	}
+	for _, path := range []string{problems[0].Path, strings.Repeat("link/", 2000) + "bottom"} {
+		assert.Equal(t, "bottom", decode(t, h, "&path="+url.QueryEscape(path)).Name)
 	}
 }

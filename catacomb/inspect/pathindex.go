@@ -15,6 +15,7 @@ type pathIndex struct {
 	tree    *tree
 	top     *pathEntry
 	entries map[pathKey]*pathEntry
+	elided  map[string]*pathEntry // see elidedPaths; made on first use
 }
 
 type pathKey struct {
@@ -58,7 +59,46 @@ func (x *pathIndex) find(path string) []*node {
 	if p := x.lookup(path); p != nil {
 		return p.nodes
 	}
+	if x.elided == nil {
+		x.elided = x.elidedPaths("")
+	}
+	if p := x.elided[path]; p != nil {
+		return p.nodes
+	}
 	return nil
+}
+
+// elidedPaths returns the workers whose paths are too long to be written out, by the
+// shortened form that they have if the root's owner has a given path.
+func (x *pathIndex) elidedPaths(owner string) map[string]*pathEntry {
+	entries := make(map[string]*pathEntry)
+	var visit func(n *node, path string, length int)
+	visit = func(n *node, path string, length int) {
+		if len(path) < length {
+			entries[path] = n.entry
+		}
+		for _, child := range n.children {
+			visit(child, lifecycle.JoinPath(path, child.Name), length+1+len(child.Name))
+		}
+	}
+	root := x.tree.nodes[0]
+	visit(root, lifecycle.JoinPath(owner, root.Name), len(strings.TrimPrefix(owner+"/"+root.Name, "/")))
+	return entries
+}
+
+// nearestOwner returns the innermost worker whose path is a proper prefix of path, or
+// else the root.
+func (x *pathIndex) nearestOwner(path string) *node {
+	nearest, p := x.tree.nodes[0], x.top
+	for name := range strings.SplitSeq(path, "/") {
+		if len(p.nodes) > 0 {
+			nearest = p.nodes[0]
+		}
+		if p = x.entries[pathKey{p, name}]; p == nil {
+			break
+		}
+	}
+	return nearest
 }
 
 // findLabelled is find for a path from a log or a pprof label, which also includes the
@@ -95,10 +135,14 @@ func (x *pathIndex) lookup(path string) *pathEntry {
 func (x *pathIndex) assignGoroutines(counts map[string]int) {
 	root := x.tree.nodes[0]
 	prefix := x.prefix(counts)
+	elided := x.elidedPaths(strings.TrimSuffix(prefix, "/"))
 	var rest []string
 	for label, n := range counts {
-		path, inside := strings.CutPrefix(label, prefix)
-		if p := x.lookup(path); inside && p != nil {
+		p := elided[label]
+		if path, inside := strings.CutPrefix(label, prefix); inside && p == nil {
+			p = x.lookup(path)
+		}
+		if p != nil {
 			p.add(label, n, false)
 			for ; p != nil && !p.labelled; p = p.parent {
 				p.labelled = true
@@ -159,16 +203,21 @@ func (x *pathIndex) sum() {
 	}
 }
 
+// maxPrefixTries keeps the cost linear for a label that repeats the root's name.
+const maxPrefixTries = 4
+
 // prefix infers the path of the root's owner, with a trailing slash: the prefix under
 // which the most labels match a worker's path.
 func (x *pathIndex) prefix(counts map[string]int) string {
 	root := x.tree.nodes[0].Name
 	votes := map[string]int{"": 0}
 	for label := range counts {
-		for start := 0; ; {
-			if strings.HasPrefix(label[start:], root) && x.lookup(label[start:]) != nil {
-				votes[label[:start]]++
-				break
+		for start, tries := 0, 0; tries < maxPrefixTries; {
+			if strings.HasPrefix(label[start:], root) {
+				if tries++; x.lookup(label[start:]) != nil {
+					votes[label[:start]]++
+					break
+				}
 			}
 			slash := strings.IndexByte(label[start:], '/')
 			if slash < 0 {

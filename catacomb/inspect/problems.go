@@ -1,94 +1,72 @@
 package inspect
 
 import (
-	"cmp"
-	"hash/fnv"
-	"slices"
-	"strconv"
-	"strings"
-	"unicode"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/lifecycle"
 )
 
-// minGroup is how many similar workers are grouped into one problem.
-const minGroup = 4
+// A Problem is a worker or a task that needs attention.
+type Problem struct {
+	// Kind is "deadlocked", "dead", "stuck stopping", "failed", "not answering",
+	// "missing an input", "backing off", "restarting", "failing", "recovering" or
+	// "waiting". More may be added.
+	Kind string `json:"kind"`
 
-// A problem is one unhealthy worker, or a group with much the same reason.
-type problem struct {
-	kind    problemKind
-	key     string  // identifies a group across requests
-	workers []*node // the oldest problem first
+	// Severity is "critical" for what will not recover by itself, "warning" for what is
+	// failing or overdue but still trying, and "notice" for what may be healthy.
+	Severity string `json:"severity"`
+
+	Path   string    `json:"path"`             // starts with the root's name
+	Since  time.Time `json:"since,omitzero"`   // when the problem began; zero if that is unknown
+	Reason string    `json:"reason,omitempty"` // an error or a status, which can hold secrets
 }
 
-// findProblems returns the problems of the nodes, most urgent first.
-func findProblems(nodes []*node) []problem {
-	var groups []*problem
-	byKey := make(map[string]*problem)
-	for _, n := range nodes {
-		if n.kind == noProblem {
-			continue
-		}
-		key := n.groupKey()
-		if byKey[key] == nil {
-			byKey[key] = &problem{kind: n.kind, key: key}
-			groups = append(groups, byKey[key])
-		}
-		byKey[key].workers = append(byKey[key].workers, n)
+// Problems returns what is wrong with root and all that it owns, most urgent first, as
+// the JSON of [Handler] lists it. It gives root causes: a worker that only waits for a
+// broken input is left out. It takes no goroutine profile.
+//
+// If root's Report method panics, or blocks for a second and a half, the problem is that
+// root is "not answering". Calls with an equal root share a Report that is in progress,
+// so one that hangs costs one goroutine. A nil root is "not answering" too.
+func Problems(root catacomb.Reporter) []Problem {
+	if lifecycle.IsNil(root) {
+		return []Problem{{Kind: unresponsive.String(), Severity: critical.String(), Reason: "inspect: Problems was given a nil root"}}
 	}
+	t := sharedSource(root).fetch().tree()
+	t.diagnose()
+	return flatten(findGroups(t.nodes))
+}
 
-	var problems []problem
-	for _, p := range groups {
-		if len(p.workers) >= minGroup {
-			slices.SortStableFunc(p.workers, byProblemSince)
-			problems = append(problems, *p)
-			continue
-		}
-		for _, n := range p.workers {
-			problems = append(problems, problem{p.kind, p.key, []*node{n}})
+// busySources has a *source for each root whose Report is being called for Problems.
+var busySources sync.Map
+
+func sharedSource(root catacomb.Reporter) *source {
+	s := &source{root: root}
+	if !reflect.ValueOf(root).Comparable() {
+		return s
+	}
+	s.onIdle = func() { busySources.CompareAndDelete(root, s) }
+	shared, _ := busySources.LoadOrStore(root, s)
+	return shared.(*source)
+}
+
+// flatten returns a Problem for each worker of the groups.
+func flatten(groups []group) []Problem {
+	var problems []Problem
+	for _, g := range groups {
+		for _, n := range g.workers {
+			problems = append(problems, Problem{
+				Kind:     g.kind.String(),
+				Severity: g.kind.severity().String(),
+				Path:     n.path(),
+				Since:    encodable(n.problemSince()),
+				Reason:   n.reason(),
+			})
 		}
 	}
-	slices.SortStableFunc(problems, func(a, b problem) int {
-		return cmp.Or(
-			cmp.Compare(a.kind, b.kind),
-			cmp.Compare(len(b.workers), len(a.workers)),
-			cmp.Compare(len(b.workers[0].neededBy), len(a.workers[0].neededBy)),
-			byProblemSince(a.workers[0], b.workers[0]))
-	})
 	return problems
-}
-
-func byProblemSince(a, b *node) int { return a.problemSince().Compare(b.problemSince()) }
-
-// groupKey is equal for workers whose reasons differ only in their own names and in
-// words with digits, such as addresses and IDs. HTTP error codes do count.
-func (n *node) groupKey() string {
-	h := fnv.New64a()
-	text := []byte{byte(n.kind)}
-	paragraph, _, _ := strings.Cut(n.reason(), "\n\n")
-	for word := range strings.FieldsSeq(paragraph) {
-		word = strings.TrimFunc(word, unicode.IsPunct)
-		own := word == n.Name || strings.HasSuffix(word, "/"+n.Name) || len(n.Name) > 2 && strings.Contains(word, n.Name)
-		code := len(word) == 3 && word >= "400" && word <= "599"
-		if !own && (code || !strings.ContainsAny(word, "0123456789")) {
-			text = append(append(text, word...), ' ')
-		}
-	}
-	h.Write(text)
-	return strconv.FormatUint(h.Sum64(), 36)
-}
-
-// uniform reports whether all the workers have exactly the same reason.
-func (p problem) uniform() bool {
-	first := p.workers[0].reason()
-	return !slices.ContainsFunc(p.workers, func(n *node) bool { return n.reason() != first })
-}
-
-// commonOwner returns the innermost worker that is, or owns, all of p's.
-func (p problem) commonOwner() *node {
-	commonOwner := p.workers[0]
-	for _, n := range p.workers {
-		for n.id < commonOwner.id || n.id >= commonOwner.id+commonOwner.size {
-			commonOwner = commonOwner.owner
-		}
-	}
-	return commonOwner
 }

@@ -53,33 +53,21 @@ func (n *node) cssClass() string {
 }
 
 func (v *view) row(n *node) *row {
-	r := &row{link: link{truncateMiddle(cmp.Or(n.Name, unnamed), maxName), href(n)}, State: truncate(n.State, maxLabel), Class: n.cssClass()}
-	if n.kind == stuck || n.kind == unresponsive || n.kind == backingOff || n.kind == recovering {
-		r.State = n.kind.String()
+	r := &row{link: nameLink(n), State: truncate(n.State, maxLabel), Class: n.cssClass()}
+	since := n.Since
+	switch n.kind {
+	case deadlocked, stuck, unresponsive, backingOff, restarting, recovering, overdue:
+		r.State, since = n.kind.String(), n.problemSince()
 	}
-	switch reason := n.reason(); {
-	case n.kind != noProblem && reason != "":
+	if !since.IsZero() {
+		r.Age = formatDuration(v.age(since))
+	}
+	if reason := n.reason(); n.kind != noProblem && reason != "" {
 		r.Note, r.IsError = firstParagraph(reason), n.kind.severity() > notice
-	case n.Status != "":
-		r.Note = truncate(n.Status, maxLine)
-	case len(n.waitsOn) > 0:
-		r.Note = "for " + names(n.waitsOn, maxHeld)
+	} else {
+		r.Note = truncate(cmp.Or(n.Status, n.inputNote()), maxLine)
 	}
-
-	extra := v.history(n, false)
-	if n.entry.unlisted > 0 {
-		extra = append(extra, plural(n.entry.unlisted, "goroutine")+" of workers not listed")
-	}
-	for _, key := range slices.Sorted(maps.Keys(n.Details)) {
-		if !wellKnown[key] {
-			extra = append(extra, key+"="+truncate(strings.ReplaceAll(plainText(n.Details[key]), "\n", "; "), maxName))
-		}
-	}
-	r.Extra = truncate(strings.Join(extra, " · "), maxLine)
-
-	if !n.Since.IsZero() {
-		r.Age = formatDuration(v.age(n.Since))
-	}
+	r.Extra = truncate(strings.Join(v.extras(n), " · "), maxLine)
 	if n.entry.total > 0 {
 		r.Goroutines, r.Shared = formatInt(n.entry.total), len(n.entry.nodes) > 1
 		r.Stacks = href(n, "stacks", "1") + "#stacks"
@@ -87,16 +75,46 @@ func (v *view) row(n *node) *row {
 	return r
 }
 
+// inputNote says which inputs n waits for.
+func (n *node) inputNote() string {
+	if len(n.waitsOn) == 0 {
+		return ""
+	}
+	return "for " + names(n.waitsOn, maxHeld)
+}
+
+// extras returns the lesser facts at the end of n's row.
+func (t *tree) extras(n *node) []string {
+	extras := t.history(n, false)
+	if n.blockedIn != "" {
+		extras = append(extras, "blocked in "+n.blockedIn)
+	}
+	if n.entry.unlisted > 0 {
+		extras = append(extras, plural(n.entry.unlisted, "goroutine")+" of workers not listed")
+	}
+	for _, key := range slices.Sorted(maps.Keys(n.Details)) {
+		if !wellKnown[key] && (key != lifecycle.DetailRestarts || !n.keepsRestarting()) {
+			extras = append(extras, key+"="+truncate(strings.ReplaceAll(plainText(n.Details[key]), "\n", "; "), maxName))
+		}
+	}
+	return extras
+}
+
 // wellKnown are the details that a row does not print as key=value.
 var wellKnown = map[string]bool{
-	lifecycle.DetailWaitingSince: true,
-	lifecycle.DetailStarts:       true,
-	lifecycle.DetailFailures:     true,
-	lifecycle.DetailNextStart:    true,
-	lifecycle.DetailBlockedOn:    true,
-	lifecycle.DetailNoAnswer:     true,
-	lifecycle.DetailStopsAfter:   true,
-	lifecycle.DetailStopTurn:     true,
+	lifecycle.DetailWaitingSince:    true,
+	lifecycle.DetailStarts:          true,
+	lifecycle.DetailFailures:        true,
+	lifecycle.DetailNextStart:       true,
+	lifecycle.DetailBlockedOn:       true,
+	lifecycle.DetailNoAnswer:        true,
+	lifecycle.DetailStopsAfter:      true,
+	lifecycle.DetailStopTurn:        true,
+	lifecycle.DetailNextTry:         true,
+	lifecycle.DetailOverdue:         true,
+	lifecycle.DetailFailingSince:    true,
+	lifecycle.DetailRestartingSince: true,
+	lifecycle.DetailRestartCause:    true,
 }
 
 // outline returns the rows of the tree under the focus. It spends maxRows breadth first,
@@ -184,25 +202,4 @@ func countStates(nodes []*node) string {
 		parts = append(parts, "…")
 	}
 	return strings.Join(parts, ", ")
-}
-
-// matches returns the workers that the query asks to have listed.
-func (v *view) matches() []*node {
-	var found []*node
-	if v.like != "" {
-		for _, p := range v.problems {
-			if v.like == likeAll || v.like == p.key {
-				found = append(found, p.workers...)
-			}
-		}
-		return found
-	}
-	want := strings.ToLower(strings.TrimSpace(v.search))
-	mentions := func(s string) bool { return strings.Contains(strings.ToLower(s), want) }
-	for _, n := range v.under(v.focus) {
-		if mentions(n.Name) || mentions(n.State) || mentions(n.Status) || mentions(n.Error) {
-			found = append(found, n)
-		}
-	}
-	return worstFirst(found)
 }

@@ -34,6 +34,7 @@ var errHung = errors.New("its Report method has not returned")
 type source struct {
 	root    catacomb.Reporter
 	prepare func(catacomb.Report) catacomb.Report // nil, or run on each report; one at a time
+	onIdle  func()                                // nil, or run as each call ends
 
 	mu       sync.Mutex // guards the rest
 	inFlight *call      // nil between calls
@@ -101,6 +102,8 @@ func (s *source) correct(r *catacomb.Report) {
 			s.seenDying = time.Now()
 		}
 		r.State, r.Since = lifecycle.StateDying, s.seenDying
+	default:
+		s.seenDying = time.Time{} // a root may pass on the channels of a worker that it replaces
 	}
 }
 
@@ -119,6 +122,9 @@ func (s *source) run(c *call) {
 			if c.ended.Sub(c.began) >= rootTimeout {
 				s.late = c // or a root that is always slow would never be seen
 			}
+		}
+		if s.onIdle != nil {
+			s.onIdle()
 		}
 		close(c.done)
 	}()
@@ -152,6 +158,14 @@ func (s *source) fallBack(c *call, err error) snapshot {
 		snap.report, snap.blank = catacomb.Report{Name: name, State: stateUnknown}, true
 	}
 	return snap
+}
+
+// tree returns the report as a tree, whose root says so if the report is not a fresh one.
+func (snap snapshot) tree() *tree {
+	if snap.err != nil {
+		snap.report.Details = snap.noAnswerDetails()
+	}
+	return newTree(&snap.report, snap.at)
 }
 
 // noAnswerDetails returns the details that say why there is no fresh report.

@@ -71,10 +71,10 @@ func TestLiveWithAHungRoot(t *testing.T) {
 		assert.Equal(t, "ok, but inspect_test.mute gave no report\n", body(t, live, ""))
 		body(t, patient, "")
 		time.Sleep(time.Minute)
-		assertNotLive(t, live, "inspect_test.mute has been blocked in its Report method for 1m 3s")
+		assertFails(t, live, "inspect_test.mute has been blocked in its Report method for 1m 3s")
 
 		require.NoError(t, catacomb.Stop(t.Context(), root))
-		assertNotLive(t, patient, "inspect_test.mute is dead")
+		assertFails(t, patient, "inspect_test.mute is dead")
 		assert.EqualValues(t, 2, root.calls.Load(), "one for each handler")
 	})
 }

@@ -2,11 +2,7 @@ package inspect
 
 import (
 	"cmp"
-	"fmt"
-	"path"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/stacks"
@@ -88,60 +84,4 @@ const maxHeadingNames = 3
 func (sg *stackGroup) heading() string {
 	list := joinFirst(sg.Workers, maxHeadingNames, func(label string) string { return truncateMiddle(label, maxPath) })
 	return plural(sg.Goroutines, "goroutine") + " of " + list
-}
-
-// blockedAt returns the function and line where n is blocked, if it is stuck,
-// unresponsive or still starting.
-func (v *view) blockedAt(n *node) string {
-	var groups []stacks.Group
-	for _, label := range n.entry.labels {
-		groups = append(groups, v.profile.workers[label]...)
-	}
-	// Other goroutines may have the label, so pick the one that Sexton started.
-	started := lifecycle.RunsEntry
-	switch {
-	case len(n.entry.nodes) > 1 && slices.ContainsFunc(n.entry.nodes, func(other *node) bool { return other.kind != n.kind }):
-		return "" // its goroutines are mixed with those of others at this path
-	case n.kind == unresponsive && n.owner == nil:
-		groups, started = v.profile.reportCallers, callsRoot
-	case n.kind == unresponsive:
-		started = lifecycle.RunsReport
-	case n.kind != stuck && (n.kind != waiting || n.State != lifecycle.StateStarting):
-		return ""
-	}
-	var locations []string
-	for _, g := range first(groups, maxStackGroups) {
-		if started(g) {
-			locations = append(locations, locate(g.Frames))
-		}
-	}
-	if slices.Sort(locations); len(slices.Compact(locations)) != 1 {
-		return ""
-	}
-	return locations[0]
-}
-
-// module is the prefix of this module's functions in a stack.
-var module = strings.TrimSuffix(reflect.TypeFor[source]().PkgPath(), "catacomb/inspect")
-
-func callsRoot(g stacks.Group) bool { return stacks.Runs(g, (*source).run) }
-
-// locate names the innermost frame that is the program's own.
-func locate(frames []stacks.Frame) string {
-	i := slices.IndexFunc(frames, func(f stacks.Frame) bool {
-		if rest, inModule := strings.CutPrefix(f.Func, module); inModule {
-			return strings.HasPrefix(rest, "examples/") || strings.Contains(rest, "_test.")
-		}
-		host, _, nested := strings.Cut(f.Func, "/")
-		return host != "golang.org" && nested && strings.Contains(host, ".") || strings.HasPrefix(f.Func, "main.")
-	})
-	if i < 0 { // a module's path need not have a dot
-		i = slices.IndexFunc(frames, func(f stacks.Frame) bool {
-			return !slices.ContainsFunc([]string{"runtime.", "internal/", "sync.", "time."}, func(prefix string) bool {
-				return strings.HasPrefix(f.Func, prefix)
-			})
-		})
-	}
-	f := frames[max(i, 0)]
-	return fmt.Sprintf("%s (%s)", path.Base(f.Func), path.Base(f.Line))
 }

@@ -13,14 +13,18 @@ import (
 // indentation of a chain grows quadratically.
 const maxTextDepth = 40
 
+// maxTraced is how many problems say what they hold up, as each may take a search of the
+// whole graph.
+const maxTraced = 100
+
 func writeText(b *bytes.Buffer, v *view) error {
-	for _, p := range v.problems {
-		n := p.workers[0]
+	for i, g := range splitByLocation(v.groups) {
+		n := g.workers[0]
 		who := truncateMiddle(n.path(), maxPath)
-		if len(p.workers) > 1 {
-			who = fmt.Sprintf("%s in %s, such as %s", plural(len(p.workers), "worker"), truncateMiddle(p.commonOwner().path(), maxPath), truncateMiddle(n.Name, maxName))
+		if len(g.workers) > 1 {
+			who = fmt.Sprintf("%s in %s, such as %s", plural(len(g.workers), "worker"), truncateMiddle(g.commonOwner().path(), maxPath), truncateMiddle(n.Name, maxName))
 		}
-		fmt.Fprintf(b, "%s: %s", strings.ToUpper(p.kind.String()), who)
+		fmt.Fprintf(b, "%s: %s", strings.ToUpper(g.kind.String()), who)
 		if facts := v.facts(n); len(facts) > 0 {
 			fmt.Fprintf(b, " (%s)", strings.Join(facts, ", "))
 		}
@@ -28,11 +32,13 @@ func writeText(b *bytes.Buffer, v *view) error {
 		if reason := n.reason(); reason != "" {
 			fmt.Fprintln(b, printableLines(reason, "    "))
 		}
-		if where := v.blockedAt(n); where != "" {
-			fmt.Fprintf(b, "    blocked in %s\n", lifecycle.Printable(where))
+		if n.blockedIn != "" {
+			fmt.Fprintf(b, "    blocked in %s\n", n.blockedIn)
 		}
-		if held := heldUp(p.workers); len(held) > 0 {
-			fmt.Fprintf(b, "    holds up %s\n", names(held, maxHeld))
+		if i < maxTraced {
+			if held := heldUp(g.workers); len(held) > 0 {
+				fmt.Fprintf(b, "    holds up %s\n", names(held, maxHeld))
+			}
 		}
 		b.WriteString("\n")
 	}

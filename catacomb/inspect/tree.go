@@ -21,6 +21,7 @@ type node struct {
 	id, size int // it and all it owns are nodes[id : id+size]
 	owner    *node
 	children []*node
+	joined   string // see path
 
 	needs, neededBy  []*node // siblings, by Inputs
 	waitsOn, holdsUp []*node // the subset where the input keeps its dependent from starting
@@ -29,6 +30,7 @@ type node struct {
 	kind          problemKind // its own; set by diagnose
 	worst         severity    // of it and all it owns; likewise
 	problemsBelow int         // problems among what it owns; likewise
+	blockedIn     string      // the lines that it is blocked on; set by locateBlocked
 
 	entry   *pathEntry // set by newPathIndex
 	ordinal int        // how many earlier nodes have its path; likewise
@@ -107,14 +109,23 @@ func (n *node) ancestry() []*node {
 	return line
 }
 
-// path is computed, since storing every path of a chain takes quadratic space.
+// path returns n's path, which is of bounded length, as in the log.
 func (n *node) path() string {
-	var names []string
-	for _, up := range n.ancestry() {
-		names = append(names, up.Name)
+	if n.joined == "" {
+		switch {
+		case n.owner == nil:
+			n.joined = lifecycle.JoinPath("", n.Name)
+		case n.owner.path() == "":
+			n.joined = lifecycle.JoinPath("", "/"+n.Name)
+		default:
+			n.joined = lifecycle.JoinPath(n.owner.path(), n.Name)
+		}
 	}
-	return strings.Join(names, "/")
+	return n.joined
 }
+
+// isManifold reports whether n is an installed manifold, and not a set's member or a task.
+func (n *node) isManifold() bool { return n.Inputs != nil }
 
 // detail returns one of n's details, or zero if it has none of that type.
 func detail[T any](n *node, key string) T {
@@ -143,16 +154,25 @@ func (n *node) required() []string {
 }
 
 // heldUp returns the workers that wait, transitively, for any of the causes or for an
-// owner of one.
+// owner that waits for one.
 func heldUp(causes []*node) []*node {
 	var start []*node
 	seen := make(map[*node]bool)
 	for _, n := range causes {
-		for ; n != nil && !seen[n]; n = n.owner {
+		for ; !seen[n]; n = n.owner {
 			start, seen[n] = append(start, n), true
+			if n.owner == nil || n.owner.startIgnores(n) {
+				break
+			}
 		}
 	}
 	return reachable(start, func(n *node) []*node { return n.holdsUp })
+}
+
+// startIgnores reports whether n's Start is blocked on something other than its child, as a
+// standby's is. A wait for an engine or a set has that worker's path in its status.
+func (n *node) startIgnores(child *node) bool {
+	return n.State == lifecycle.StateStarting && !strings.Contains(n.Status, n.Name+"/"+child.Name)
 }
 
 // relevantTo returns n and the workers that it transitively waits for, each with all that

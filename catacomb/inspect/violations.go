@@ -38,3 +38,14 @@ func rankViolations(all []lockorder.Violation) []lockorder.Violation {
 	}
 	return all
 }
+
+type violation struct{ lockorder.Violation }
+
+func (v violation) text() string { return v.Error() }
+
+func findViolations() (all []violation) {
+	for _, v := range rankViolations(lockorder.Violations()) {
+		all = append(all, violation{v})
+	}
+	return all
+}
