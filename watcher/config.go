@@ -34,8 +34,8 @@ type Config[T any] struct {
 	Merge func(pending, next T) T
 
 	// Reconnect is the backoff for rerunning a source that fails or panics, unless
-	// its error is [retry.Permanent]. A run never starts before the last has
-	// returned. If Reconnect is nil, the source's failure is the watcher's.
+	// its error is [retry.Permanent] or dependency.Fatal. A run never starts before
+	// the last has returned. If Reconnect is nil, the source's failure is the watcher's.
 	Reconnect *retry.Backoff
 
 	// MaxSilence is how long a run may go without a Send or a Heartbeat, from its
@@ -56,8 +56,8 @@ func (cfg *Config[T]) check() error {
 	return backoff.Negative("Config.MaxSilence", cfg.MaxSilence)
 }
 
-// New returns a watcher whose source first runs when a catacomb takes it. If cfg is
-// invalid, that Invoke or Add fails.
+// New returns an inert watcher: its source first runs when a catacomb takes it. If cfg
+// is invalid, that Invoke or Add fails.
 func New[T any](cfg Config[T]) *Watcher[T] {
 	if cfg.Reconnect != nil {
 		cfg.Reconnect = new(*cfg.Reconnect)

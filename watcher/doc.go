@@ -35,5 +35,8 @@
 // source, or gets events merged by [Config.Merge], or gets the latest of a Value, or
 // fails with [ErrOverflow] from a Hub. It never blocks another reader.
 //
+// A source or a reader that keeps the other waiting for ten seconds shows in the
+// watcher's report, as does a source that keeps reconnecting.
+//
 // Each event goes to one reader. For several readers, give each a watcher.
 package watcher

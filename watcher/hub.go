@@ -43,9 +43,10 @@ func (h *Hub[T]) deliver(event T) (full []*subscriber[T]) {
 	}
 	now := time.Now()
 	for _, sub := range slices.Backward(s.list) { // so that remove moves only one already visited
+		backlog := len(sub.w.queue.Events)
 		select {
 		case sub.w.queue.Events <- event:
-			sub.lastEvent = now
+			sub.sent(now, backlog)
 		default:
 			s.remove(sub)
 			full = append(full, sub)

@@ -189,8 +189,9 @@ func TestADeletionDuringAnOutageIsSeen(t *testing.T) {
 func TestTheReportShowsTheLastErrorAndTheAgeOfTheLastEvent(t *testing.T) {
 	bubble(t, func(t *testing.T, o *owner) {
 		var fake watchertest.Fake[int]
-		o.watch(config{Source: fake.Source, Merge: sum, Reconnect: doubling})
+		w := o.watch(config{Source: fake.Source, Merge: sum, Reconnect: doubling})
 		fake.Send(t, 1)
+		watchertest.Next(t, w)
 		advance(30 * time.Second)
 		assert.Equal(t, "pods [running] lastEventAge=30s", o.Report().Children[0].String())
 
@@ -199,10 +200,14 @@ func TestTheReportShowsTheLastErrorAndTheAgeOfTheLastEvent(t *testing.T) {
 		r := o.Report().Children[0]
 		assert.Equal(t, "waiting to reconnect", r.Status)
 		assert.Equal(t, "connection reset", r.Error)
-		assert.Equal(t, map[string]any{"lastEventAge": "30s", "starts": 1, "failures": 1, "nextStart": time.Now().Add(time.Second)}, r.Details)
+		assert.Equal(t, map[string]any{
+			"lastEventAge": "30s", "starts": 1, "failures": 1, "failingSince": time.Now(), "nextStart": time.Now().Add(time.Second),
+		}, r.Details)
 
+		fake.Send(t, 2)
+		watchertest.Next(t, w)
 		advance(2 * time.Minute)
-		assert.Equal(t, "pods [running] lastError=connection reset lastEventAge=2m30s starts=2", o.Report().Children[0].String())
+		assert.Equal(t, "pods [running] lastError=connection reset lastEventAge=2m0s starts=2", o.Report().Children[0].String())
 	})
 }
 

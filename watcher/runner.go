@@ -1,8 +1,8 @@
 package watcher
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -24,12 +24,15 @@ type runner[T any] struct {
 	scope   *lifecycle.Scope   // the watcher's; set as its Work begins
 	limiter backoff.LogLimiter // used by Work, or by a watchdog that Work waits for
 
-	mu        sync.Mutex // guards the rest; never held while user code runs
-	starts    int
-	tracker   backoff.Tracker
-	lastError string    // Work writes it, so may read it without mu
-	started   time.Time // of the run in progress, if there is one
-	nextStart time.Time // while backing off
+	mu           sync.Mutex // guards the rest; never held while user code runs
+	starts       int
+	tracker      backoff.Tracker
+	restarts     backoff.Restarts
+	failingSince time.Time // of the failures that tracker counts
+	hung         bool      // the run has ignored its cancellation for silence
+	lastError    string    // Work writes it, so may read it without mu
+	started      time.Time // of the run in progress, if there is one
+	nextStart    time.Time // while backing off
 }
 
 func (r *runner[T]) start(ctx context.Context) error {
@@ -50,35 +53,36 @@ func (r *runner[T]) work(ctx context.Context) error {
 	r.scope = lifecycle.ScopeOf(ctx)
 	defer r.w.sourceDone.Store(true)
 	for !r.scope.Stopping() {
-		lived, active, stopping, err := r.run(ctx)
+		began := time.Now()
+		lived, active, stopping, err := r.run(ctx, began)
 		switch {
 		case errs.Has(errs.Permanent, err):
 			return errs.Consume(errs.Permanent, err)
-		case r.cfg.Reconnect == nil:
+		case r.cfg.Reconnect == nil, errs.Has(errs.Fatal, err):
 			return err
 		case stopping && !active && r.isSameOutage(lived, err):
 			return nil // the outage continues; the shutdown itself did not fail
 		case stopping:
 			return err
 		}
-		r.backOff(ctx, lived, err)
+		r.backOff(ctx, began, lived, err)
 	}
 	return nil
 }
 
 // isSameOutage reports whether a short run failed with the previous run's error.
 func (r *runner[T]) isSameOutage(lived time.Duration, err error) bool {
-	return !r.isSteady(lived) && fmt.Sprint(err) == r.lastError && !errors.As(err, new(*catacomb.PanicError))
+	_, panicked := errs.As[*catacomb.PanicError](err)
+	return err != nil && !panicked && !r.isSteady(lived) && errs.Text(err) == r.lastError
 }
 
 // run calls the source once. It returns how long the run lasted, less any final
 // silence; whether it sent an event or a heartbeat; whether the watcher is
 // stopping; and an error unless the run ended as part of a shutdown.
-func (r *runner[T]) run(ctx context.Context) (lived time.Duration, active, stopping bool, err error) {
-	began := time.Now()
+func (r *runner[T]) run(ctx context.Context, began time.Time) (lived time.Duration, active, stopping bool, err error) {
 	r.mu.Lock()
 	r.starts++
-	r.started, r.nextStart = began, time.Time{}
+	r.started, r.nextStart, r.hung = began, time.Time{}, false
 	r.mu.Unlock()
 	ctx, out := r.w.queue.Open(ctx)
 	err = r.call(ctx, out)
@@ -121,17 +125,25 @@ func (r *runner[T]) call(ctx context.Context, out *delivery.Sink[T]) (err error)
 			}
 		}()
 	}
-	return r.cfg.Source(ctx, (*Sink[T])(out))
+	return r.cfg.Source(ctx, &Sink[T]{delivery.NewHandle(out)})
 }
 
 // backOff records and logs a failed run, and waits for the next or for ctx to end.
-func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error) {
-	reason, retryAfter, now := fmt.Sprint(err), errs.Delay(err), time.Now()
-	reconnect := backoff.Fields(*r.cfg.Reconnect)
+func (r *runner[T]) backOff(ctx context.Context, began time.Time, lived time.Duration, err error) {
+	reason, retryAfter, now := r.textOf(err), errs.Delay(err), time.Now()
+	reconnect, closed := backoff.Fields(*r.cfg.Reconnect), errs.Is(err, ErrEnded)
 
 	r.mu.Lock()
-	r.tracker.Ran(reconnect, lived)
+	if r.tracker.Ran(reconnect, lived); r.tracker.Failures == 0 {
+		r.failingSince = now
+	}
 	delay := r.tracker.Fail(reconnect, retryAfter)
+	if closed && r.isSteady(lived) {
+		// Servers close a healthy watch from time to time, so this takes more to be a problem.
+		r.restarts.Changed(reconnect, now, now.Sub(began), reason)
+	} else {
+		r.restarts.Failed(reconnect, now, now.Sub(began), reason)
+	}
 	r.lastError, r.nextStart = reason, now.Add(delay)
 	r.mu.Unlock()
 
@@ -139,7 +151,14 @@ func (r *runner[T]) backOff(ctx context.Context, lived time.Duration, err error)
 		r.limiter.Reset() // no sooner, or a source that flaps would fill the log
 	}
 	r.warn("watch failed, and will reconnect", reason, "failures", r.tracker.Failures, "delay", delay.Round(time.Millisecond))
+	lifecycle.Emit(ctx, lifecycle.Event{Kind: lifecycle.EventRetrying, Err: err, Took: now.Sub(began), Next: delay})
 	pause.Sleep(delay-time.Since(now), ctx.Done())
+}
+
+// textOf returns the text of a run's error, whose Error method may block like any call.
+func (r *runner[T]) textOf(err error) string {
+	defer lifecycle.BeginCall(r.scope, time.Now(), "waiting for", "the Error method of its source's error").End()
+	return cmp.Or(errs.Text(err), "an error with no text")
 }
 
 func (r *runner[T]) isSteady(lived time.Duration) bool {
@@ -150,23 +169,4 @@ func (r *runner[T]) warn(msg, reason string, args ...any) {
 	if ok, _ := r.limiter.Allow(time.Now(), reason); ok {
 		lifecycle.Log(r.scope, slog.LevelWarn, msg, append([]any{"error", reason}, args...)...)
 	}
-}
-
-func (r *runner[T]) describe(report *catacomb.Report) {
-	setEventAge(report, r.w.queue.LastEvent())
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.lastError == "" {
-		return
-	}
-	lifecycle.SetDetail(&report.Details, lifecycle.DetailStarts, r.starts)
-	if r.started.IsZero() || !r.isSteady(time.Since(r.started)) {
-		lifecycle.SetDetail(&report.Details, lifecycle.DetailFailures, r.tracker.Failures)
-	}
-	if r.nextStart.IsZero() || report.State != lifecycle.StateRunning {
-		lifecycle.SetDetail(&report.Details, "lastError", r.lastError)
-		return
-	}
-	report.Status, report.Error = "waiting to reconnect", r.lastError
-	lifecycle.SetDetail(&report.Details, lifecycle.DetailNextStart, r.nextStart)
 }

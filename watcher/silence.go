@@ -65,6 +65,9 @@ func (r *runner[T]) failEarly(err error) {
 
 // logHungRun logs a run that blocks the next, until it returns or the watcher dies.
 func (r *runner[T]) logHungRun(err error, returned <-chan struct{}) {
+	r.mu.Lock()
+	r.hung = true
+	r.mu.Unlock()
 	defer lifecycle.BeginWait(r.scope, time.Now(), "cannot reconnect: "+err.Error()).End()
 	for {
 		r.warn("watch cannot reconnect", err.Error())

@@ -117,6 +117,7 @@ func TestASilentRunThatIgnoresItsContextIsNamedAndNeverOverlapped(t *testing.T) 
 		assert.Len(t, runs, 1)
 		assert.Contains(t, w.Report().Status, "cannot reconnect: source is silent")
 		assert.Len(t, o.log.Find("cannot reconnect"), 7)
+		assert.Equal(t, true, w.Report().Details["overdue"])
 
 		close(release)
 		advance(time.Second)

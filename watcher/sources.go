@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
@@ -31,11 +32,11 @@ func Poll[T any](every time.Duration, read func(context.Context) (T, error), equ
 		tick := time.Now()
 		var last T
 		for first := true; ctx.Err() == nil; first = false {
-			value, err := read(ctx)
+			value, err := await(ctx, "Poll's read to return", read)
 			if err != nil {
 				return err
 			}
-			if !first && equal != nil && equal(last, value) {
+			if !first && equal != nil && isSame(ctx, equal, last, value) {
 				out.Heartbeat()
 			} else {
 				last = value
@@ -51,6 +52,17 @@ func Poll[T any](every time.Duration, read func(context.Context) (T, error), equ
 	}
 }
 
+// await calls f, and names it in the report if it is long in returning.
+func await[T any](ctx context.Context, what string, f func(context.Context) (T, error)) (T, error) {
+	defer lifecycle.BeginCall(ctx, time.Now(), "waiting for", what).End()
+	return f(ctx)
+}
+
+func isSame[T any](ctx context.Context, equal func(a, b T) bool, a, b T) bool {
+	defer lifecycle.BeginCall(ctx, time.Now(), "waiting for", "Poll's equal to return").End()
+	return equal(a, b)
+}
+
 // FromStream returns a source that opens a stream, such as client-go's
 // watch.Interface, and sends all that it yields. However the run ends, the stream
 // is stopped. A stream that closes fails the run with [ErrEnded].
@@ -62,14 +74,17 @@ func FromStream[T any, C ~<-chan T, S interface {
 		return invalidSource[T]("FromStream's open function is nil")
 	}
 	return func(ctx context.Context, out *Sink[T]) error {
-		stream, err := open(ctx)
+		stream, err := await(ctx, "the stream to open", open)
 		if err != nil {
 			return err
 		}
 		if lifecycle.IsNil(stream) {
 			return errors.New("the stream that was opened is nil")
 		}
-		defer stream.Stop()
+		defer func() {
+			defer lifecycle.BeginCall(ctx, time.Now(), "waiting for", "the stream to stop").End()
+			stream.Stop()
+		}()
 		out.Heartbeat()
 		for events := stream.ResultChan(); ; {
 			select {
@@ -103,7 +118,7 @@ func FromWorker[T any, C ~<-chan T, W interface {
 		var events C
 		var unsent []T
 		err := catacomb.Run(ctx, "source", func(ctx context.Context, _ *catacomb.Catacomb) (err error) {
-			if w, err = open(ctx); err != nil {
+			if w, err = await(ctx, "the worker to start", open); err != nil {
 				return err
 			}
 			if err := lifecycle.ScopeOf(ctx).Node().Bind(w); err != nil {
@@ -126,7 +141,7 @@ func FromWorker[T any, C ~<-chan T, W interface {
 			}
 		}
 		if err != nil && len(unsent) > 0 {
-			defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprint("waiting for the reader to take the last events, before failing: ", err)).End()
+			defer lifecycle.BeginWait(ctx, time.Now(), "waiting for the reader to take the last events, before failing: "+errs.Text(err)).End()
 		}
 		for _, event := range unsent {
 			if out.Send(event) != nil {
@@ -155,7 +170,7 @@ func forward[T any](ctx context.Context, events <-chan T, out *Sink[T]) []T {
 			if !ok {
 				return nil
 			}
-			if sent, _ := (*delivery.Sink[T])(out).Send(event, ctx.Done()); !sent {
+			if sent, _ := delivery.SinkOf(out).Send(event, ctx.Done()); !sent {
 				return []T{event}
 			}
 		case <-ctx.Done():

@@ -23,6 +23,18 @@ type subscriber[T any] struct {
 	index     int // in list, or -1
 	removed   bool
 	lastEvent time.Time
+
+	unread      int       // how many events were, just after the last
+	unreadSince time.Time // of the first event that came after the reader last took one
+}
+
+// sent records an event that found backlog others unread. A reader takes events straight
+// from the channel, so a backlog that has shrunk is the only sign of it.
+func (sub *subscriber[T]) sent(now time.Time, backlog int) {
+	if backlog == 0 || backlog < sub.unread {
+		sub.unreadSince = now
+	}
+	sub.lastEvent, sub.unread = now, min(backlog+1, cap(sub.w.queue.Events))
 }
 
 // newSubscriber returns a subscriber with a new watcher, not yet in the set.
@@ -56,7 +68,7 @@ func (s *subscribers[T]) add(ctx context.Context, sub *subscriber[T], first *T) 
 	s.list = append(s.list, sub)
 	if first != nil {
 		sub.w.queue.Events <- *first
-		sub.lastEvent = time.Now()
+		sub.sent(time.Now(), 0)
 	}
 	return nil
 }
@@ -79,12 +91,3 @@ func (s *subscribers[T]) remove(sub *subscriber[T]) bool {
 }
 
 func (sub *subscriber[T]) release() { lifecycle.NodeOf(sub.w).Release() }
-
-func (s *subscribers[T]) describe(sub *subscriber[T], r *catacomb.Report) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	setEventAge(r, sub.lastEvent)
-	if sub.index >= 0 && len(sub.w.queue.Events) > 0 {
-		lifecycle.SetDetail(&r.Details, "unread", len(sub.w.queue.Events))
-	}
-}

@@ -35,12 +35,14 @@ func (v *Value[T]) Set(value T) {
 	}
 	now := time.Now()
 	for _, sub := range s.list {
+		backlog := 0
 		select {
 		case <-sub.w.queue.Events:
+			backlog = 1
 		default:
 		}
 		sub.w.queue.Events <- value // there is room: nobody else sends
-		sub.lastEvent = now
+		sub.sent(now, backlog)
 	}
 }
 

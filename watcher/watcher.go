@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/errs"
@@ -47,6 +46,7 @@ type Watcher[T any] struct {
 	owner *lifecycle.Scope // nil for the watcher of a Value or a Hub
 	queue delivery.Queue[T]
 
+	wanted       atomic.Bool                  // a reader has asked for an event
 	sourceDone   atomic.Bool                  // its source has returned, so it is about to be dead
 	earlyFailure atomic.Pointer[errs.Failure] // set by failEarly, while the source still runs
 }
@@ -66,7 +66,14 @@ func (w *Watcher[T]) Changes() <-chan T {
 	if err := w.inert.Check(); err != nil {
 		panic(err)
 	}
+	w.noteReader()
 	return w.queue.Events
+}
+
+func (w *Watcher[T]) noteReader() {
+	if !w.wanted.Load() {
+		w.wanted.Store(true)
+	}
 }
 
 // Next waits for an event. Once the watcher has stopped it returns the events
@@ -81,6 +88,7 @@ func (w *Watcher[T]) Next(ctx context.Context) (T, error) {
 		return none, err
 	}
 	if ctx.Err() == nil {
+		w.noteReader()
 		select {
 		case event := <-w.queue.Events:
 			return event, nil
@@ -143,23 +151,4 @@ func (w *Watcher[T]) Wait() error {
 		}
 	}
 	return err
-}
-
-// Report describes the watcher, with the age of its last event and the last
-// error of its source.
-func (w *Watcher[T]) Report() catacomb.Report {
-	r := w.c.Report()
-	if r.Name == "" {
-		r.Name = w.inert.Name()
-	}
-	if w.describe != nil {
-		w.describe(&r)
-	}
-	return r
-}
-
-func setEventAge(r *catacomb.Report, last time.Time) {
-	if !last.IsZero() {
-		lifecycle.SetDetail(&r.Details, "lastEventAge", time.Since(last).Round(time.Millisecond).String())
-	}
 }

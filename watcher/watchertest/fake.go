@@ -54,7 +54,7 @@ func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
 		switch {
 		case len(state.queue) > 0:
 			var err error
-			if sent, err = (*delivery.Sink[T])(out).Send(state.queue[0], abort); err != nil {
+			if sent, err = delivery.SinkOf(out).Send(state.queue[0], abort); err != nil {
 				return err
 			}
 		case state.ending:

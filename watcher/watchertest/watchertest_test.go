@@ -115,7 +115,7 @@ func TestEveryWaitIsBoundedAndSaysWhatFailed(t *testing.T) {
 		began := time.Now()
 		assert.Empty(t, failureOf(t, quiet))
 		assert.Equal(t, time.Minute, time.Since(began))
-		assert.Equal(t, "no event after 15m0s from: pods [running]", failureOf(t, next))
+		assert.Equal(t, "no event after 15m0s from: pods [running] the reader is waiting for the source's first event or heartbeat waitingSince=00:00:00", failureOf(t, next))
 
 		fake.Send(t, 7)
 		assert.Equal(t, `watcher "pods" is not quiet: it sent 7`, failureOf(t, func(t testing.TB) { watchertest.Quiet(t, w, 0) }))
