@@ -55,3 +55,32 @@ func TestLoopsGivenOneRetryAfterComeBackApart(t *testing.T) {
 		})
 	}
 }
+
+func TestALoopThatGivesUpPassesOnWhatIsLeftOfAnAfter(t *testing.T) {
+	eachLoop(t, func(t *testing.T, ctx context.Context, loop loopFunc) {
+		throttled := returns(retry.After(time.Hour, errQuota))
+		err := loop(ctx, time.Minute, throttled)
+		left, _ := retry.AfterDelay(err)
+		assert.Equal(t, 59*time.Minute, left)
+		assert.Equal(t, context.DeadlineExceeded, gaveUp(t, err).Cause)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+
+		_, marked := retry.AfterDelay(loop(ctx, 2*time.Hour, script(throttled, returns(errRefused))))
+		assert.False(t, marked, "it has passed")
+
+		c := start(t, ctx, func(ctx context.Context) error { return loop(ctx, 0, throttled) })
+		advance(time.Minute)
+		c.Kill()
+		assert.NoError(t, c.Wait(), "the mark does not make a stop a failure")
+	})
+}
+
+func TestAnOuterLoopHonoursAnAfterThatTheInnerGaveUpOn(t *testing.T) {
+	eachLoop(t, func(t *testing.T, ctx context.Context, loop loopFunc) {
+		began, call := time.Now(), script(returns(retry.After(time.Hour, errQuota)), returns(nil))
+		require.NoError(t, loop(ctx, 0, func(ctx context.Context) error {
+			return retry.Do(ctx, "inner", retry.Policy{Attempts: 1}, call)
+		}))
+		assert.Equal(t, time.Hour, time.Since(began))
+	})
+}

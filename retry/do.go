@@ -12,7 +12,7 @@ import (
 )
 
 // A Policy says how [Do] and [Value] retry. The zero value retries every error
-// that is not [Permanent], until the context ends.
+// that is not [Permanent] or dependency.Fatal, until the context ends.
 type Policy struct {
 	Backoff Backoff
 
@@ -70,32 +70,35 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 		if cause := l.ended(); cause != nil {
 			return l.giveUp(cause)
 		}
-		err := l.attempt(p.AttemptTimeout, op)
+		hung := "the first attempt has not returned:"
+		if logger != nil {
+			hung = "the latest attempt has not returned:"
+		}
+		reason, err := l.attempt(hung, p.AttemptTimeout, op)
 		if err == nil {
 			succeeded = true
 			return nil
 		}
-		reason := fmt.Sprint(err)
 		if cause := l.ended(); cause != nil {
 			return l.interrupt(cause, err, reason)
 		}
 		l.record(reason, err)
 		switch {
-		case IsPermanent(err), p.Retryable != nil && !p.Retryable(err):
+		case isFinal(err), p.Retryable != nil && !p.Retryable(err):
 			return l.giveUpOnLast()
 		case l.attempts == p.Attempts:
 			return l.giveUp(ErrExhausted)
 		}
 
-		progress := l.progress(failures.Fail(backoff.Fields(p.Backoff), errs.Delay(err)))
 		if logger == nil {
 			logger = startProgressLogger(ctx, "retrying", what, reason, l.start)
 		}
-		logger.update(progress)
+		progress := l.announce(logger, failures.Fail(backoff.Fields(p.Backoff), errs.Delay(err)))
 		if p.OnRetry != nil {
 			p.OnRetry(progress)
 		}
 		pause.Sleep(progress.Next, l.ctx.Done())
+		logger.resume()
 	}
 }
 

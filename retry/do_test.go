@@ -135,7 +135,6 @@ func TestPermanentCarriesAnotherMarkOut(t *testing.T) {
 		assert.True(t, retry.IsPermanent(loop(ctx, 0, returns(retry.Permanent(retry.Permanent(errQuota))))))
 		throttled := retry.After(time.Hour, errQuota)
 		assert.Equal(t, time.Hour, errs.Delay(loop(ctx, 0, returns(retry.Permanent(throttled)))))
-		assert.Zero(t, errs.Delay(loop(ctx, time.Second, returns(throttled))))
 	})
 }
 

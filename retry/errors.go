@@ -22,6 +22,7 @@ var (
 //
 // Only the nearest loop acts on the mark: it stops, and returns the error unmarked.
 // To pass another mark out of [Do], even a second Permanent, wrap it in this one.
+// A dependency.Fatal error needs no wrapping.
 func Permanent(err error) error { return errs.Mark(errs.Permanent, err) }
 
 // IsPermanent reports whether err has a [Permanent] mark that no loop has acted on.
@@ -58,6 +59,8 @@ type Error struct {
 	// to be retried. If an attempt that was interrupted also failed in another way,
 	// its whole error is the Cause.
 	Cause error
+
+	after time.Duration // what was left of the last attempt's After
 }
 
 func (e *Error) Error() string {
@@ -68,7 +71,7 @@ func (e *Error) Error() string {
 	msg := fmt.Sprintf("%s: gave up after %d attempt%s in %v", e.What, e.Attempts, plural, e.Elapsed.Round(time.Millisecond))
 	cause := ""
 	if e.Cause != nil {
-		cause = fmt.Sprint(e.Cause)
+		cause = errs.Text(e.Cause)
 	}
 	switch {
 	case e.Reason == "" && cause == "":
@@ -81,10 +84,21 @@ func (e *Error) Error() string {
 
 // Unwrap returns only Cause, so that a worker that is killed while it retries
 // ends cleanly. [errors.Is] and [errors.As] reach Last as well.
-func (e *Error) Unwrap() error { return e.Cause }
+//
+// If the loop gave up before an [After] had passed, Cause is marked with what was
+// left of it, for whatever runs the loop again.
+func (e *Error) Unwrap() error {
+	if e.after > 0 {
+		return After(e.after, e.Cause)
+	}
+	return e.Cause
+}
 
 // Is reports whether Last matches target.
-func (e *Error) Is(target error) bool { return errors.Is(e.Last, target) }
+func (e *Error) Is(target error) bool { return errs.Is(e.Last, target) }
 
 // As is [errors.As] on Last.
-func (e *Error) As(target any) bool { return errors.As(e.Last, target) }
+func (e *Error) As(target any) bool {
+	defer func() { _ = recover() }() // Last may be a nil pointer with an Unwrap method
+	return errors.As(e.Last, target)
+}

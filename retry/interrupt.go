@@ -17,15 +17,18 @@ const noProbeYet = "the first probe has not returned"
 // loop. The attempt's reason replaces the previous one only if it is informative.
 func (l *loop) interrupt(cause, err error, reason string) error {
 	stops, others := classify(l.ctx, err)
-	var inner *Error
+	inner, _ := errs.As[*Error](err)
 	switch {
+	case errs.Has(errs.Fatal, err):
+		l.reason, l.last = reason, err
+		return l.giveUpOnLast()
 	case stops && others:
 		// It also failed in another way, which must not look like a clean stop.
-		if !errors.Is(err, cause) {
+		if !errs.Is(err, cause) {
 			return l.giveUp(fmt.Errorf("%w: %w", cause, consumePermanent(err)))
 		}
 		return l.giveUp(consumePermanent(err))
-	case stops && errors.As(err, &inner) && isInformative(l.ctx, inner.Reason):
+	case stops && inner != nil && isInformative(l.ctx, inner.Reason):
 		l.reason, l.last = inner.What+": "+inner.Reason, inner.Last
 	case !stops && isInformative(l.ctx, reason) && !isIOTimeout(cause, err):
 		if l.reason, l.last = reason, err; IsPermanent(err) {
@@ -48,7 +51,7 @@ func isInformative(ctx context.Context, reason string) bool {
 
 // isIOTimeout reports whether err is from a connection that had the loop's deadline.
 func isIOTimeout(cause, err error) bool {
-	return errors.Is(cause, context.DeadlineExceeded) && errors.Is(err, os.ErrDeadlineExceeded)
+	return errors.Is(cause, context.DeadlineExceeded) && errs.Is(err, os.ErrDeadlineExceeded)
 }
 
 // classify reports whether any branch of err ends in the stopping of ctx, and whether

@@ -20,11 +20,31 @@ type loop struct {
 	last            error
 	attemptTimedOut bool   // the last attempt failed at its AttemptTimeout
 	priorReason     string // of the last attempt that did not time out
+
+	took      time.Duration // the last attempt, if it failed
+	notBefore time.Time     // as its After asks
 }
 
-// attempt calls op once.
-func (l *loop) attempt(timeout time.Duration, op func(context.Context) error) error {
-	l.attempts++
+// attempt calls op once, and returns its error with that error's text. If either is long
+// in coming, the report says so, as hung followed by the loop's name.
+func (l *loop) attempt(hung string, timeout time.Duration, op func(context.Context) error) (text string, err error) {
+	began := l.start
+	if l.attempts++; l.attempts > 1 {
+		began = time.Now()
+	}
+	if hung != "" {
+		defer lifecycle.BeginCall(l.parent, began, hung, l.what).End()
+	}
+	l.notBefore = time.Time{}
+	if err = l.call(timeout, op); err == nil {
+		return "", nil
+	}
+	now := time.Now()
+	l.took, l.notBefore = now.Sub(began), now.Add(errs.Delay(err))
+	return errs.Text(err), err
+}
+
+func (l *loop) call(timeout time.Duration, op func(context.Context) error) error {
 	if timeout == 0 {
 		return op(l.ctx)
 	}
@@ -76,12 +96,21 @@ func (l *loop) ended() error {
 	return err
 }
 
-func (l *loop) progress(next time.Duration) Progress {
-	return Progress{What: l.what, Attempts: l.attempts, Elapsed: time.Since(l.start), Reason: l.reason, Err: l.last, Next: next}
+// announce tells the report, the log and the observers that another attempt will follow.
+func (l *loop) announce(logger *progressLogger, next time.Duration) Progress {
+	progress := Progress{What: l.what, Attempts: l.attempts, Elapsed: time.Since(l.start), Reason: l.reason, Err: l.last, Next: next}
+	logger.update(progress)
+	if l.last != nil {
+		lifecycle.Emit(l.parent, lifecycle.Event{Kind: lifecycle.EventRetrying, Err: l.last, Took: l.took, Next: next})
+	}
+	return progress
 }
 
 func (l *loop) giveUp(cause error) error {
-	return &Error{What: l.what, Attempts: l.attempts, Elapsed: time.Since(l.start), Reason: l.reason, Last: l.last, Cause: cause}
+	return &Error{
+		What: l.what, Attempts: l.attempts, Elapsed: time.Since(l.start), Reason: l.reason, Last: l.last, Cause: cause,
+		after: max(time.Until(l.notBefore), 0),
+	}
 }
 
 // giveUpOnLast gives up on the last error, which is not to be retried.
@@ -89,6 +118,9 @@ func (l *loop) giveUpOnLast() error {
 	l.last = consumePermanent(l.last)
 	return l.giveUp(l.last)
 }
+
+// isFinal reports whether err has a mark that ends any loop.
+func isFinal(err error) bool { return IsPermanent(err) || errs.Has(errs.Fatal, err) }
 
 // consumePermanent hides the Permanent mark of err, if it has one.
 func consumePermanent(err error) error {

@@ -3,6 +3,10 @@ package retry_test
 import (
 	"context"
 	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -106,6 +110,45 @@ func eachLoop(t *testing.T, test func(t *testing.T, ctx context.Context, loop lo
 			bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) { test(t, ctx, loop) })
 		})
 	}
+}
+
+// observe returns a context with an observer, and a function that gives the retries so far.
+func observe(ctx context.Context) (context.Context, func() []catacomb.Event) {
+	var mu sync.Mutex
+	var events []catacomb.Event
+	ctx = catacomb.WithObserver(ctx, func(e catacomb.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		if e.Kind == catacomb.EventRetrying {
+			events = append(events, e)
+		}
+	})
+	return ctx, func() []catacomb.Event {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(events)
+	}
+}
+
+// withBlockedLog returns a context whose log takes nothing until the test ends.
+func withBlockedLog(t *testing.T, ctx context.Context) context.Context {
+	r, w := io.Pipe()
+	t.Cleanup(func() { _ = r.Close() })
+	return catacomb.WithLogger(ctx, slog.New(slog.NewTextHandler(w, nil)))
+}
+
+// A wrapper is an error whose methods panic if it is nil.
+type wrapper struct{ err error }
+
+func (w *wrapper) Error() string { return w.err.Error() }
+func (w *wrapper) Unwrap() error { return w.err }
+
+// A slowError has no text until it is closed.
+type slowError chan struct{}
+
+func (e slowError) Error() string {
+	<-e
+	return "at last"
 }
 
 func gaveUp(t *testing.T, err error) *retry.Error {

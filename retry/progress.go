@@ -8,6 +8,7 @@ import (
 
 	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/lifecycle"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // Progress describes an attempt that is about to be followed by another.
@@ -37,7 +38,7 @@ type progressLogger struct {
 
 func startProgressLogger(ctx context.Context, verb, what, reason string, start time.Time) *progressLogger {
 	p := &progressLogger{
-		ctx:      ctx,
+		ctx:      lifecycle.WithLogQueue(ctx),
 		verb:     verb,
 		start:    start,
 		wait:     lifecycle.BeginWait(ctx, start, verb+" "+what+": "+reason),
@@ -46,18 +47,22 @@ func startProgressLogger(ctx context.Context, verb, what, reason string, start t
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.reminder = time.AfterFunc(p.limiter.First, p.log)
+	p.reminder = pause.AfterFunc(p.limiter.First, p.log)
 	return p
 }
 
 // update records the outcome of an attempt.
 func (p *progressLogger) update(progress Progress) {
 	p.wait.Set(p.verb + " " + progress.What + ": " + progress.Reason)
+	p.wait.SetNext(time.Now().Add(progress.Next))
 	p.mu.Lock()
 	p.progress = progress
 	p.mu.Unlock()
 	p.log()
 }
+
+// resume records that the delay is over.
+func (p *progressLogger) resume() { p.wait.SetNext(time.Time{}) }
 
 func (p *progressLogger) log() {
 	now := time.Now()
@@ -68,7 +73,11 @@ func (p *progressLogger) log() {
 	}
 	progress := p.progress
 	allowed, _ := p.limiter.Allow(now, progress.Reason)
-	p.reminder.Reset(p.limiter.Next().Sub(now))
+	pause.Reset(p.reminder, p.limiter.Next().Sub(now))
+	log := lifecycle.Log
+	if !p.logged {
+		log = lifecycle.LogRepeated // the limiter knows nothing of the loops before this one
+	}
 	p.logged = p.logged || allowed
 	p.mu.Unlock()
 
@@ -77,7 +86,7 @@ func (p *progressLogger) log() {
 		if progress.Err != nil {
 			level = slog.LevelWarn
 		}
-		lifecycle.Log(p.ctx, level, p.verb+" "+progress.What,
+		log(p.ctx, level, p.verb+" "+progress.What,
 			"reason", progress.Reason, "attempts", progress.Attempts, "elapsed", now.Sub(p.start).Round(time.Millisecond))
 	}
 }
@@ -91,6 +100,6 @@ func (p *progressLogger) end(succeeded bool) {
 	logged, what := p.logged, p.progress.What
 	p.mu.Unlock()
 	if succeeded && logged {
-		lifecycle.Log(p.ctx, slog.LevelInfo, "done "+p.verb+" "+what, "elapsed", time.Since(p.start).Round(time.Millisecond))
+		lifecycle.LogRepeated(p.ctx, slog.LevelInfo, "done "+p.verb+" "+what, "elapsed", time.Since(p.start).Round(time.Millisecond))
 	}
 }

@@ -71,7 +71,7 @@ func TestAHungProbeIsNotSilent(t *testing.T) {
 		later := start(t, ctx, func(ctx context.Context) error { return retry.Until(ctx, "two", retry.Wait{}, probes("aH")) })
 		advance(100 * time.Second)
 		assert.Equal(t, "waiting for one: the first probe has not returned", first.Report().Status)
-		assert.Equal(t, "waiting for two: a", later.Report().Status)
+		assert.Equal(t, "waiting for two: a; the latest probe has not returned: two", later.Report().Status)
 		assert.Equal(t, []int{30, 60}, secondsOf(log.Find("for one"), began))
 		assert.Equal(t, []int{0, 30, 90}, secondsOf(log.Find("for two"), began))
 	})

@@ -3,6 +3,8 @@ package retry
 import (
 	"context"
 	"time"
+
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // A stallTimer cancels a context when one reason has lasted for [Wait.Stall]. A nil
@@ -22,7 +24,7 @@ func startStallTimer(ctx context.Context, limit time.Duration) (context.Context,
 	}
 	s := &stallTimer{limit: limit, deadline: time.Now().Add(limit)}
 	ctx, s.cancel = context.WithCancelCause(ctx)
-	s.timer = time.AfterFunc(limit, func() { s.cancel(ErrStalled) })
+	s.timer = pause.AfterFunc(limit, func() { s.cancel(ErrStalled) })
 	return ctx, s
 }
 
@@ -35,7 +37,7 @@ func (s *stallTimer) observe(reason string) {
 		s.reason, s.left = reason, s.limit
 	}
 	s.deadline = time.Now().Add(s.left)
-	s.timer.Reset(s.left)
+	pause.Reset(s.timer, s.left)
 }
 
 // shorten returns the delay to use after observe, reduced if necessary so that there
@@ -64,7 +66,7 @@ func (s *stallTimer) pause() {
 // beginProbe bounds a probe made during a pause, which may hang like any other.
 func (s *stallTimer) beginProbe() {
 	if s != nil {
-		s.timer.Reset(s.limit)
+		pause.Reset(s.timer, s.limit)
 	}
 }
 

@@ -53,7 +53,7 @@ func (w *Wait) check() error {
 // web-0", and a cond that is not true says why. That reason is logged and is the
 // worker's status from the first probe on, and is in the [*Error] if Until gives up.
 //
-// An error from cond counts as false, unless it is [Permanent].
+// An error from cond counts as false, unless it is [Permanent] or dependency.Fatal.
 func Until(ctx context.Context, what string, w Wait, cond func(context.Context) (ok bool, why string, err error)) error {
 	if err := w.check(); err != nil {
 		return fmt.Errorf("%s: %w", what, err)
@@ -85,11 +85,15 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		if holding {
 			stall.beginProbe()
 		}
-		err := l.attempt(w.AttemptTimeout, func(ctx context.Context) (err error) {
+		hung := "" // the reason says so of the first
+		if l.attempts > 0 {
+			hung = "the latest probe has not returned:"
+		}
+		failure, err := l.attempt(hung, w.AttemptTimeout, func(ctx context.Context) (err error) {
 			ok, why, err = cond(ctx)
 			return err
 		})
-		ok, why = ok && err == nil, probeReason(why, err)
+		ok, why = ok && err == nil, joinReasons(why, failure)
 
 		now := time.Now()
 		if !ok {
@@ -111,7 +115,7 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 			return l.interrupt(cause, err, why)
 		}
 
-		if l.record(cmp.Or(why, "no reason given"), err); IsPermanent(err) {
+		if l.record(cmp.Or(why, "no reason given"), err); isFinal(err) {
 			return l.giveUpOnLast()
 		}
 
@@ -125,8 +129,7 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 			delay = max(stall.shorten(delay), retryAfter)
 		}
 
-		progress := l.progress(delay)
-		logger.update(progress)
+		progress := l.announce(logger, delay)
 		if w.OnProgress != nil {
 			w.OnProgress(progress)
 		}
@@ -139,19 +142,17 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 				w.Wake = nil
 			}
 		}
+		logger.resume()
 		if cause := l.ended(); cause != nil {
 			return l.giveUp(cause)
 		}
 	}
 }
 
-// probeReason joins a probe's reason to its error.
-func probeReason(why string, err error) string {
-	switch {
-	case err == nil:
-		return why
-	case why == "":
-		return fmt.Sprint(err)
+// joinReasons joins a probe's reason to the text of its error. Either may be empty.
+func joinReasons(why, failure string) string {
+	if why == "" || failure == "" {
+		return why + failure
 	}
-	return fmt.Sprintf("%s: %v", why, err)
+	return why + ": " + failure
 }
