@@ -16,6 +16,8 @@
 //			return pod.Ready, pod.Message, nil
 //		})
 //
+// A [Queue] is a work queue for a reconciler, which retries each of its keys alone.
+//
 // # Progress reporting
 //
 // From the first failure, the reason is the status of the calling worker or task
@@ -23,6 +25,9 @@
 // at a bounded rate, and again while it lasts, at intervals that grow from thirty
 // seconds to five minutes, even if an attempt hangs. A loop that gives up returns
 // an [Error] with the last failure or reason, not only "deadline exceeded".
+//
+// Any attempt, even the first, shows in the report once it has run for ten seconds.
+// Each error that will be retried is a catacomb.EventRetrying.
 //
 // A timeout ends an attempt's context, and cannot end an attempt that ignores it.
 //
@@ -32,5 +37,6 @@
 //
 // An error can carry a mark for the loop above it: [Permanent] or [After], or one of
 // package dependency's. Only the nearest loop that knows a mark acts on it, so one
-// bad call cannot stop every enclosing loop. A panic carries no mark.
+// bad call cannot stop every enclosing loop. Every loop ends on dependency.Fatal, and
+// passes it on. A panic carries no mark.
 package retry

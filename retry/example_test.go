@@ -77,3 +77,42 @@ func ExampleBackoff_Delay() {
 	fmt.Println(b.Delay(1), b.Delay(2), b.Delay(3), b.Delay(4), b.Delay(1_000_000))
 	// Output: 1s 2s 4s 5s 5s
 }
+
+func ExampleQueue() {
+	ctx := catacomb.WithLogger(context.Background(), slog.New(slog.DiscardHandler))
+	err := catacomb.Run(ctx, "controller", func(ctx context.Context, c *catacomb.Catacomb) error {
+		conflicts := map[string]int{"db": 1}
+		done := make(chan struct{})
+		q := retry.NewQueue(retry.QueueConfig[string]{
+			Name:    "machines",
+			Workers: 1,
+			Handle: func(_ context.Context, name string) (again time.Duration, err error) {
+				if conflicts[name] > 0 {
+					conflicts[name]--
+					fmt.Println(name, "failed")
+					return 0, errors.New("the object has been modified")
+				}
+				fmt.Println(name, "reconciled")
+				if name == "db" {
+					close(done)
+				}
+				return 0, nil
+			},
+		})
+		if err := c.Add(q); err != nil {
+			return err
+		}
+		// The two of "web" merge, and it does not wait for the retry of "db".
+		if err := q.Add("db", "web", "web"); err != nil {
+			return err
+		}
+		<-done
+		return nil
+	})
+	fmt.Println(err)
+	// Output:
+	// db failed
+	// web reconciled
+	// db reconciled
+	// <nil>
+}

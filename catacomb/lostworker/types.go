@@ -106,7 +106,7 @@ func inSexton(pkg *types.Package) bool {
 		return false
 	}
 	_, dir, _ := strings.Cut(pkg.Path(), "/sexton/")
-	return dir == "catacomb" || dir == "watcher" || dir == "dependency" || dir == "retry/ledger"
+	return dir == "catacomb" || dir == "watcher" || dir == "dependency" || dir == "retry" || dir == "retry/ledger"
 }
 
 // isInert reports whether t is one of Sexton's inert workers, or gets its Kill
@@ -115,7 +115,7 @@ func isInert(t types.Type) bool {
 	_, path, _ := types.LookupFieldOrMethod(t, true, nil, "Kill")
 	for i, index := range path {
 		switch name, pkg := qualifiedName(t); name {
-		case "watcher.Watcher", "dependency.Set", "ledger.Ledger":
+		case "watcher.Watcher", "dependency.Set", "retry.Queue", "ledger.Ledger":
 			return inSexton(pkg)
 		}
 		s, ok := deref(t).Underlying().(*types.Struct)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/watcher"
 )
@@ -78,10 +79,11 @@ func discarded(ctx context.Context, t *tomb.Tomb) {
 func droppedOnErrorPath(ctx context.Context, c *catacomb.Catacomb, v *watcher.Value[int], h *watcher.Hub[int]) error {
 	w, value, events := watcher.New(watcher.Config[int]{}), v.Watch("value"), h.Subscribe("events", 1)
 	set, book := dependency.NewSet(dependency.SetConfig[int, int, int]{}), ledger.New(ledger.Config{})
+	queue := retry.NewQueue(retry.QueueConfig[int]{})
 	if _, err := os.Hostname(); err != nil {
 		return err
 	}
-	return catacomb.Invoke(ctx, catacomb.Plan{Site: c, Init: []catacomb.Worker{w, value, events, set, book}})
+	return catacomb.Invoke(ctx, catacomb.Plan{Site: c, Init: []catacomb.Worker{w, value, events, set, book, queue}})
 }
 
 func readAndNeverRegistered(ctx context.Context, v *watcher.Value[int], h *watcher.Hub[int]) {
@@ -90,5 +92,6 @@ func readAndNeverRegistered(ctx context.Context, v *watcher.Value[int], h *watch
 	v.Watch("value").Next(ctx)                                         // want `read but never registered`
 	h.Subscribe("events", 1).Next(ctx)                                 // want `read but never registered`
 	dependency.NewSet(dependency.SetConfig[int, int, int]{}).Put(1, 1) // want `read but never registered`
+	retry.NewQueue(retry.QueueConfig[int]{}).Add(1)                    // want `read but never registered`
 	ledger.New(ledger.Config{}).Release(ctx, "owner")                  // want `read but never registered`
 }

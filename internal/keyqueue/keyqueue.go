@@ -1,0 +1,232 @@
+// Package keyqueue makes the decisions of a retry.Queue: which key is handled next, and
+// what becomes of it afterwards. It has no lock, clock or goroutine, and calls no user code.
+//
+//	        Add              Take             Succeed, or Fail and Release
+//	(none) ─────▶ Ready ───────────▶ Running ──────▶ (none), Ready, Delayed or Resting
+//	                ▲
+//	                └── Delayed, when it is due or on Add; Resting, on Add
+package keyqueue
+
+import (
+	"container/heap"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/sexton/sexton/internal/backoff"
+)
+
+// A Time is counted from any moment that the caller chooses.
+type Time time.Duration
+
+// Never is later than any other Time.
+const Never Time = math.MaxInt64
+
+// Add returns t+d, or Never if that is too late to represent.
+func (t Time) Add(d time.Duration) Time { return t + min(Time(d), Never-t) }
+
+// A State is where a key is.
+type State uint8
+
+// The states of a key.
+const (
+	Ready   State = iota // waiting for a worker
+	Running              // being handled
+	Delayed              // waiting for a time
+	Resting              // failed for good, and waiting for an Add
+)
+
+// A lane is a line of ready keys.
+type lane uint8
+
+const (
+	addedLane lane = iota // the keys that Add asked for
+	dueLane               // those whose delay has ended
+)
+
+// An Item is a key that the queue knows. Its exported fields are for reading. It is
+// reused once the key is done.
+type Item[K comparable] struct {
+	Key   K
+	State State
+	At    Time // when it became Ready, or when it is due if it is Delayed
+
+	Failures     int  // in a row
+	FailingSince Time // if Failures is not 0
+
+	added bool // since it was last taken
+	rests bool // its last failure was permanent
+	lane  lane // if it is Ready or Running
+	floor Time // not even an Add runs it before this
+
+	failure    *Failure[K] // nil unless it is one of the last to have failed
+	prev, next *Item[K]    // in its lane
+	index      int         // in the heap
+	order      uint64      // of being delayed, to break ties
+}
+
+// A Queue holds the keys that are not done. The zero value is ready to use.
+type Queue[K comparable] struct {
+	Backoff backoff.Fields
+
+	items   map[K]*Item[K]
+	peak    int         // of len(items), since it was made
+	spare   itemList[K] // for reuse
+	lanes   [2]itemList[K]
+	running [2]int // by lane
+	turn    lane
+	delayed itemHeap[K]
+	delays  uint64
+
+	failing         int
+	retried, rested failureList[K]
+}
+
+// Counts says how many keys there are of each sort. A failing key may be in any state.
+type Counts struct{ Ready, Running, Delayed, Failing int }
+
+// Counts counts the keys.
+func (q *Queue[K]) Counts() Counts {
+	return Counts{q.Ready(), q.running[addedLane] + q.running[dueLane], len(q.delayed), q.failing}
+}
+
+// Ready returns how many keys are waiting for a worker.
+func (q *Queue[K]) Ready() int { return q.lanes[addedLane].len + q.lanes[dueLane].len }
+
+// Oldest returns since when a key has been waiting for a worker, or Never.
+func (q *Queue[K]) Oldest() Time {
+	oldest := Never
+	for _, l := range q.lanes {
+		if l.first != nil {
+			oldest = min(oldest, l.first.At)
+		}
+	}
+	return oldest
+}
+
+// NextDue returns when Advance next has something to do, or Never.
+func (q *Queue[K]) NextDue() Time {
+	if len(q.delayed) == 0 {
+		return Never
+	}
+	return q.delayed[0].At
+}
+
+// Add asks for key to be handled as soon as it may be.
+func (q *Queue[K]) Add(now Time, key K) {
+	it := q.items[key]
+	if it == nil {
+		it = q.newItem(key)
+	}
+	if it.added {
+		return
+	}
+	it.added = true
+	switch it.State {
+	case Running:
+		return
+	case Ready:
+		q.lanes[dueLane].remove(it)
+	case Delayed:
+		heap.Remove(&q.delayed, it.index)
+	}
+	q.place(now, it)
+}
+
+// newItem returns a key's item, in the state from which Add has nothing to undo.
+func (q *Queue[K]) newItem(key K) *Item[K] {
+	if q.items == nil {
+		q.items = make(map[K]*Item[K])
+	}
+	it := q.spare.first
+	if it != nil {
+		q.spare.remove(it)
+	} else {
+		it = new(Item[K])
+	}
+	it.Key, it.State = key, Resting
+	q.items[key] = it
+	q.peak = max(q.peak, len(q.items))
+	return it
+}
+
+// Advance moves on the keys that are due.
+func (q *Queue[K]) Advance(now Time) {
+	for q.NextDue() <= now {
+		q.place(now, heap.Pop(&q.delayed).(*Item[K]))
+	}
+}
+
+// Take returns the key to handle next, which becomes Running, or nil if none is ready.
+//
+// When both lanes have keys, the worker goes to the one that has fewer workers, and they
+// take turns if that is even. Turns alone would let slow retries hold all the workers.
+func (q *Queue[K]) Take() *Item[K] {
+	l := q.turn
+	switch other := 1 - l; {
+	case q.Ready() == 0:
+		return nil
+	case q.lanes[l].len == 0, q.lanes[other].len > 0 && q.running[other] < q.running[l]:
+		l = other
+	}
+	it := q.lanes[l].first
+	q.lanes[l].remove(it)
+	q.running[l]++
+	q.turn = 1 - l
+	it.State, it.added = Running, false
+	return it
+}
+
+// Succeed ends the run of a key, which is due again after the time given if that is positive.
+func (q *Queue[K]) Succeed(now Time, it *Item[K], again time.Duration) {
+	q.clearFailures(it)
+	it.At, it.floor, it.rests = now.Add(max(again, 0)), 0, again <= 0
+	q.Release(now, it)
+}
+
+// Release ends the run of a key that has failed.
+func (q *Queue[K]) Release(now Time, it *Item[K]) {
+	q.running[it.lane]--
+	q.place(now, it)
+}
+
+// place puts a key that is in no lane or heap where it belongs.
+func (q *Queue[K]) place(now Time, it *Item[K]) {
+	if it.added || it.rests {
+		it.At = it.floor // a key that rests is kept until then, even if its failure is not
+	}
+	switch {
+	case it.At > now:
+		q.delays++
+		it.State, it.order = Delayed, q.delays
+		heap.Push(&q.delayed, it)
+	case it.added || !it.rests:
+		if it.State, it.At, it.lane = Ready, now, dueLane; it.added {
+			it.lane = addedLane
+		}
+		q.lanes[it.lane].push(it)
+	case it.failure != nil:
+		it.State = Resting
+	default:
+		q.forget(it)
+	}
+}
+
+const (
+	maxSpare  = 128  // items that are kept for reuse
+	minShrink = 1024 // the size below which a map is not worth replacing
+)
+
+func (q *Queue[K]) forget(it *Item[K]) {
+	q.clearFailures(it)
+	delete(q.items, it.Key)
+	if *it = (Item[K]{}); q.spare.len < maxSpare {
+		q.spare.push(it)
+	}
+	// Neither a map nor a slice gives back the room that a burst took.
+	if q.peak > minShrink && len(q.items) < q.peak/16 {
+		items := make(map[K]*Item[K], len(q.items))
+		maps.Copy(items, q.items)
+		q.items, q.peak, q.delayed = items, len(items), append(itemHeap[K](nil), q.delayed...)
+	}
+}

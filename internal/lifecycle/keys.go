@@ -1,0 +1,52 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"strconv"
+	"sync/atomic"
+)
+
+// KeyName names a key of a set or a queue. It may call a String method. It never follows
+// a pointer, whose target may be changing, or secret.
+func KeyName[K comparable](key K) string {
+	switch k := any(key).(type) { // the commonest keys, without fmt's allocations
+	case string:
+		return cmp.Or(k, `""`)
+	case int:
+		return strconv.Itoa(k)
+	}
+	v := any(key)
+	if _, named := v.(fmt.Stringer); !named && reflect.ValueOf(v).Kind() == reflect.Pointer {
+		return fmt.Sprintf("%p", v)
+	}
+	return cmp.Or(fmt.Sprint(v), `""`)
+}
+
+// A KeyContext is a context with a [Node.KeyScope] that is made when it is first asked
+// for. Making one costs more than all else that a queue does for a key.
+type KeyContext struct {
+	context.Context // inside a node
+	Name            string
+
+	scope atomic.Pointer[Scope]
+}
+
+// Scope returns the key's scope.
+func (c *KeyContext) Scope() *Scope {
+	if c.scope.Load() == nil {
+		c.scope.CompareAndSwap(nil, ScopeOf(c.Context).node.KeyScope(c.Context, c.Name))
+	}
+	return c.scope.Load()
+}
+
+func (c *KeyContext) Value(key any) any {
+	if _, ok := key.(scopeKey); ok {
+		return c.Scope()
+	}
+	return c.Context.Value(key)
+}
+
+func (c *KeyContext) String() string { return c.Scope().String() }
