@@ -55,6 +55,9 @@ func livenessFailures(snap snapshot, violations []lockorder.Violation, limit tim
 	if blocked := now.Sub(snap.asked); errors.Is(snap.err, errHung) && blocked > max(limit, rootTimeout) {
 		f.add("%s has been blocked in its Report method for %s", snap.report.Name, formatDuration(blocked))
 	}
+	if now.Sub(snap.at) > max(limit, time.Minute) {
+		return f // the report is from a slow call for an earlier probe, and may be long out of date
+	}
 	t := snap.tree()
 	for _, n := range t.stuck(limit) {
 		f.add("%s has been stopping for %s", n.path(), formatDuration(t.age(n.toldToStop())))

@@ -259,3 +259,35 @@ func TestEarlierShutdownIsNotCountedAgainstALaterOne(t *testing.T) {
 		}
 	})
 }
+
+// A draining root has a state of its own, and forgets to give its time.
+type draining struct{ *catacomb.Catacomb }
+
+func (d draining) Report() report {
+	r := d.Catacomb.Report()
+	r.State = "stopping"
+	return r
+}
+
+func TestUptimeIsNotTakenForTimeSpentStopping(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := draining{invoke(t.Context(), t, "app", nil)}
+		time.Sleep(time.Hour)
+		assert.Equal(t, "ok\n", body(t, inspect.Live(root, time.Minute), ""))
+	})
+}
+
+func TestSlowRootIsJudgedByItsLastReportOnlyIfThatIsRecent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		live := inspect.Live(reporterFunc(func() report {
+			time.Sleep(2 * time.Second)
+			return running("app", report{Name: "flush", State: "dying", Since: ago(time.Hour)})
+		}), time.Minute)
+		body(t, live, "")
+		time.Sleep(10 * time.Second)
+		assertFails(t, live, "app/flush has been stopping for 1h 0m")
+		time.Sleep(time.Hour)
+		assert.Equal(t, "ok, but app gave no report\n", body(t, live, ""))
+		time.Sleep(time.Second)
+	})
+}

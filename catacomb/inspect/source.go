@@ -140,6 +140,13 @@ func (s *source) run(c *call) {
 	s.mu.Unlock()
 
 	c.report = s.root.Report()
+	if root, ok := s.root.(lifecycle.Builtin); ok && c.report.State == lifecycle.StateStopping {
+		// A root that has changed only the state in its catacomb's report has left the time
+		// at which it started running.
+		if own := lifecycle.NodeOf(root).Describe(); own.State == lifecycle.StateRunning && own.Since.Equal(c.report.Since) {
+			c.report.Since = time.Time{}
+		}
+	}
 	if s.prepare != nil {
 		c.report = s.prepare(c.report)
 	}
