@@ -79,7 +79,7 @@ func (v *view) card(g group) card {
 	if held := heldUp(g.workers); len(held) > 0 {
 		c.HoldsUp = names(held, maxHeld)
 	}
-	if n.entry.total > 0 || n.kind == unresponsive {
+	if n.entry.total > 0 || n.kind == unresponsive || n.blockedIn != "" {
 		c.Stacks = href(n, "stacks", "1") + "#stacks"
 	}
 	if len(g.workers) == 1 {

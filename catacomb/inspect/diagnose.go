@@ -117,7 +117,7 @@ func (t *tree) problemOf(n *node) problemKind {
 		return failed
 	case n.Details[lifecycle.DetailNoAnswer] != nil:
 		return unresponsive
-	case n.State == lifecycle.StateBackingOff, n.Error != "" && !detail[time.Time](n, lifecycle.DetailNextStart).IsZero():
+	case n.isBackingOff():
 		return backingOff
 	case n.State == lifecycle.StateWaiting && len(n.absent(n.required())) > 0:
 		return missingInput
@@ -140,6 +140,11 @@ func (t *tree) problemOf(n *node) problemKind {
 		return waiting
 	}
 	return noProblem
+}
+
+// isBackingOff is also true of a watcher between connections, whose state stays "running".
+func (n *node) isBackingOff() bool {
+	return n.State == lifecycle.StateBackingOff || n.Error != "" && !detail[time.Time](n, lifecycle.DetailNextStart).IsZero()
 }
 
 // recentFailures returns how many times in a row n has failed, if it has been started

@@ -314,3 +314,21 @@ func TestStandbyHoldsUpItsDependentsAndItsFailingMemberDoesNot(t *testing.T) {
 		})
 	}
 }
+
+func TestLibrarysOwnWaitsAreProblemsWithTheirNextTry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Go("hung", func(ctx context.Context) error {
+			return retry.Do(ctx, "fetch chart", retry.Policy{}, untilDone)
+		}))
+		require.NoError(t, root.Go("throttled", func(ctx context.Context) error {
+			return retry.Do(ctx, "list pods", retry.Policy{Backoff: retry.Backoff{Jitter: retry.NoJitter}}, func(context.Context) error {
+				return retry.After(time.Hour, errors.New("slow down"))
+			})
+		}))
+		time.Sleep(time.Minute)
+		text := body(t, inspect.Handler(root), "?format=text")
+		assert.Regexp(t, `WAITING: app/hung \(for 1m 0s.*\n.*fetch chart`, text)
+		assert.Regexp(t, `WAITING: app/throttled \(for 1m 0s, next attempt in 59m 0s\)\n.*slow down`, text)
+	})
+}

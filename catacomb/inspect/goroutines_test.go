@@ -14,6 +14,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/inspect"
+	"github.com/sexton/sexton/retry"
 )
 
 // spawn is a worker of n goroutines.
@@ -203,5 +204,25 @@ func TestTaskStuckInsideALibraryShowsTheProgramsLine(t *testing.T) {
 		root.Kill()
 		time.Sleep(time.Minute)
 		assert.Contains(t, body(t, inspect.Handler(root), "?format=text"), "(goroutines_test.go:")
+	})
+}
+
+func TestQueuesHungKeyShowsItsLineAndItsStack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		queue := retry.NewQueue(retry.QueueConfig[string]{
+			Name:   "pods",
+			Handle: func(ctx context.Context, _ string) (time.Duration, error) { return 0, untilDone(ctx) },
+		})
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Add(queue))
+		require.NoError(t, queue.Add("web-0"))
+		time.Sleep(time.Minute)
+		synctest.Wait()
+
+		h := inspect.Handler(root)
+		page := body(t, h, "")
+		assert.Contains(t, section(t, page, "problems"), "Blocked in <b>inspect_test.untilDone (helpers_test.go:")
+		assert.NotContains(t, page, "stack=")
+		assert.Contains(t, section(t, body(t, h, follow(t, section(t, page, "problems"), "stacks")), "stacks"), "untilDone")
 	})
 }

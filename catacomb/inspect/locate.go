@@ -20,6 +20,10 @@ import (
 func (t *tree) locateBlocked(profile goroutineProfile) {
 	byStack := make(map[int]string)
 	for _, n := range t.nodes {
+		if stack := n.reportedStack(); stack != "" && n.kind != noProblem {
+			n.blockedIn = truncate(thisProgram().locate(parseFrames(stack)), maxPath)
+			continue
+		}
 		if n.ordinal > 0 || !n.isBlocked() {
 			continue
 		}
@@ -40,6 +44,24 @@ func (t *tree) locateBlocked(profile goroutineProfile) {
 			n.blockedIn = text
 		}
 	}
+}
+
+// detailStack holds the stack of something that has no label of its own, such as a
+// queue's key.
+const detailStack = "stack"
+
+func (n *node) reportedStack() string { return detail[string](n, detailStack) }
+
+// parseFrames is the reverse of [stacks.Group.String].
+func parseFrames(stack string) (frames []stacks.Frame) {
+	function := ""
+	for line := range strings.SplitSeq(stack, "\n") {
+		if file, indented := strings.CutPrefix(line, "\t"); indented {
+			frames = append(frames, stacks.Frame{Func: function, Line: file})
+		}
+		function = line
+	}
+	return frames
 }
 
 // maxLocations is how many lines are given for workers that share a path.

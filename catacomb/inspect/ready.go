@@ -42,10 +42,13 @@ func readinessFailures(snap snapshot, paths []string) (f failures) {
 	}
 
 	check := func(n *node) {
-		if n.State != lifecycle.StateRunning {
+		switch {
+		case n.isBackingOff():
+			f.add("%s is %s", n.path(), backingOff)
+		case n.State != lifecycle.StateRunning:
 			f.add("%s is %s", n.path(), cmp.Or(n.State, stateUnknown))
-		} else if count := n.recentFailures(); count >= 2 {
-			f.add("%s has failed %d times in a row, and has not run for long since", n.path(), count)
+		case n.recentFailures() >= 2:
+			f.add("%s has failed %d times in a row, and has not run for long since", n.path(), n.recentFailures())
 		}
 	}
 	t := snap.tree()

@@ -17,6 +17,7 @@ import (
 	"github.com/sexton/sexton/catacomb/inspect"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/watcher"
 )
 
 func TestReadyAsksAboutEachManifoldOrTheGivenPaths(t *testing.T) {
@@ -86,6 +87,18 @@ func TestReadyWaitsOutResetAfterOnlyAfterTwoFailures(t *testing.T) {
 		assertFails(t, ready, "engine/api has failed 2 times in a row, and has not run for long since")
 		time.Sleep(time.Second)
 		assert.Equal(t, "ok\n", body(t, ready, ""))
+	})
+}
+
+func TestWatcherThatWaitsToReconnectIsNotReady(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Add(watcher.New(watcher.Config[int]{
+			Name: "events", Reconnect: new(retry.Backoff),
+			Source: func(context.Context, *watcher.Sink[int]) error { return errors.New("reset") },
+		})))
+		synctest.Wait()
+		assertFails(t, inspect.Ready(root, "events"), "app/events is backing off")
 	})
 }
 

@@ -93,14 +93,25 @@ func (t *tree) extras(n *node) []string {
 		extras = append(extras, plural(n.entry.unlisted, "goroutine")+" of workers not listed")
 	}
 	for _, key := range slices.Sorted(maps.Keys(n.Details)) {
-		if !wellKnown[key] && (key != lifecycle.DetailRestarts || !n.keepsRestarting()) {
+		if !n.shownOtherwise(key) {
 			extras = append(extras, key+"="+truncate(strings.ReplaceAll(plainText(n.Details[key]), "\n", "; "), maxName))
 		}
 	}
 	return extras
 }
 
-// wellKnown are the details that a row does not print as key=value.
+// shownOtherwise reports whether a row leaves a detail out, and does not print key=value.
+func (n *node) shownOtherwise(key string) bool {
+	switch key {
+	case lifecycle.DetailRestarts:
+		return n.keepsRestarting()
+	case detailStack:
+		return strings.Contains(n.reportedStack(), "\n\t")
+	}
+	return wellKnown[key]
+}
+
+// wellKnown are the details that are put into words, or only used in the diagnosis.
 var wellKnown = map[string]bool{
 	lifecycle.DetailWaitingSince:    true,
 	lifecycle.DetailStarts:          true,

@@ -61,6 +61,9 @@ func gatherStacks(c goroutineProfile, nodes []*node, reportCallers bool) []*stac
 	}
 	seen := make(map[*pathEntry]bool)
 	for _, n := range nodes {
+		if stack := n.reportedStack(); len(parseFrames(stack)) > 0 {
+			stackGroups = append(stackGroups, &stackGroup{Goroutines: 1, Workers: []string{n.path()}, Stack: stack, worst: n.kind.severity()})
+		}
 		if !seen[n.entry] {
 			seen[n.entry] = true
 			for _, label := range n.entry.labels {
