@@ -13,17 +13,19 @@ import (
 func init() { hook.Locks = lockcheck.GroupChecker{} }
 
 func newViolation(r *lockcheck.Report) Violation {
-	return Violation{Kind(r.Kind), slices.Clone(r.Locks), r.Details}
+	return Violation{Kind(r.Kind), slices.Clone(r.Locks), slices.Clone(r.Workers), time.Unix(0, r.Time), r.Details}
 }
 
 // SetHandler sets the function that is told of each violation, and returns one
 // that restores the previous handler. With nil, the default, violations are
-// logged through [slog.Default], once for each set of call sites.
+// logged through [slog.Default], once for each set of call sites; a LongWait or
+// Stuck that recurs is logged again.
 //
 // The handler runs on the offending goroutine, under its locks, before it
-// blocks; for a [LongWait], on a goroutine of its own. It may run on several at
-// once. If it panics the lock is left untaken, and the goroutine's deferred
-// unlocks can end a [Deadlock]. Nothing can recover a panic on a LongWait.
+// blocks; for [LongWait] and [Stuck], on a goroutine of its own. It may run on
+// several at once. If it panics the lock is left untaken, and the goroutine's
+// deferred unlocks can end a [Deadlock]. Nothing can recover a panic on a LongWait
+// or a Stuck.
 func SetHandler(h func(Violation)) (restore func()) {
 	if h == nil {
 		return lockcheck.SetHandler(nil)

@@ -65,7 +65,9 @@ func TestCacheDeadlockIsReportedOnceBothOrdersHaveRun(t *testing.T) {
 	report = regexp.MustCompile(`\n  \S+_test\.(\(\*cluster\S+)\(\)\n +\S+/incidents_test.go:\d+`).ReplaceAllString(report, " $1")
 	report = regexp.MustCompile(`\n  .*`).ReplaceAllString(report, "")
 	report = regexp.MustCompile(`oroutine \d+`).ReplaceAllString(report, "oroutine N")
+	report = regexp.MustCompile(`Found at \S+Z`).ReplaceAllString(report, "Found at T")
 	assert.Equal(t, `lockorder: Inversion: lockorder_test.cluster -> lockorder_test.clusterCache -> lockorder_test.cluster
+Found at T.
 
 Goroutine N holds lockorder_test.cluster, taken at: (*cluster).handleEvent
 and asks for lockorder_test.clusterCache for reading at: (*clusterCache).readSettings (*cluster).handleEvent

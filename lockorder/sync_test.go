@@ -88,6 +88,6 @@ func TestBadArgumentsPanicWithTheReason(t *testing.T) {
 func TestKindsAndBareViolationsPrint(t *testing.T) {
 	assert.Equal(t, "LongWait", lockorder.LongWait.String())
 	assert.Equal(t, "Kind(0)", lockorder.Kind(0).String())
-	assert.Equal(t, "Kind(8)", (lockorder.Abandoned + 1).String())
+	assert.Equal(t, "Kind(9)", (lockorder.Stuck + 1).String())
 	assert.EqualError(t, lockorder.Violation{Kind: lockorder.Deadlock, Locks: []string{"a", "b"}}, "lockorder: Deadlock: a, b")
 }

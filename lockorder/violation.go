@@ -1,6 +1,10 @@
 package lockorder
 
-import "github.com/sexton/sexton/internal/lockcheck"
+import (
+	"time"
+
+	"github.com/sexton/sexton/internal/lockcheck"
+)
 
 // A Kind is a kind of [Violation].
 type Kind int
@@ -21,7 +25,8 @@ const (
 	Deadlock
 
 	// LongWait is any other wait for a mutex that passes the limit set by
-	// [SetLongWait].
+	// [SetLongWait]. It is reported once for all the waits behind one hold, and for
+	// one lock or class about once in each period of the limit at most.
 	LongWait
 
 	// Held is a failed [AssertNoneHeld].
@@ -34,6 +39,13 @@ const (
 	// Abandoned is a lock still held by a goroutine that has exited.
 	// Only package lockordertest looks for these.
 	Abandoned
+
+	// Stuck is goroutines that the runtime has proved can never wake, of which one
+	// waits for a mutex, holds a lock or runs a test. The wait may be for anything:
+	// a channel, a WaitGroup, a Cond. It needs Go 1.27, or Go 1.26 with
+	// GOEXPERIMENT=goroutineleakprofile. The checker looks when it reports a
+	// LongWait, and in a test when a wait for a mutex passes 100 ms.
+	Stuck
 )
 
 // String returns the name of the constant, such as "Inversion".
@@ -49,6 +61,12 @@ type Violation struct {
 	// "Mutex#7 (cache.go:42)". A catacomb is "catacomb" and its path.
 	Locks []string
 
+	// Workers has the paths of the catacombs whose goroutines the report names.
+	Workers []string
+
+	// Time is when it was found, in real time even in a [testing/synctest] bubble.
+	Time time.Time
+
 	details
 }
 
@@ -58,5 +76,8 @@ type details = lockcheck.Details
 // what and where, then what to do about it.
 func (v Violation) Error() string {
 	r := lockcheck.Report{Kind: lockcheck.Kind(v.Kind), Locks: v.Locks, Details: v.details}
+	if !v.Time.IsZero() {
+		r.Time = v.Time.UnixNano()
+	}
 	return r.Text()
 }

@@ -1,24 +1,6 @@
 package lockcheck
 
-import (
-	"github.com/sexton/sexton/internal/lockcheck/graph"
-	"github.com/sexton/sexton/internal/lockcheck/hook"
-)
-
-// A waiter is a copy of a queued wait, taken under its queue's lock.
-type waiter struct {
-	graph.Waiter
-	record  *goroutine
-	id      int64
-	waitSeq uint64 // record.waitSeq at the time
-	held    []heldLock
-	groups  []*hook.Group
-	awaits  *hook.Group
-	wants   heldLock
-	request *request
-
-	failedTries uint32 // record.failedTries, once all of its cycle had been copied
-}
+import "github.com/sexton/sexton/internal/lockcheck/graph"
 
 // leaveCycleMu lets one goroutine at a time take itself out of a cycle, so that
 // of two that find the same one, only one reports it.
@@ -42,9 +24,15 @@ func (g *goroutine) checkDeadlock(reader *RealRWMutex) (acquired bool) {
 		if g.tryRead(reader) {
 			return true
 		}
+		if r := g.wait.request; inferHandoffs && g.wait.group == nil {
+			// One of the locks may have been handed to a goroutine that will unlock it.
+			suspected := cycle
+			store(&r.suspected, &suspected)
+			return false
+		}
 		v := newDeadlock(cycle)
 		if v.isReported() {
-			setReportedCycle(cycle)
+			v.setStanding(cycle)
 			return false
 		}
 		traces, acquired := g.confirm(cycle, reader, 100<<min(attempt, 8))
@@ -93,151 +81,59 @@ func (g *goroutine) reportDeadlock(v violation, cycle []waiter, traces map[int64
 	return done
 }
 
-// A waiterSearch collects the goroutines that wait for one, directly or not.
-// The search runs that way because a lock knows its waiters but not its readers.
-type waiterSearch struct {
-	waiters []waiter
-	found   map[*goroutine]bool
-	visited map[**wait]bool
-	all     bool // waiters that hold nothing count too, for their groups
-}
-
-// findCycle returns a cycle of waits that starts with g's, or nil.
-//
-//go:norace
-func (g *goroutine) findCycle() []waiter {
-	// If the lock's holders come to wait later, they will find g, which is queued.
-	all := load(&holdingAwaiters) > 0
-	if g.wait.group == nil && load(&g.wait.request.node.queuedHolders) == 0 || !all && !g.mayBeAwaited() {
-		return nil
-	}
-	s := waiterSearch{found: map[*goroutine]bool{}, visited: map[**wait]bool{}, all: all}
-	s.add(g.wait)
-	for done := 0; done != len(s.waiters); done++ { // waiters grows meanwhile
-		c := s.waiters[done]
-		for _, h := range c.held {
-			s.addQueue(h.node, write)
-			if h.mode == write {
-				s.addQueue(h.node, read)
-			}
-		}
-		if n := c.wants.node; n != nil && c.wants.mode == write {
-			s.addQueue(n, read)
-		}
-		for _, group := range c.groups {
-			s.addAwaiters(group)
-		}
-	}
-	plain := make([]graph.Waiter, len(s.waiters))
-	for i := range plain {
-		plain[i] = s.waiters[i].Waiter
-	}
-	var cycle []waiter
-	for _, i := range graph.WaitCycle(plain) {
-		cycle = append(cycle, s.waiters[i])
-	}
-	return cycle
-}
-
-// mayBeAwaited reports, without allocating, whether a cycle of locks alone could
-// lead back to g.
-//
-//go:norace
-func (g *goroutine) mayBeAwaited() bool {
-	if r := g.wait.request; g.wait.group == nil && r.mode == write && r.node.hasHoldingWaiter(read) {
-		return true
-	}
-	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
-		if n := h.lock(); n != nil && (n.hasHoldingWaiter(write) || n.hasHoldingWaiter(read)) {
-			return true
-		}
-	}
-	return false
-}
-
-// hasHoldingWaiter reports whether a goroutine that holds something waits for n.
-//
-//go:norace
-func (n *node) hasHoldingWaiter(mode graph.Mode) bool {
-	slow := n.slowPath()
-	slow.mu.Lock()
-	defer slow.mu.Unlock()
-	return *slow.queue(true, mode) != nil
+// A reportedCycle is a Deadlock whose handler has returned.
+type reportedCycle struct {
+	epoch   graph.Epoch
+	waiters []waiter // only what unchanged needs
 }
 
 //go:norace
-func (s *waiterSearch) addQueue(n *node, mode graph.Mode) {
-	slow := n.slowPath()
-	if s.visited[slow.queue(true, mode)] {
-		return
-	}
-	s.visited[slow.queue(true, mode)] = true
-	slow.mu.Lock()
-	defer slow.mu.Unlock()
-	for w := *slow.queue(true, mode); w != nil; w = w.next {
-		s.add(w)
-	}
-	// Of the writers that hold nothing, one is enough to keep readers out.
-	for w := *slow.queue(false, mode); w != nil && (s.all || mode == write); w = w.next {
-		if s.add(w); !s.all {
-			break
-		}
-	}
-}
-
-//go:norace
-func (s *waiterSearch) addAwaiters(group *hook.Group) {
-	shard := shardOf(group)
-	shard.mu.Lock()
-	defer shard.mu.Unlock()
-	for w := shard.first; w != nil; w = w.next {
-		if w.group == group {
-			s.add(w)
-		}
-	}
-}
-
-//go:norace
-func (s *waiterSearch) add(w *wait) {
-	g := w.owner
-	if s.found[g] {
-		return
-	}
-	s.found[g] = true
+func (c *reportedCycle) stands() bool {
 	raceDisable()
 	defer raceEnable()
-	c := waiter{record: g, id: g.id, waitSeq: g.waitSeq.Load(), awaits: w.group}
-	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
-		if n := h.lock(); n != nil {
-			c.held = append(c.held, h.snapshot(n))
-			c.Holds = append(c.Holds, graph.Access{Lock: n.id, Mode: h.mode, Weight: h.weight})
-		}
-	}
-	for group := g.group; group != nil && s.all; group = group.Parent.Load() {
-		c.groups = append(c.groups, group)
-		c.Groups = append(c.Groups, addressOf(group))
-	}
-	if c.Awaits = addressOf(w.group); w.group == nil {
-		r := w.request
-		c.request = r
-		c.wants = heldLock{node: r.node, goroutine: g.id, at: r.at, mode: r.mode}
-		c.Wants = graph.Access{Lock: r.node.id, Mode: r.mode, Weight: r.weight, Size: r.node.slowPath().size}
-	}
-	s.waiters = append(s.waiters, c)
+	return c != nil && c.epoch == orders.Epoch() && unchanged(c.waiters)
 }
 
-// setReportedCycle keeps the waits of a reported cycle from being a LongWait too.
+// setStanding notes that the waits of the cycle are those of the reported Deadlock
+// v, so that they are no LongWait or Stuck as well.
 //
 //go:norace
-func setReportedCycle(cycle []waiter) {
-	// Keep only what unchanged needs, and no group.
-	kept := make([]waiter, len(cycle))
+func (v violation) setStanding(cycle []waiter) {
+	kept := &reportedCycle{waiters: make([]waiter, len(cycle))}
 	for i, c := range cycle {
-		kept[i] = waiter{record: c.record, waitSeq: c.waitSeq, held: c.held}
+		kept.waiters[i] = waiter{record: c.record, waitSeq: c.waitSeq, held: c.held}
+	}
+	dedupMu.Lock()
+	defer dedupMu.Unlock()
+	kept.epoch = orders.Epoch()
+	for e := v.on.reported; e != nil; e = e.next {
+		if e.hash == v.hash {
+			e.cycle = kept
+		}
 	}
 	for _, c := range cycle {
 		if c.request != nil {
-			store(&c.request.cycle, &kept)
+			c.request.cycle.Store(kept)
+			c.wants.node.slowPath().cycle.Store(kept)
 		}
 	}
+}
+
+// joinReportedCycle reports whether r waits for a lock of a Deadlock that stands.
+// That spares each goroutine that piles up behind it a search of all the others.
+//
+//go:norace
+func (r *request) joinReportedCycle() bool {
+	c := load(&r.node.slowPath().cycle)
+	if !c.stands() {
+		return false
+	}
+	store(&r.cycle, c)
+	return true
+}
+
+//go:norace
+func (r *request) inReportedCycle() bool {
+	c := load(&r.cycle)
+	return c != nil && unchanged(c.waiters)
 }

@@ -10,6 +10,7 @@ import (
 type violation struct {
 	kind  Kind
 	on    *label // of its youngest vertex, whose death frees its dedupEntry
+	locks []*graph.Vertex
 	hash  uint64
 	hangs bool   // the goroutine will block for good if the handler returns
 	scope *Scope // to which it belongs; if nil, the reporter's
@@ -19,7 +20,8 @@ type violation struct {
 type dedupEntry struct {
 	hash  uint64
 	epoch graph.Epoch
-	by    *goroutine // whose handler is running; nil once it has returned
+	by    *goroutine     // whose handler is running; nil once it has returned
+	cycle *reportedCycle // of a Deadlock
 	next  *dedupEntry
 }
 
@@ -33,7 +35,7 @@ func newViolation(kind Kind, vertices ...*graph.Vertex) violation {
 			youngest = v
 		}
 	}
-	return violation{kind: kind, on: labelOf(youngest), hash: hash}
+	return violation{kind: kind, on: labelOf(youngest), locks: vertices, hash: hash}
 }
 
 // mix is a hash of x. Sums of hashes stand for sets.
@@ -115,12 +117,26 @@ func (g *goroutine) report(v violation, describe func(*Report)) (done bool) {
 		return done
 	}
 	defer g.finishReport(v, e, &done)
-	r := &Report{Kind: v.kind, Hangs: v.hangs}
-	if describe(r); v.scope == nil {
+	g.deliver(v, e, describe)
+	return true
+}
+
+// deliver is report for a violation that may have been reported before.
+//
+//go:norace
+func (g *goroutine) deliver(v violation, e *dedupEntry, describe func(*Report)) {
+	r := &Report{Kind: v.kind, Hangs: v.hangs, Time: now()}
+	if v.kind == Deadlock {
+		r.deadlock = e
+	}
+	for _, lock := range v.locks {
+		r.addName(lock)
+	}
+	describe(r)
+	if r.Workers = distinct(r.Workers); v.scope == nil {
 		v.scope = scopeOf(g)
 	}
 	v.scope.deliver(r)
-	return true
 }
 
 // finishReport keeps the entry if the handler returned. If not, the call that

@@ -57,6 +57,17 @@ func (GroupChecker) Await(group *hook.Group) {
 }
 
 //go:norace
+func (GroupChecker) Held() []string {
+	g := enter(nil)
+	defer g.leave()
+	var names []string
+	for _, h := range g.heldLocks() {
+		names = append(names, h.String()+", taken at "+callSite(h.at[:]))
+	}
+	return names
+}
+
+//go:norace
 func (GroupChecker) Resume() {
 	g := enter(nil)
 	if w := g.wait; w != nil {

@@ -20,7 +20,11 @@ type orphan struct {
 func (n *node) addOrphan(h *hold) {
 	s := n.slowPath()
 	s.mu.Lock()
-	s.orphans.first = &orphan{h, s.orphans.first}
+	if h.mode == read {
+		s.orphans.first = &orphan{h, s.orphans.first}
+	} else if h.node == n {
+		s.orphanedWriter = h
+	}
 	s.mu.Unlock()
 }
 
@@ -29,6 +33,9 @@ func (n *node) orphanedHolds() []heldLock {
 	var all []heldLock
 	s := n.slowPath()
 	s.mu.Lock()
+	if h := s.orphanedWriter; h != nil && h.node == n {
+		all = append(all, h.snapshot(n))
+	}
 	for o := s.orphans.first; o != nil; o = o.next {
 		all = append(all, o.hold.snapshot(n))
 	}
@@ -70,6 +77,7 @@ func (g *goroutine) endOthersRead(n *node) {
 func (h *hold) discard() {
 	n := h.node
 	h.node = nil
+	h.endFanOut()
 	if n != nil && h.mode == read {
 		h.owner.discarded = n.id
 		s := n.slowPath()
@@ -87,8 +95,9 @@ func (g *goroutine) orphanHolds() {
 	for h := g.holds; h != nil; h = h.next {
 		if n := h.lock(); n == nil {
 			h.discard()
-		} else if h.mode == read {
-			n.addOrphan(h)
+		} else if n.addOrphan(h); h.tracked {
+			h.endFanOut()
+			keepDeferred(h)
 		}
 	}
 }

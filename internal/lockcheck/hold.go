@@ -31,8 +31,10 @@ type goroutine struct {
 	waitSeq     atomic.Uint64 // counts each entry to and exit from a queue: odd while in one
 	failedTries atomic.Uint32 // of a read lock, while it confirmed a deadlock
 	group       *hook.Group
-	wait        *wait  // reused
-	discarded   uint64 // the id of the lock whose stale read hold it last discarded
+	wait        *wait // reused
+	deep        *deepHolds
+	taken       *takenLocks // during fan-outs
+	discarded   uint64      // the id of the lock whose stale read hold it last discarded
 }
 
 // reset gives a record that holds nothing to another goroutine.
@@ -40,6 +42,12 @@ type goroutine struct {
 //go:norace
 func (g *goroutine) reset(id int64) {
 	g.id, g.group, g.discarded = id, nil, 0
+	if g.deep != nil {
+		g.deep, g.used = nil, 0
+	}
+	if g.taken != nil {
+		g.taken.count = 0
+	}
 	if g.wait != nil {
 		g.wait.request = nil // its timer is of the old goroutine's bubble
 	}
@@ -58,7 +66,12 @@ type hold struct {
 	epoch     graph.Epoch // in which it was taken
 	mode      graph.Mode
 
-	_ [47]byte // shares no cache line with another goroutine's
+	// With inferHandoffs: whether the two below are of this use of the hold.
+	tracked  bool
+	deferred atomic.Pointer[deferredOrders]
+	fanOutAt atomic.Uint64 // the clock when it began to fan out, or zero
+
+	_ [24]byte // shares no cache line with another goroutine's
 }
 
 //go:norace
@@ -66,7 +79,7 @@ func (h *hold) fill(n *node, mode graph.Mode, at *site) {
 	// Word by word, as at was just written: a wider load would stall.
 	h.at[0], h.at[1], h.at[2], h.at[3] = at[0], at[1], at[2], at[3]
 	raceDisable()
-	h.mode, h.holdEpoch, h.epoch = mode, n.holdEpoch.Load(), orders.Epoch()
+	h.mode, h.tracked, h.holdEpoch, h.epoch = mode, false, n.holdEpoch.Load(), orders.Epoch()
 	raceEnable()
 	h.node = n
 }
@@ -113,6 +126,12 @@ func (g *goroutine) holding() bool {
 //
 //go:norace
 func (g *goroutine) findHold(n *node) (found *hold) {
+	if g.deep != nil && n.kind != kindSemaphore {
+		if h := g.deep.byNode[n]; h != nil && h.node == n {
+			return h
+		}
+		return nil
+	}
 	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
 		if h.node == n {
 			if h.live() {
@@ -124,23 +143,30 @@ func (g *goroutine) findHold(n *node) (found *hold) {
 	return found
 }
 
-// endRead frees g's live read hold on n, and reports whether it had one.
+// findRead returns g's live read hold on n, or nil.
 //
 //go:norace
-func (g *goroutine) endRead(n *node) bool {
-	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
-		if h.lock() == n && h.mode == read {
-			h.node = nil
-			return true
+func (g *goroutine) findRead(n *node) *hold {
+	if g.deep != nil {
+		if h := g.findHold(n); h != nil && h.live() && h.mode == read {
+			return h
 		}
 	}
-	return false
+	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
+		if h.lock() == n && h.mode == read {
+			return h
+		}
+	}
+	return nil
 }
 
-// freeHold returns g's first free hold, for the caller to fill.
+// freeHold returns g's first free hold, for the caller to fill with n.
 //
 //go:norace
-func (g *goroutine) freeHold() *hold {
+func (g *goroutine) freeHold(n *node) *hold {
+	if g.used > maxDirectHolds && g.isDeep() {
+		return g.pushDeepHold(n)
+	}
 	var free *hold
 	var i, used int32
 	next := &g.holds
@@ -169,7 +195,7 @@ func (g *goroutine) freeHold() *hold {
 //
 //go:norace
 func (g *goroutine) addHold(n *node, mode graph.Mode, at *site) *hold {
-	h := g.freeHold()
+	h := g.freeHold(n)
 	h.fill(n, mode, at)
 	return h
 }
@@ -178,6 +204,7 @@ func (g *goroutine) addHold(n *node, mode graph.Mode, at *site) *hold {
 type heldLock struct {
 	node      *node
 	goroutine int64
+	worker    string
 	at        site
 	mode      graph.Mode
 	disowned  bool
@@ -185,7 +212,7 @@ type heldLock struct {
 
 //go:norace
 func (h *hold) snapshot(n *node) heldLock {
-	return heldLock{n, h.owner.id, h.at, h.mode, h.owner.disowner}
+	return heldLock{n, h.owner.id, workerName(h.owner), h.at, h.mode, h.owner.disowner}
 }
 
 // heldLocks returns g's live holds.

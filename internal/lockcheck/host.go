@@ -4,10 +4,14 @@ package lockcheck
 //
 //   - goroutine records: hostGoroutine, enter, leave and allGoroutines
 //   - timers: waitTimer and longWaitLimit
-//   - output: Scope, with deliver and ended, and scopeOf
+//   - output: Scope, with deliver, ended and isTest, scopeOf, scopeOfID and
+//     logOrderLimit
 
 import (
+	"cmp"
+	"io"
 	"reflect"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +37,43 @@ func raceEnable()                       { goruntime.RaceEnable() }
 func addressOf[T any](p *T) uintptr     { return goruntime.Addr(p) }
 func callers() []uintptr                { return goruntime.Stack() }
 func formatDuration(nanos int64) string { return time.Duration(nanos).String() }
+
+func now() int64 { return cmp.Or(int64(goruntime.RealNow()), time.Now().UnixNano()) }
+
+func formatTime(nanos int64) string {
+	return time.Unix(0, nanos).UTC().Format("2006-01-02T15:04:05.000Z")
+}
+
+// The library's users say when they hand a lock over, so inferHandoffs is set only
+// by tests, as is hangLimit. That is how long a relock or a cycle of waits must
+// then last, in nanoseconds, if the runtime cannot prove that it is stuck.
+var (
+	inferHandoffs bool
+	hangLimit     int64
+)
+
+// leakProfile is nil before Go 1.27, unless GOEXPERIMENT has goroutineleakprofile.
+var leakProfile = pprof.Lookup("goroutineleak")
+
+func canMarkLeaked() bool { return leakProfile != nil }
+
+// markLeaked has the runtime mark the goroutines that can never wake, for Dump to
+// show. It reports whether the runtime can.
+func markLeaked() bool { return canMarkLeaked() && leakProfile.WriteTo(io.Discard, 0) == nil }
+
+// workerName returns the path of g's catacomb, or "". Any goroutine may call it,
+// and must read the result with cloneString.
+//
+//go:norace
+func workerName(g *goroutine) string {
+	if group := g.group; group != nil {
+		return group.Path
+	}
+	return ""
+}
+
+// hostName is the host's part of a lockName.
+type hostName struct{}
 
 // These come from a type, so they hold wherever the module is vendored.
 var (

@@ -42,10 +42,10 @@ func AssertNoneHeld(what string) {
 }
 
 func (r *Report) describeHeld(held []heldLock, what string) {
-	r.addParagraph(stackStep(fmt.Sprintf("Goroutine %d must hold no lock for %q at:", held[0].goroutine, what), callers()))
+	r.addParagraph(stackStep(fmt.Sprintf("Goroutine %s must hold no lock for %q at:", r.who(held[0].goroutine, held[0].worker), what), callers()))
 	for _, h := range held {
 		r.Locks = append(r.Locks, h.node.String())
-		r.addParagraph(h.step())
+		r.addParagraph(r.holdStep(h))
 	}
 	r.Locks = distinct(r.Locks)
 	r.summary = fmt.Sprintf("%s held during %q", strings.Join(r.Locks, ", "), what)
@@ -60,7 +60,7 @@ func (s *State) AssertHeld(tag ClassTag, kind LockKind) {
 	g := enter(&at)
 	n := s.ensureNode(tag, kind, &at)
 	if h := s.writer; (h == nil || h.owner != g) && !s.disownedByOther(g, n, write) {
-		g.reportNotHeld(n, s, "AssertHeld", &at)
+		g.reportNotHeld(n, "AssertHeld", &at)
 	}
 	g.leave()
 }
@@ -74,7 +74,7 @@ func (s *State) AssertRHeld(m *RealRWMutex, tag ClassTag) {
 	n := s.ensureNode(tag, KindRWMutex, &at)
 	h := g.findHold(n)
 	if (h == nil || !h.live()) && !s.disownedByOther(g, n, read) && (!n.hadStaleHolds() || !s.hasReaders(m)) {
-		g.reportNotHeld(n, s, "AssertRHeld", &at)
+		g.reportNotHeld(n, "AssertRHeld", &at)
 	}
 	g.leave()
 }
@@ -101,16 +101,15 @@ func (s *State) Disown(tag ClassTag, kind LockKind) {
 	n := s.ensureNode(tag, kind, &at)
 	switch h := g.findHold(n); {
 	case h != nil:
-		disowned := &hold{owner: &goroutine{id: g.id, disowner: true}}
+		disowned := &hold{owner: &goroutine{id: g.id, group: g.group, disowner: true}}
 		disowned.fill(n, h.mode, &h.at)
 		h.node = nil
 		if disowned.mode == write {
 			s.writer = disowned
-		} else {
-			n.addOrphan(disowned)
 		}
+		n.addOrphan(disowned)
 	case !n.hadStaleHolds() && !s.disownedByOther(g, n, read):
-		g.reportNotHeld(n, s, "Disown", &at)
+		g.reportNotHeld(n, "Disown", &at)
 	}
 	g.leave()
 }
@@ -134,13 +133,13 @@ func (s *State) disownedByOther(g *goroutine, n *node, mode graph.Mode) bool {
 }
 
 //go:norace
-func (g *goroutine) reportNotHeld(n *node, s *State, method string, at *site) {
-	id := g.id
+func (g *goroutine) reportNotHeld(n *node, method string, at *site) {
+	id, worker := g.id, workerName(g)
 	g.report(newViolation(NotHeld, n.vertex()).at(*at), func(r *Report) {
 		r.Locks, r.summary = []string{n.String()}, n.String()+" is not held as "+method+" requires"
-		r.addParagraph(stackStep(fmt.Sprintf("Goroutine %d calls %s at:", id, method), callers()))
-		for _, h := range s.holders(n) {
-			r.addParagraph(h.step())
+		r.addParagraph(stackStep(fmt.Sprintf("Goroutine %s calls %s at:", r.who(id, worker), method), callers()))
+		for _, h := range n.holders() {
+			r.addParagraph(r.holdStep(h))
 		}
 		r.advice = "Lock it first. If another goroutine hands the lock over, that one should call Disown."
 	})

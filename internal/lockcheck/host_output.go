@@ -3,6 +3,7 @@ package lockcheck
 import (
 	"cmp"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,10 @@ import (
 const maxHistory = 10_000
 
 var handler atomic.Pointer[func(*Report)]
+
+// TestHangs, if set, has every wait looked at as in a test's scope. It is called when
+// a test is Stuck outside one.
+var TestHangs atomic.Pointer[func(*Report)]
 
 // SetHandler is lockorder's. h must not change the report.
 func SetHandler(h func(*Report)) (restore func()) {
@@ -27,6 +32,8 @@ func (s *Scope) deliver(r *Report) {
 	s.Add(r)
 	if s.observe != nil {
 		s.observe(r)
+	} else if f := TestHangs.Load(); f != nil && r.TestHangs {
+		(*f)(r)
 	}
 	if h := handler.Load(); h != nil && *h != nil {
 		(*h)(r)
@@ -36,6 +43,8 @@ func (s *Scope) deliver(r *Report) {
 	}
 }
 
+// logOnce logs r unless its call sites have been logged. A LongWait or Stuck is a
+// new event each time, so those are logged again after half the limit.
 func (s *Scope) logOnce(r *Report) {
 	var sites []string
 	for _, step := range slices.Concat(r.paragraphs...) {
@@ -45,9 +54,18 @@ func (s *Scope) logOnce(r *Report) {
 	}
 	slices.Sort(sites)
 	key := r.Kind.String() + "\n" + strings.Join(slices.Compact(sites), "\n")
-	if _, again := s.logged.LoadOrStore(key, true); !again {
-		slog.Error(r.Text(), "kind", r.Kind.String(), "locks", slices.Clone(r.Locks))
+	const never = int64(math.MaxInt64)
+	if next, again := s.logged.LoadOrStore(key, never); again && (r.Time < next.(int64) || !s.logged.CompareAndSwap(key, next, never)) {
+		return
 	}
+	slog.Error(r.Text(), "kind", r.Kind.String(), "locks", slices.Clone(r.Locks))
+	if r.Kind == LongWait || r.Kind == Stuck {
+		s.logged.Store(key, r.Time+max(0, longWaitLimit()/2))
+	}
+}
+
+func logOrderLimit(limit int) {
+	go slog.Warn("lockorder: too many orders between locks; older ones are being forgotten", "limit", limit)
 }
 
 // A history keeps the reports of the process, or of a test.

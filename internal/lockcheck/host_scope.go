@@ -13,7 +13,7 @@ import (
 // checker starts from nothing learned or reported. Scopes nest.
 type Scope struct {
 	history
-	logged sync.Map // the sets of call sites that the default handler has logged
+	logged sync.Map // of a set of call sites to when it may next be logged
 
 	// The rest is for a test's scope.
 	observe func(*Report)
@@ -46,6 +46,12 @@ func CurrentScope() *Scope { return cmp.Or(scopes.test.Load(), &scopes.process) 
 
 // scopeOf returns the scope of the test in progress, or nil.
 func scopeOf(*goroutine) *Scope { return load(&scopes.test) }
+
+// scopeOfID returns the scope of a goroutine that may have no record.
+func scopeOfID(int64) *Scope { return scopeOf(nil) }
+
+// isTest reports whether waits in s are worth looking at for stuck goroutines.
+func (s *Scope) isTest() bool { return (s != nil || load(&TestHangs) != nil) && canMarkLeaked() }
 
 func (s *Scope) ended() bool { return s != nil && load(&s.closed) }
 
@@ -136,7 +142,7 @@ func (s *Scope) reportAbandoned() {
 		for h, was := range open {
 			trace, alive := traces[was.goroutine]
 			running = running || trace.Running()
-			if n := h.lock(); !alive && n != nil && h.snapshot(n) == was {
+			if n := h.lock(); !alive && n != nil && h.owner.id == was.goroutine && n == was.node {
 				h.epoch = 0 // so that an outer scope does not report it too
 				g.report(newViolation(Abandoned, n.vertex()), was.describeAbandoned)
 			}
@@ -150,6 +156,6 @@ func (s *Scope) reportAbandoned() {
 
 func (h heldLock) describeAbandoned(r *Report) {
 	r.Locks, r.summary = []string{h.node.String()}, h.node.String()+" is held by a goroutine that has exited"
-	r.addParagraph(h.step())
+	r.addParagraph(r.holdStep(h))
 	r.advice = "Unlock on every path. If another goroutine is going to unlock it, call Disown."
 }

@@ -2,6 +2,7 @@ package lockcheck
 
 import (
 	"cmp"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +29,8 @@ func (t *waitTimer) start(r *request, nanos int64) {
 	case goruntime.InBubble():
 		r.poll(d)
 	default:
-		t.timer = time.AfterFunc(d, r.expire)
+		t.timer = time.AfterFunc(math.MaxInt64, r.expire) // expire must find it set
+		t.timer.Reset(d)
 	}
 }
 
@@ -61,8 +63,8 @@ var pollers struct {
 //
 //go:norace
 func (r *request) poll(d time.Duration) {
-	bubble, now := goruntime.Bubble(), goruntime.RealNow()
-	if now == 0 {
+	bubble, at := goruntime.Bubble(), goruntime.RealNow()
+	if at == 0 {
 		return
 	}
 	pollers.mu.Lock()
@@ -75,10 +77,10 @@ func (r *request) poll(d time.Duration) {
 		p = &poller{bubble: bubble, next: pollers.first}
 		pollers.first = p
 	}
-	p.waits = &polledWait{r, now + d, p.waits}
+	p.waits = &polledWait{r, at + min(d, math.MaxInt64-at), p.waits}
 	pollers.mu.Unlock()
 	if !running {
-		go p.run(now)
+		go p.run(at)
 	}
 }
 
@@ -97,14 +99,14 @@ func (p *poller) run(start time.Duration) {
 // their deadline. If that leaves none, it retires p.
 //
 //go:norace
-func (p *poller) prune(now time.Duration) (due *polledWait, more bool) {
+func (p *poller) prune(at time.Duration) (due *polledWait, more bool) {
 	pollers.mu.Lock()
 	defer pollers.mu.Unlock()
 	for next := &p.waits; *next != nil; {
 		switch w := *next; {
 		case w.request.over.Load():
 			*next = w.next
-		case now >= w.deadline:
+		case at >= w.deadline:
 			*next, w.next, due = w.next, due, w
 		default:
 			next = &w.next

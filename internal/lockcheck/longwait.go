@@ -1,61 +1,175 @@
 package lockcheck
 
+// Times are in nanoseconds.
+const (
+	millisecond = 1e6
+	firstLook   = 100 * millisecond // how long a wait in a test lasts before findStuck looks
+	maxLookGap  = 500 * millisecond
+	maxRetryGap = 60_000 * millisecond
+)
+
 //go:norace
 func (r *request) startTimer(scope *Scope) {
-	if r.scope, r.limit = scope, longWaitLimit(); r.limit > 0 {
-		r.timer.start(r, r.limit)
+	raceDisable()
+	r.scope, r.limit, r.epoch, r.waited, r.blocked = scope, longWaitLimit(), orders.Epoch(), 0, true
+	raceEnable()
+	r.timed = r.schedule()
+}
+
+// schedule starts the timer for the next time at which r is to be looked at, and
+// reports whether there is one.
+//
+//go:norace
+func (r *request) schedule() bool {
+	const never = 1<<63 - 1
+	gap := int64(never)
+	if r.limit > r.waited {
+		gap = r.limit - r.waited
+	} else if r.limit > 0 {
+		gap = max(r.limit, min(max(r.waited, millisecond), maxRetryGap))
 	}
+	if inferHandoffs && r.waited < hangLimit {
+		gap = min(gap, hangLimit-r.waited)
+	}
+	if r.scope.isTest() {
+		gap = min(gap, max(firstLook, min(r.waited, maxLookGap)))
+	}
+	if gap == never && r.limit != never {
+		return false
+	}
+	r.waited += gap
+	r.timer.start(r, gap)
+	return true
 }
 
 // stopTimer reports whether r is free to be used again.
 //
 //go:norace
 func (r *request) stopTimer() bool {
-	if r.limit <= 0 || r.timer.stop() {
+	r.blocked = false
+	if !r.timed || r.timer.stop() && !load(&r.expired) {
 		return true
 	}
 	store(&r.over, true)
+	if load(&r.overdue) {
+		store(&r.node.slowPath().longWaitIn, 0) // the lock has changed hands
+	}
 	return false
 }
 
-// expire is called by the timer, on a goroutine of its own.
+// expire is called by the timer, on some other goroutine than the waiter.
 //
 //go:norace
 func (r *request) expire() {
-	cycle, v := load(&r.cycle), newViolation(LongWait, r.node.vertex())
-	v.scope = r.scope
+	store(&r.expired, true)
 	// A wait that one test left behind is no fault of the next.
-	if r.scope.ended() || cycle != nil && unchanged(*cycle) || v.isReported() {
-		return
-	}
-	wants := heldLock{node: r.node, goroutine: r.goroutine, at: r.at, mode: r.mode}
-	limit, holders := r.limit, r.state.holders(r.node)
-	if load(&r.over) {
+	if load(&r.over) || r.scope.ended() {
 		return
 	}
 	g := enter(nil)
-	g.report(v, func(r *Report) { r.describeLongWait(wants, limit, holders) })
+	if inferHandoffs && r.waited >= hangLimit {
+		g.reportLastingWait(r)
+	}
+	look := r.scope.isTest() && r.waited >= firstLook
+	if r.limit > 0 && r.waited >= r.limit {
+		store(&r.overdue, true)
+		store(&anyOverdue, true)
+		look = g.reportLongWait(r) || look
+	}
 	g.leave()
+	if look && !load(&r.over) && !r.inReportedCycle() {
+		findStuckIfDue()
+	}
+	if !load(&r.over) {
+		r.schedule()
+	}
 }
 
-// holders returns the holds on n, as well as they can be read while their
-// goroutines run.
+// wants returns a copy of what r asks for.
 //
 //go:norace
-func (s *State) holders(n *node) []heldLock {
-	if h := s.writer; h != nil {
-		return []heldLock{h.snapshot(n)}
+func (r *request) wants() heldLock {
+	return heldLock{node: r.node, goroutine: r.goroutine, worker: workerName(r.owner), at: r.at, mode: r.mode}
+}
+
+// reportLastingWait reports a wait, once it has lasted, that closes a cycle or is
+// for a lock that the waiter holds. It reports whether r is such a wait.
+//
+//go:norace
+func (g *goroutine) reportLastingWait(r *request) bool {
+	if cycle := load(&r.suspected); cycle != nil && unchanged(*cycle) {
+		v := newDeadlock(*cycle)
+		v.scope = r.scope
+		g.report(v, func(report *Report) { report.describeDeadlock(*cycle, sharedDump()) })
+		v.setStanding(*cycle)
+		return true
 	}
-	if n.kind != KindRWMutex {
-		return nil
+	wants := r.wants()
+	for _, first := range r.owner.heldLocks() {
+		if first.node == wants.node && (first.mode == write || wants.mode == write) && !load(&r.over) {
+			v := newReentry(first, wants.mode, &wants.at)
+			v.scope = r.scope
+			g.report(v, func(report *Report) {
+				report.describeReentry(first, wants.mode, stackStep("", wants.at[:]).withTrace(sharedDump()[wants.goroutine]))
+			})
+			return true
+		}
 	}
-	all := n.orphanedHolds()
+	return false
+}
+
+// reportLongWait makes one report for all the waits behind one hold, and at most
+// one in each period of the limit for a lock or class. It reports whether it did.
+//
+//go:norace
+func (g *goroutine) reportLongWait(r *request) bool {
+	if r.inReportedCycle() || !r.reserveLongWait() {
+		return false
+	}
+	wants, limit, holders := r.wants(), r.limit, r.node.holders()
+	if load(&r.over) {
+		store(&r.node.slowPath().longWaitIn, 0)
+		return false
+	}
+	v := newViolation(LongWait, r.node.vertex())
+	v.scope = r.scope
+	g.deliver(v, nil, func(report *Report) { report.describeLongWait(wants, limit, holders) })
+	return true
+}
+
+//go:norace
+func (r *request) reserveLongWait() bool {
+	l, slow, at := labelOf(r.node.vertex()), r.node.slowPath(), now()
+	dedupMu.Lock()
+	defer dedupMu.Unlock()
+	epoch := orders.Epoch()
+	// The slack lets through a wait that began as the last report was made.
+	if since := at - l.longWaitAt; slow.longWaitIn.Load() == epoch || l.longWaitIn == epoch && since >= 0 && since < r.limit-r.limit/8 {
+		return false
+	}
+	l.longWaitIn, l.longWaitAt = epoch, at
+	slow.longWaitIn.Store(epoch)
+	return true
+}
+
+// holdersOf returns the holds on the given locks, as well as they can be read while
+// their goroutines run. It looks at every goroutine, since a pointer to a mutex
+// would keep the runtime from proving that its waiters are stuck.
+//
+//go:norace
+func holdersOf[T any](locks map[*node]T) map[*node][]heldLock {
+	all := map[*node][]heldLock{}
+	for n := range locks {
+		all[n] = n.orphanedHolds()
+	}
 	for _, g := range allGoroutines() {
 		for _, h := range g.heldLocks() {
-			if h.node == n {
-				all = append(all, h)
+			if _, wanted := locks[h.node]; wanted {
+				all[h.node] = append(all[h.node], h)
 			}
 		}
 	}
 	return all
 }
+
+func (n *node) holders() []heldLock { return holdersOf(map[*node]bool{n: true})[n] }

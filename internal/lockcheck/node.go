@@ -33,8 +33,9 @@ type node struct {
 	// is none, a wait for the lock closes no cycle.
 	queuedHolders atomic.Int32
 
-	kind    LockKind
-	firstAt site
+	kind        LockKind
+	provisional bool // a better name may be found at another site
+	firstAt     site
 }
 
 // A slowPathState is the part of a node that most locks never need.
@@ -43,42 +44,16 @@ type slowPathState struct {
 	queues  [2][2]*wait // by whether the waiters hold anything, then by mode
 	orphans orphanedReads
 	size    int64 // of a semaphore; never changes
-}
 
-// A lockName is what a host calls a lock, or a class of them.
-type lockName struct {
-	short string        // for reports
-	full  string        // with import paths
-	class *graph.Vertex // nil if locks of this name are checked one by one
-}
-
-// A label is the checker's part of a vertex. It outlives the node.
-type label struct {
-	name    *lockName
-	number  uint64 // tells locks of one name apart, or zero
-	firstAt site   // of a lock that has no name of its own
-
-	reported *dedupEntry   // guarded by dedupMu
-	written  atomic.Uint32 // the epoch in which its first writer was checked
+	orphanedWriter *hold                         // disowned, or left by a goroutine that has exited
+	cycle          atomic.Pointer[reportedCycle] // the last with a wait for the lock
+	longWaitIn     atomic.Uint32                 // the epoch in which the present hold was a LongWait
 }
 
 // Ids grow with time. Classes never die, so theirs are the lowest.
 var lastClassID, lastLockID atomic.Uint64
 
 const firstLockID = 1 << 32
-
-var defaultNames = [...]lockName{KindMutex: {short: "Mutex"}, KindRWMutex: {short: "RWMutex"}}
-
-//go:norace
-func newLockName(short, full string, class bool) *lockName {
-	name := &lockName{short: short, full: full}
-	if class {
-		raceDisable()
-		name.class = &graph.Vertex{ID: lastClassID.Add(1), Label: &label{name: name}}
-		raceEnable()
-	}
-	return name
-}
 
 // load and store use an atomic out of the race detector's sight, off the fast path.
 func load[T any](a interface{ Load() T }) T {
@@ -115,6 +90,9 @@ func (s *State) ensureNode(tag ClassTag, kind LockKind, at *site) *node {
 	for {
 		old := s.node.Load()
 		if old != nil && old.address == addressOf(s) {
+			if old.provisional {
+				old.updateName(at)
+			}
 			return old
 		}
 		n := newNode(kind, nameLock(tag, at))
@@ -131,9 +109,20 @@ func newNode(kind LockKind, name *lockName) *node {
 	n := &node{id: firstLockID + lastLockID.Add(1), kind: kind, name: name}
 	raceEnable()
 	if name != nil {
-		n.class = name.class
+		n.class, n.provisional = name.class, name.provisional
 	}
 	return n
+}
+
+// adopt gives s a node that the host has allocated along with it. Nobody else can
+// see either yet. The lock is named at its first request.
+//
+//go:norace
+func (s *State) adopt(n *node, kind LockKind) {
+	raceDisable()
+	n.address, n.id, n.kind, n.provisional = addressOf(s), firstLockID+lastLockID.Add(1), kind, true
+	s.node.Store(n)
+	raceEnable()
 }
 
 // vertex returns what stands for n in the graph: its class if it has one.
@@ -160,12 +149,9 @@ func (n *node) instance() *graph.Vertex {
 		label  label
 	}{}
 	v, l := &both.vertex, &both.label
-	v.ID, v.Label, l.name = n.id, l, n.name
+	v.ID, v.Label, l.name, l.kind, l.firstAt = n.id, l, n.name, n.kind, n.firstAt
 	if n.kind != kindSemaphore {
 		l.number = n.id - firstLockID
-	}
-	if n.name == nil {
-		l.name, l.firstAt = &defaultNames[n.kind], n.firstAt
 	}
 	n.own.CompareAndSwap(nil, v)
 	return n.own.Load()
@@ -191,21 +177,3 @@ func (n *node) hasWriter() bool {
 
 // hadStaleHolds reports whether the checker has ever lost track of n's holds.
 func (n *node) hadStaleHolds() bool { return load(&n.holdEpoch) != 0 }
-
-func (n *node) String() string { return nameOf(n.vertex()) }
-
-//go:norace
-func labelOf(v *graph.Vertex) *label { return v.Label.(*label) }
-
-//go:norace
-func nameOf(v *graph.Vertex) string {
-	l := labelOf(v)
-	name, at := cloneString(l.name.short), l.firstAt
-	if l.number != 0 {
-		name += "#" + itoa(int64(l.number))
-	}
-	if position := callSite(at[:]); position != "" {
-		name += " (" + position[lastIndexByte(position, '/')+1:] + ")"
-	}
-	return name
-}

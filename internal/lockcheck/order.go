@@ -30,6 +30,9 @@ func (g *goroutine) checkOrder(n *node, mode graph.Mode, at *site) *hold {
 	var free *hold
 	var passed *graph.Gates
 	var used int32
+	if g.used > maxDirectHolds {
+		return g.checkNewOrder(n, mode, at)
+	}
 	raceDisable()
 	for h, i := g.holds, int32(1); i <= g.used; h, i = h.next, i+1 {
 		held := h.node
@@ -64,7 +67,7 @@ func (g *goroutine) checkOrder(n *node, mode graph.Mode, at *site) *hold {
 	}
 	raceEnable()
 	if free == nil {
-		return g.freeHold()
+		return g.freeHold(n)
 	}
 	g.used = used
 	return free
@@ -74,102 +77,104 @@ func (g *goroutine) checkOrder(n *node, mode graph.Mode, at *site) *hold {
 //
 //go:norace
 func (g *goroutine) checkNewOrder(n *node, mode graph.Mode, at *site) *hold {
-	if h := g.findHold(n); h != nil && h.live() && n.kind != kindSemaphore {
-		first, v := h.snapshot(n), newViolation(Reentry, n.vertex()).at(*at)
-		if v.hangs = first.mode == write || mode == write; v.hangs {
-			v.hash++ // a second RLock from this line must not hide this report
-		}
-		g.report(v, func(r *Report) { r.describeReentry(first, mode) })
+	deep := g.isDeep()
+	// Another goroutine may be about to unlock, so with inferHandoffs a request
+	// that must block is reported only if the wait lasts.
+	if h := g.findHold(n); h != nil && h.live() && n.kind != kindSemaphore && (!inferHandoffs || h.mode == read && mode == read) {
+		first := h.snapshot(n)
+		g.report(newReentry(first, mode, at), func(r *Report) { r.describeReentry(first, mode, stackStep("", callers())) })
+	} else if deep {
+		g.recordChain(n, mode)
 	} else {
-		g.recordOrders(n, mode)
-	}
-	return g.freeHold()
-}
-
-// isOnlyGate reports whether h, a live hold, is all there is to the gates.
-//
-//go:norace
-func (h *hold) isOnlyGate(gates *graph.Gates) bool {
-	n := h.node
-	return len(gates.List) == 1 && n != nil && n.kind != kindSemaphore &&
-		gates.List[0].ID == n.id && h.mode <= gates.List[0].Mode
-}
-
-// gate returns the lock by which h keeps others out, or nil.
-//
-//go:norace
-func (h *hold) gate() *node {
-	n := h.lock()
-	if n != nil && n.kind == kindSemaphore && h.weight < n.slowPath().size {
-		return nil
-	}
-	return n
-}
-
-// holdsGates reports whether g holds each of the gates, at least as strongly.
-//
-//go:norace
-func (g *goroutine) holdsGates(gates *graph.Gates) bool {
-	// The gates are most likely in the order of the holds, so go round once
-	// from where the last one was found.
-	h, i := g.holds, int32(0)
-	for _, want := range gates.List {
-		for tried := int32(0); ; tried++ {
-			if n := h.gate(); n != nil && n.id == want.ID && h.mode <= want.Mode {
-				break
-			}
-			if tried == g.used {
-				return false
-			}
-			if h, i = h.next, i+1; i == g.used {
-				h, i = g.holds, 0
+		from := make([]*hold, 0, 4)
+		for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
+			if !g.knowsOrder(h, n, mode) {
+				from = append(from, h)
 			}
 		}
+		if len(from) > 0 {
+			g.recordOrders(from, n, mode, graph.Witness{AskedAt: callers(), Under: g.gates()})
+		}
 	}
-	return true
+	return g.freeHold(n)
 }
 
-// recordOrders tells the graph the order from each lock that g holds to n.
+func newReentry(first heldLock, mode graph.Mode, at *site) violation {
+	v := newViolation(Reentry, first.node.vertex()).at(*at)
+	if v.hangs = first.mode == write || mode == write; v.hangs {
+		v.hash++ // a second RLock from this line must not hide this report
+	}
+	return v
+}
+
+// knowsOrder reports whether a request for n adds nothing to the orders from h.
 //
 //go:norace
-func (g *goroutine) recordOrders(n *node, mode graph.Mode) {
-	seen := make([]graph.Observation, 0, 2)
-	from := make([]*node, 0, 2)
-	stack, gates := callers(), new(graph.Gates)
-	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
-		if n := h.gate(); n != nil {
-			gate := graph.Gate{ID: n.id, Mode: h.mode}
-			if n.class != nil {
-				gate.Class = n.class.ID
-			}
-			gates.List = append(gates.List, gate)
-		}
+func (g *goroutine) knowsOrder(h *hold, n *node, mode graph.Mode) bool {
+	held := h.lock()
+	if held == nil || held == n {
+		return true
+	}
+	from, to := orderEnds(held, n)
+	raceDisable()
+	gates, known := graph.Find(from, to, h.mode, mode, false).Checked(orders.Epoch())
+	raceEnable()
+	if known && (gates == nil || g.holdsGates(gates)) {
+		return true
+	}
+	o := h.findDeferred(to, mode)
+	return o != nil && o.seen.From == from && (o.gates == nil || g.holdsGates(o.gates))
+}
+
+// recordOrders records, or defers, the order from each of the holds to n.
+//
+//go:norace
+func (g *goroutine) recordOrders(from []*hold, n *node, mode graph.Mode, w graph.Witness) {
+	seen, locks := make([]graph.Observation, 0, 2), make([][2]*node, 0, 2)
+	w.Goroutine, w.Worker = g.id, workerName(g)
+	for _, h := range from {
 		held := h.lock()
 		if held == nil || held == n {
 			continue
 		}
-		s := graph.Observation{
-			Order:   graph.Order{Held: h.mode, Asked: mode},
-			Witness: graph.Witness{Goroutine: g.id, HeldAt: h.at, AskedAt: stack, Under: gates},
+		s := graph.Observation{Order: graph.Order{Held: h.mode, Asked: mode}, Witness: w}
+		s.HeldAt = h.at
+		switch s.From, s.To = orderEnds(held, n); {
+		case s.From == s.To: // one of them has just joined the other's class
+		case inferHandoffs:
+			g.deferOrder(h, &s, [2]*node{held, n})
+		default:
+			seen, locks = append(seen, s), append(locks, [2]*node{held, n})
 		}
-		s.From, s.To = orderEnds(held, n)
-		// Read after the vertices exist; checkFirstWriter does the reverse.
-		s.Writers = [2]bool{held.hasWriter(), n.hasWriter()}
-		seen, from = append(seen, s), append(from, held)
 	}
-	if len(seen) == 0 {
-		return
+	if len(seen) > 0 {
+		g.addOrders(seen, locks)
+	}
+}
+
+// addOrders adds the orders between the pairs of locks to the graph, and reports
+// the cycles that they close.
+//
+//go:norace
+func (g *goroutine) addOrders(seen []graph.Observation, locks [][2]*node) {
+	for i, pair := range locks {
+		// Read after the vertices exist; checkFirstWriter does the reverse.
+		seen[i].Writers = [2]bool{pair[0].hasWriter(), pair[1].hasWriter()}
 	}
 	ordersMu.Lock()
+	wasFull := orders.Evicted
 	cycles := orders.Record(seen)
+	full := orders.Evicted
 	ordersMu.Unlock()
-	for i := range seen {
-		if s := &seen[i]; s.NeedsRemove[0] && s.From != from[i].class {
-			runtime.AddCleanup(from[i], removeVertex, s.From)
+	for i, pair := range locks {
+		for end, v := range [2]*graph.Vertex{seen[i].From, seen[i].To} {
+			if seen[i].NeedsRemove[end] && !v.Permanent {
+				runtime.AddCleanup(pair[end], removeVertex, v)
+			}
 		}
-		if s := &seen[i]; s.NeedsRemove[1] && s.To != n.class {
-			runtime.AddCleanup(n, removeVertex, s.To)
-		}
+	}
+	if full && !wasFull {
+		logOrderLimit(graph.MaxEdges)
 	}
 	g.reportCycles(cycles)
 }
@@ -178,67 +183,4 @@ func removeVertex(v *graph.Vertex) {
 	ordersMu.Lock()
 	defer ordersMu.Unlock()
 	orders.Remove(v)
-}
-
-// reportCycles reports each cycle. Its first edge is then checked, unless the
-// handler panics.
-//
-//go:norace
-func (g *goroutine) reportCycles(cycles []graph.Cycle) {
-	for _, c := range cycles {
-		if g.reportInversion(c, nil) {
-			raceDisable()
-			c[0].Edge.SetChecked(orders.Epoch())
-			raceEnable()
-		}
-	}
-}
-
-// reportInversion reports whether a handler has returned from the cycle, or
-// from a shorter one within it.
-//
-//go:norace
-func (g *goroutine) reportInversion(c graph.Cycle, firstWriter *heldLock) bool {
-	for _, shorter := range c.Shortcuts() {
-		if newViolation(Inversion, shorter...).isReported() {
-			return true
-		}
-	}
-	vertices := make([]*graph.Vertex, len(c))
-	for i := range c {
-		vertices[i] = c[i].From
-	}
-	return g.report(newViolation(Inversion, vertices...), func(r *Report) { r.describeInversion(c, firstWriter) })
-}
-
-// checkFirstWriter looks for the cycles of readers that could not block until
-// now. If a handler panics, the next writer looks again.
-//
-//go:norace
-func (g *goroutine) checkFirstWriter(n *node, at *site) {
-	raceDisable()
-	epoch := orders.Epoch()
-	n.written.Store(epoch)
-	vertices := [...]*graph.Vertex{n.class, n.own.Load()}
-	raceEnable()
-
-	checked := false
-	defer func() {
-		if !checked {
-			store(&n.written, 0)
-		}
-	}()
-	for _, v := range vertices {
-		if v == nil || load(&labelOf(v).written) == epoch {
-			continue
-		}
-		ordersMu.Lock()
-		cycles := orders.AddWriter(v)
-		ordersMu.Unlock()
-		for _, c := range cycles {
-			g.reportInversion(c, &heldLock{node: n, goroutine: g.id, at: *at})
-		}
-		store(&labelOf(v).written, epoch)
-	}
-	checked = true
 }

@@ -1,5 +1,7 @@
 package lockcheck
 
+import "github.com/sexton/sexton/internal/lockcheck/graph"
+
 // A Kind is a kind of Report. Package lockorder documents them.
 type Kind int
 
@@ -12,9 +14,10 @@ const (
 	Held
 	NotHeld
 	Abandoned
+	Stuck
 )
 
-var kindNames = [...]string{"", "Inversion", "Reentry", "Deadlock", "LongWait", "Held", "NotHeld", "Abandoned"}
+var kindNames = [...]string{"", "Inversion", "Reentry", "Deadlock", "LongWait", "Held", "NotHeld", "Abandoned", "Stuck"}
 
 func (k Kind) String() string {
 	if k < Inversion || int(k) >= len(kindNames) {
@@ -25,9 +28,15 @@ func (k Kind) String() string {
 
 // A Report is a violation, as a host is given it.
 type Report struct {
-	Kind  Kind
-	Locks []string
-	Hangs bool // the goroutine will block for good if delivery returns
+	Kind    Kind
+	Locks   []string
+	Workers []string
+	Time    int64 // in nanoseconds since 1970
+
+	Hangs     bool // some goroutine is blocked for good, or will be if delivery returns
+	TestHangs bool // one that runs a test's function is
+
+	names []*lockName
 	Details
 }
 
@@ -37,6 +46,7 @@ type Details struct {
 	summary    string
 	paragraphs [][]step
 	advice     string
+	deadlock   *dedupEntry
 }
 
 func (d *Details) self() *Details { return d }
@@ -65,12 +75,51 @@ func (s step) withTrace(trace Trace) step {
 
 func (r *Report) addParagraph(steps ...step) { r.paragraphs = append(r.paragraphs, steps) }
 
+// who names a goroutine, and adds its worker to r.
+func (r *Report) who(goroutine int64, worker string) string {
+	if worker = cloneString(worker); worker == "" {
+		return itoa(goroutine)
+	}
+	r.Workers = append(r.Workers, worker)
+	return itoa(goroutine) + " (" + worker + ")"
+}
+
+//go:norace
+func (r *Report) addName(v *graph.Vertex) {
+	if name := labelOf(v).name; name != nil {
+		r.names = append(r.names, name)
+	}
+}
+
+// addLock adds a lock to r, and returns its name and mode.
+func (r *Report) addLock(h heldLock) string {
+	r.addName(h.node.vertex())
+	r.Locks = append(r.Locks, h.node.String())
+	return h.String()
+}
+
+// IgnoreLine returns the kind and the sorted full names, which are the same from
+// one run to the next.
+//
+//go:norace
+func (r *Report) IgnoreLine() string {
+	var names []string
+	for _, name := range r.names {
+		names = append(names, cloneString(name.full))
+	}
+	names = graph.SortBy(distinct(names), func(name string) string { return name })
+	return join(append([]string{r.Kind.String()}, names...), " ")
+}
+
 // Text returns one line that says what is wrong, then who took what and where,
 // then what to do about it.
 func (r *Report) Text() string {
 	lines := []string{"lockorder: " + r.Kind.String() + ": " + r.summary}
 	if r.summary == "" {
 		lines[0] += join(r.Locks, ", ")
+	}
+	if r.Time != 0 {
+		lines = append(lines, "Found at "+formatTime(r.Time)+".")
 	}
 	for _, paragraph := range r.paragraphs {
 		lines = append(lines, "")

@@ -77,10 +77,11 @@ func TestLogicNeedsOnlyTheseFromItsHost(t *testing.T) {
 	assert.ElementsMatch(t, strings.Fields(`
 		RealMutex RealRWMutex mutex raceDisable raceEnable addressOf
 		hostGoroutine enter allGoroutines
-		callers sharedDump isCheckerFrame isHandlerFrame
-		ClassTag nameLock
-		waitTimer longWaitLimit formatDuration
-		Scope scopeOf`), distinct(used))
+		callers sharedDump markLeaked isCheckerFrame isHandlerFrame
+		ClassTag nameLock hostName workerName
+		waitTimer longWaitLimit now formatDuration formatTime
+		Scope scopeOf scopeOfID logOrderLimit
+		inferHandoffs hangLimit`), distinct(used))
 }
 
 func TestNamesMatchedInStacksAreThoseOfTheFunctions(t *testing.T) {

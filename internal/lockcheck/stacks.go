@@ -28,9 +28,29 @@ func Dump() map[int64]Trace {
 // Running reports whether the goroutine was running or ready to run.
 func (t Trace) Running() bool { return t.inState("run") || t.inState("preempted") }
 
-func (t Trace) inState(prefix string) bool {
-	_, state, _ := cut(string(t), " [")
-	return hasPrefix(state, prefix)
+func (t Trace) inState(prefix string) bool { return hasPrefix(t.state(), prefix) }
+func (t Trace) inLock() bool               { return t.inState("sync.Mutex.") || t.inState("sync.RWMutex.") }
+func (t Trace) leaked() bool               { return contains(t.state(), " (leaked)") }
+
+// state returns what the header has in brackets.
+func (t Trace) state() string {
+	header, _, _ := cut(string(t), "\n")
+	_, state, _ := cut(header, " [")
+	return state
+}
+
+// waitReason returns what a leaked goroutine is blocked in, such as "chan send".
+func (t Trace) waitReason() string {
+	reason, _, _ := cut(t.state(), " (leaked)")
+	return reason
+}
+
+// place returns a text that is equal for goroutines with the same stack.
+func (t Trace) place() (place string) {
+	for _, f := range t.frames() {
+		place += f.position + "\n"
+	}
+	return place
 }
 
 // calls reports whether a function whose name ends so was on the stack.
@@ -92,12 +112,18 @@ func userFrames(frames []frame) (kept []frame) {
 	return kept
 }
 
-// callSite returns the file and line of the innermost frame that is the user's.
-func callSite(pcs []uintptr) string {
-	for _, f := range resolve(pcs) {
-		if !hasPrefix(f.function, "sync.") {
-			return f.position
+// userFrame returns the innermost frame that is not package sync's, if any.
+func userFrame(frames []frame) frame {
+	for _, f := range frames {
+		if !hasPrefix(f.function, "sync.") && !hasPrefix(f.function, "runtime.") && !hasPrefix(f.function, "internal/") {
+			return f
 		}
 	}
-	return ""
+	return frame{}
 }
+
+// name returns the function's name without the parentheses of a call.
+func (f frame) name() string { return f.function[:max(0, len(f.function)-len("()"))] }
+
+// callSite returns the file and line of the user's code at a site.
+func callSite(pcs []uintptr) string { return userFrame(resolve(pcs)).position }

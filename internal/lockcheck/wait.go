@@ -15,35 +15,43 @@ type wait struct {
 	head       **wait
 	prev, next *wait
 
-	group   *hook.Group // what it waits for; if nil, request says
-	request *request    // reused
-	holding bool        // the goroutine held something as it joined the queue
+	group    *hook.Group // what it waits for; if nil, request says
+	request  *request    // reused
+	holding  int         // how many locks the goroutine held as it joined the queue
+	searched bool        // any cycle that it closed has been found
 }
 
 // A request is a wait for a lock.
 type request struct {
+	owner     *goroutine
 	goroutine int64
 	node      *node
 	mode      graph.Mode
 	weight    int64
 	at        site
-	state     *State // cleared after the wait, since it points into the user's object
 
-	limit int64  // in nanoseconds; if positive, the timer has been started
-	scope *Scope // in which it began, if any
-	timer waitTimer
-	over  atomic.Bool
-	cycle atomic.Pointer[[]waiter] // the reported Deadlock that it is part of
+	// These are set as it blocks on a mutex.
+	blocked bool
+	timed   bool // the timer has been started
+	epoch   graph.Epoch
+	scope   *Scope
+	limit   int64
+	waited  int64 // by when the timer next expires
+	timer   waitTimer
+
+	// A request that has expired is not reused.
+	expired, overdue, over atomic.Bool
+
+	suspected atomic.Pointer[[]waiter]      // a cycle that it closed, to report if it lasts
+	cycle     atomic.Pointer[reportedCycle] // the Deadlock that it is part of
 }
 
 // beginWait says that g is about to block on a mutex. A reader passes the real
 // lock, which beginWait may acquire; it reports whether it did.
 //
 //go:norace
-func (g *goroutine) beginWait(n *node, mode graph.Mode, at *site, s *State, reader *RealRWMutex) (acquired bool) {
+func (g *goroutine) beginWait(n *node, mode graph.Mode, at *site, reader *RealRWMutex) (acquired bool) {
 	w := g.newRequest(n, mode, at)
-	r := w.request
-	r.state = s
 	// Nobody can be waiting for a goroutine that holds nothing, is in no group
 	// and keeps no readers out.
 	if g.holding() || g.group != nil || n.kind == KindRWMutex && mode == write {
@@ -51,6 +59,7 @@ func (g *goroutine) beginWait(n *node, mode graph.Mode, at *site, s *State, read
 		if g.checkDeadlock(reader) {
 			return true
 		}
+		w.searched = true
 	}
 	g.wait.request.startTimer(scopeOf(g))
 	return false
@@ -73,7 +82,7 @@ func (g *goroutine) endWait() {
 	w := g.wait
 	w.dequeue()
 	if r := w.request; r.stopTimer() {
-		r.node, r.state, r.scope = nil, nil, nil
+		r.node, r.scope = nil, nil
 	} else {
 		w.request = nil // its timer may still be reading it
 	}
@@ -94,26 +103,41 @@ func (g *goroutine) newWait() *wait {
 func (g *goroutine) newRequest(n *node, mode graph.Mode, at *site) *wait {
 	w := g.newWait()
 	if w.request == nil {
-		w.request = &request{goroutine: g.id}
+		w.request = &request{owner: g, goroutine: g.id}
 	}
 	r := w.request
-	r.node, r.mode, r.weight, r.at, r.limit = n, mode, 0, *at, 0
-	if load(&r.cycle) != nil {
-		store(&r.cycle, nil)
+	r.node, r.mode, r.weight, r.at, r.timed = n, mode, 0, *at, false
+	raceDisable()
+	if r.cycle.Load() != nil || r.suspected.Load() != nil {
+		r.cycle.Store(nil)
+		r.suspected.Store(nil)
 	}
+	raceEnable()
 	return w
 }
 
-// countAsQueued counts g among the queued holders of each of its locks, and
-// reports whether there are any.
+// blockedOn returns g's wait for a mutex, or nil. Any goroutine may call it.
 //
 //go:norace
-func (g *goroutine) countAsQueued() (holding bool) {
+func (g *goroutine) blockedOn() *request {
+	if w := g.wait; w != nil {
+		if r := w.request; r != nil && r.blocked {
+			return r
+		}
+	}
+	return nil
+}
+
+// countAsQueued counts g among the queued holders of each of its locks, and
+// returns their number.
+//
+//go:norace
+func (g *goroutine) countAsQueued() (holding int) {
 	raceDisable()
 	for h, i := g.holds, g.used; i > 0; h, i = h.next, i-1 {
 		if h.counted = h.lock(); h.counted != nil {
 			h.counted.queuedHolders.Add(1)
-			holding = true
+			holding++
 		}
 	}
 	raceEnable()
@@ -121,12 +145,12 @@ func (g *goroutine) countAsQueued() (holding bool) {
 }
 
 //go:norace
-func (g *goroutine) uncount() {
+func (g *goroutine) uncount(holding int) {
 	raceDisable()
-	for h := g.holds; h != nil; h = h.next {
+	for h := g.holds; holding > 0; h = h.next {
 		if h.counted != nil {
 			h.counted.queuedHolders.Add(-1)
-			h.counted = nil
+			h.counted, holding = nil, holding-1
 		}
 	}
 	raceEnable()
@@ -135,16 +159,16 @@ func (g *goroutine) uncount() {
 //go:norace
 func (w *wait) enqueue() {
 	g := w.owner
-	w.holding = g.countAsQueued()
+	w.holding, w.searched = g.countAsQueued(), false
 	if w.group != nil {
 		s := shardOf(w.group)
 		w.mu, w.head = &s.mu, &s.first
 	} else {
 		s := w.request.node.slowPath()
-		w.mu, w.head = &s.mu, s.queue(w.holding, w.request.mode)
+		w.mu, w.head = &s.mu, s.queue(w.holding > 0, w.request.mode)
 	}
 	w.mu.Lock()
-	if w.group != nil && w.holding {
+	if w.group != nil && w.holding > 0 {
 		holdingAwaiters.Add(1)
 	}
 	if w.next = *w.head; w.next != nil {
@@ -172,13 +196,13 @@ func (w *wait) dequeue() {
 	if w.next != nil {
 		w.next.prev = w.prev
 	}
-	if w.group != nil && w.holding {
+	if w.group != nil && w.holding > 0 {
 		holdingAwaiters.Add(-1)
 	}
 	w.mu.Unlock()
 	w.mu, w.head, w.prev, w.next = nil, nil, nil, nil
-	if w.holding {
-		w.owner.uncount()
+	if w.holding > 0 {
+		w.owner.uncount(w.holding)
 	}
 }
 

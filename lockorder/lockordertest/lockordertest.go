@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/internal/lockcheck/goruntime"
@@ -25,14 +26,22 @@ var grace = 10 * time.Second
 // test's own; if it is that of a parallel subtest, package testing prints the
 // report and ends the run. If the test is left stuck, as it is by an unlock that
 // was not deferred, Check panics with the report: ten seconds later, or in a
-// synctest bubble at the next LongWait.
+// synctest bubble at the next LongWait. It does the same after a Stuck wait for a
+// mutex, and panics at once if a test's own goroutine is Stuck.
 func Check(t testing.TB) {
 	t.Helper()
 	if hook.Locks == nil {
 		return
 	}
 	c := &checker{t: t}
-	scope := lockcheck.OpenScope(c.observe)
+	// The scope is global. If it kept t reachable, the runtime could not prove that
+	// anything which t or its context refers to is stuck.
+	ref := weak.Make(c)
+	scope := lockcheck.OpenScope(func(r *lockcheck.Report) {
+		if c := ref.Value(); c != nil {
+			c.observe(r)
+		}
+	})
 	t.Cleanup(func() {
 		scope.Close()
 		c.mu.Lock()
@@ -46,7 +55,7 @@ type checker struct {
 
 	mu    sync.Mutex
 	over  bool  // t may no longer be used
-	fatal error // the first violation for which a goroutine was ended
+	fatal error // the first violation that left a goroutine ended or stuck
 }
 
 func (c *checker) observe(r *lockcheck.Report) {
@@ -60,6 +69,11 @@ func (c *checker) observe(r *lockcheck.Report) {
 		return
 	}
 	c.t.Errorf("%v", violation)
+	if r.TestHangs && c.fatal != nil {
+		panic(fmt.Sprintf("lockordertest: %s is still stuck after:\n%v\n\n%v", c.t.Name(), c.fatal, violation))
+	} else if r.TestHangs {
+		panic(fmt.Sprintf("lockordertest: %s can never end:\n%v", c.t.Name(), violation))
+	}
 	if !r.Hangs {
 		return
 	}
@@ -69,11 +83,14 @@ func (c *checker) observe(r *lockcheck.Report) {
 			time.AfterFunc(grace, c.giveUp)
 		}
 	}
+	if r.Kind == lockcheck.Stuck {
+		return // this is not one of the stuck goroutines
+	}
 	c.t.FailNow()
 	runtime.Goexit() // in case t is a stand-in whose FailNow returns
 }
 
-// giveUp panics if a goroutine was ended and the test is still running.
+// giveUp panics if a goroutine was ended or is stuck, and the test is still running.
 func (c *checker) giveUp() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -103,7 +120,9 @@ func Record(t testing.TB) func() []lockorder.Violation {
 }
 
 func newViolation(r *lockcheck.Report) lockorder.Violation {
-	v := lockorder.Violation{Kind: lockorder.Kind(r.Kind), Locks: slices.Clone(r.Locks)}
+	v := lockorder.Violation{
+		Kind: lockorder.Kind(r.Kind), Locks: slices.Clone(r.Locks), Workers: slices.Clone(r.Workers), Time: time.Unix(0, r.Time),
+	}
 	*lockcheck.DetailsOf(&v) = r.Details
 	return v
 }

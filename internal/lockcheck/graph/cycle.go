@@ -55,7 +55,7 @@ func (s *search) current(e *Edge) bool {
 //
 //go:norace
 func (s *search) blocks(in, out *Edge) bool {
-	return in.Asked == Write || out.Held == Write || in.To.writer == s.epoch
+	return in.Asked == Write || out.Held == Write || in.To.writer == s.epoch || chained(in, out)
 }
 
 // findDistances fills in s.distance, and reports whether there is any way back.
@@ -131,6 +131,9 @@ func (s *search) extend(limit int) bool {
 
 //go:norace
 func (s *search) gated(e *Edge) bool {
+	if last := s.path[len(s.path)-1]; chained(last, e) && last.gates.Load() == e.gates.Load() {
+		return false // or last would have been
+	}
 	for _, p := range s.path {
 		if exclusive(e, p) {
 			return true
@@ -139,17 +142,25 @@ func (s *search) gated(e *Edge) bool {
 	return false
 }
 
-// cycle copies the path. Each step gets the latest witness that no gate kept
-// apart from the other steps, since that is the code to mend.
+// cycle copies the path, with one step for each stretch of a chain. Each step gets
+// the latest witness that no gate kept apart from the other steps, since that is
+// the code to mend.
 //
 //go:norace
 func (s *search) cycle(now *Witness) Cycle {
-	c := make(Cycle, len(s.path))
+	c := make(Cycle, 0, 4)
 	for i, e := range s.path {
-		c[i] = Step{e.Order, e.witness, e}
+		if i > 0 && chained(s.path[i-1], e) && (len(c) > 1 || e.To != s.first.From) {
+			c[len(c)-1].To, c[len(c)-1].Asked = e.To, e.Asked
+		} else {
+			c = append(c, Step{e.Order, e.witness, e})
+		}
 	}
 	if now != nil && !c.guarded(0, now) {
 		c[0].Witness = *now
+	}
+	if last := c[len(c)-1]; len(c) > 2 && chained(last.Edge, s.first) {
+		c[0].From, c[0].Held, c[0].HeldAt, c = last.From, last.Held, last.HeldAt, c[:len(c)-1]
 	}
 	for i := len(c) - 1; i >= 0; i-- {
 		for w := &c[i].Witness; w != nil; w = w.earlier {

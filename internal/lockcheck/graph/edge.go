@@ -51,27 +51,43 @@ type Gates struct{ List []Gate }
 // A Witness is one occasion on which an order was seen.
 type Witness struct {
 	Goroutine int64
+	Worker    string // that the goroutine belongs to, if any
 	HeldAt    [4]uintptr
 	AskedAt   []uintptr
-	Under     *Gates // all that the goroutine held
+	Under     *Gates      // all that the goroutine held
+	Via       *Delegation // if it was another goroutine that asked
+
+	// Chain, unless zero, is shared by orders that one goroutine made in turn while
+	// it kept the earlier locks. A path along them counts as one order.
+	Chain uint32
 
 	// earlier is the witness that this one replaced by lacking one of its gates.
 	// It may itself lack a gate that this one has.
 	earlier *Witness
 }
 
+// A Delegation says that a lock was asked for by a goroutine that the holder of
+// another waited for.
+type Delegation struct {
+	Goroutine int64
+	WaitedAt  [4]uintptr
+}
+
 // An Edge is an Order that has been seen, with what is known about it.
 type Edge struct {
 	Order
 
-	linked  bool                  // into both ends' lists
-	checked atomic.Uint32         // the epoch in which its cycles were last reported, or ruled out
-	gates   atomic.Pointer[Gates] // held every time it was seen
+	evictable bool
+	linked    bool                  // into both ends' lists
+	checked   atomic.Uint32         // the epoch in which its cycles were last reported, or ruled out
+	gates     atomic.Pointer[Gates] // held every time it was seen
 
 	// The rest is guarded by the Graph's caller.
-	epoch   Epoch
-	witness Witness
-	links   [2]struct{ prev, next *Edge } // by direction
+	epoch        Epoch
+	chain        uint32 // the last that it was seen in
+	witness      Witness
+	older, newer *Edge                         // if evictable
+	links        [2]struct{ prev, next *Edge } // by direction
 }
 
 // Checked reports whether the edge needs no further checking in this epoch, so
@@ -100,35 +116,42 @@ func (e *Edge) end(dir direction) *Vertex {
 	return e.From
 }
 
-// intersect returns the gates in both a and b, each in its weaker mode.
+// Intersect returns the gates in both a and b, each in its weaker mode.
 // It returns a itself if that loses nothing.
 //
 //go:norace
-func intersect(a, b *Gates) *Gates {
+func Intersect(a, b *Gates) *Gates {
 	if a == nil || b == nil {
 		return nil
 	}
-	var both []Gate
 	same := true
-	for _, x := range a.List {
-		y, ok := b.find(x.ID)
-		if ok {
+	for i, x := range a.List {
+		y, ok := b.find(x.ID, i)
+		same = same && ok && y.Mode <= x.Mode
+	}
+	if same {
+		return a
+	}
+	var both []Gate
+	for i, x := range a.List {
+		if y, ok := b.find(x.ID, i); ok {
 			y.Mode = max(x.Mode, y.Mode)
 			both = append(both, y)
 		}
-		same = same && ok && y.Mode == x.Mode
 	}
-	switch {
-	case same:
-		return a
-	case len(both) == 0:
+	if both == nil {
 		return nil
 	}
 	return &Gates{both}
 }
 
+// find returns the gate with an id, which is most likely at the index given.
+//
 //go:norace
-func (g *Gates) find(id uint64) (Gate, bool) {
+func (g *Gates) find(id uint64, likely int) (Gate, bool) {
+	if likely < len(g.List) && g.List[likely].ID == id {
+		return g.List[likely], true
+	}
 	for _, x := range g.List {
 		if x.ID == id {
 			return x, true
@@ -136,6 +159,9 @@ func (g *Gates) find(id uint64) (Gate, bool) {
 	}
 	return Gate{}, false
 }
+
+//go:norace
+func chained(a, b *Edge) bool { return a.chain != 0 && a.chain == b.chain }
 
 // exclusive reports whether a gate keeps a and b from running at one time.
 //
@@ -146,16 +172,16 @@ func exclusive(a, b *Edge) bool { return gatesExclude(a, b, a.gates.Load(), b.ga
 //
 //go:norace
 func gatesExclude(a, b *Edge, ga, gb *Gates) bool {
-	if ga == nil || gb == nil {
+	if ga == nil || gb == nil || chained(a, b) {
 		return false
 	}
-	for _, x := range ga.List {
+	for i, x := range ga.List {
 		// A class stands for all its locks, so one of them cannot guard a
 		// request for any of them.
 		if x.Class == a.To.ID || x.Class == b.To.ID {
 			continue
 		}
-		if y, ok := gb.find(x.ID); ok && (x.Mode == Write || y.Mode == Write) {
+		if y, ok := gb.find(x.ID, i); ok && (x.Mode == Write || y.Mode == Write) {
 			return true
 		}
 	}

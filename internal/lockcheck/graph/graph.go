@@ -14,6 +14,7 @@ type Graph struct {
 	resets atomic.Uint32
 	_      [60]byte // resets is read by every nested Lock; visit is written
 	visit  uint64   // numbers the traversals
+	edgeBudget
 }
 
 // maxUnlinked is how many edges a vertex may own without being linked.
@@ -32,6 +33,9 @@ type Vertex struct {
 	// ID is unique and not zero. A larger ID means a younger vertex, which is
 	// expected to die first.
 	ID uint64
+
+	// Permanent says that the vertex is never removed.
+	Permanent bool
 
 	// Label is the caller's own.
 	Label any
@@ -95,12 +99,15 @@ func (g *Graph) Record(seen []Observation) []Cycle {
 		if s.Writers[1] {
 			e.To.writer = epoch
 		}
+		if s.Chain != 0 {
+			e.chain = s.Chain
+		}
 		if e.epoch != epoch {
 			e.epoch = epoch
 			e.observe(s.Under, &s.Witness)
 		} else if old := e.gates.Load(); old != nil {
 			if old != before {
-				before, after = old, intersect(old, s.Under)
+				before, after = old, Intersect(old, s.Under)
 			}
 			if after != old {
 				earlier := e.witness
@@ -117,6 +124,7 @@ func (g *Graph) Record(seen []Observation) []Cycle {
 			e.SetChecked(epoch)
 		}
 	}
+	g.evict()
 	return shortestFirst(cycles)
 }
 
@@ -174,6 +182,7 @@ func (g *Graph) linkVertex(v *Vertex) {
 func (g *Graph) link(e *Edge) {
 	g.rerank(e.From, e.To)
 	e.linked = true
+	g.charge(e)
 	for dir := forward; dir <= backward; dir++ {
 		head := &e.end(1 - dir).edges[dir]
 		e.links[dir].next = *head
@@ -185,8 +194,9 @@ func (g *Graph) link(e *Edge) {
 }
 
 //go:norace
-func (e *Edge) unlink() {
+func (g *Graph) unlink(e *Edge) {
 	e.linked = false
+	g.refund(e)
 	for dir := forward; dir <= backward; dir++ {
 		l := &e.links[dir]
 		if l.prev != nil {
@@ -208,7 +218,7 @@ func (g *Graph) Remove(v *Vertex) {
 	v.removed = true
 	for dir := forward; dir <= backward; dir++ {
 		for e := v.edges[dir]; e != nil; e = v.edges[dir] {
-			e.unlink()
+			g.unlink(e)
 			if younger, _ := e.owner(); younger != v {
 				younger.deleteEdge(e)
 			}

@@ -59,7 +59,9 @@ func (v *Vertex) deleteEdge(e *Edge) {
 	for i = (i + 1) & mask; t.buckets[i].Load() != nil; i = (i + 1) & mask {
 		t.put(t.take(i))
 	}
-	if len(t.buckets) > 16 && 8*t.count < len(t.buckets) {
+	if t.count == 0 {
+		v.owned.Store(nil)
+	} else if len(t.buckets) > 16 && 8*t.count < len(t.buckets) {
 		v.resize(len(t.buckets) / 2)
 	}
 }

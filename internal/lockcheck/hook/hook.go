@@ -6,6 +6,9 @@ import "sync/atomic"
 
 // A Group is a set of goroutines that can be waited for as one: those of a
 // catacomb.
+//
+// The checker refers to it from a global. So it must be an allocation of its own,
+// or the runtime could not prove that the catacomb's goroutines are stuck.
 type Group struct {
 	// Path names the catacomb. It is set before the group is first used.
 	Path string
@@ -28,6 +31,9 @@ type Checker interface {
 	// violation handler may, Resume is not called.
 	Await(g *Group)
 	Resume()
+
+	// Held describes the locks that the goroutine holds.
+	Held() []string
 }
 
 // Locks is set by lockorder as it is initialised. It is nil in a program that
