@@ -8,11 +8,13 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/lockorder"
 )
 
 // Main is a TestMain. It runs the tests, and fails them if a goroutine is left
-// or if [lockorder.Violations] has anything. The options are goleak's.
+// or if [lockorder.Violations] has anything. It panics if a test's own goroutine is
+// [lockorder.Stuck]. The options are goleak's.
 func Main(m *testing.M, opts ...goleak.Option) {
 	goleak.VerifyTestMain(checkedRun{m, opts}, opts...)
 }
@@ -25,6 +27,8 @@ type checkedRun struct {
 }
 
 func (r checkedRun) Run() int {
+	hung := func(r *lockcheck.Report) { panic("catacombtest: a test can never end:\n" + r.Text()) }
+	defer lockcheck.TestHangs.Store(lockcheck.TestHangs.Swap(&hung))
 	code := r.m.Run()
 	violations := lockorder.Violations()
 	for _, v := range violations {

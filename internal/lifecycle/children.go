@@ -131,7 +131,7 @@ func setParent(e *Entry) (*Entry, error) {
 			return nil, fmt.Errorf("%w: %s would own itself", errs.ErrOwned, e.node.scope.path)
 		}
 	}
-	e.node.group.Parent.Store(&e.owner.group)
+	e.node.holdsUp(e.owner, true)
 	return e.node.parent.Swap(e), nil
 }
 
@@ -239,7 +239,7 @@ func (n *Node) joinContextOwner(above *Scope, onDead func(error)) {
 		return
 	}
 	if willWait {
-		n.group.Parent.CompareAndSwap(nil, &owner.group)
+		n.holdsUp(owner, false)
 	}
 	owner.ref(e)
 }
@@ -251,7 +251,7 @@ func (n *Node) awaitImplicitChildren() {
 		if e.role == roleImplicit && !e.awaited && e.node.ctx.Err() != nil {
 			e.awaited = true
 			n.pending++
-			e.node.group.Parent.CompareAndSwap(nil, &n.group)
+			e.node.holdsUp(n, false)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
 // Log logs through [Logger], for a caller that limits its own rate. The line goes
@@ -23,8 +24,9 @@ func LogRepeated(ctx context.Context, level slog.Level, msg string, args ...any)
 	logLine(ctx, slog.NewRecord(time.Now(), level, msg, 0), args, false, nil)
 }
 
-// LogPanic logs a panic that has been recovered. Panics from one place count as
-// repeats, whatever their values.
+// LogPanic logs a panic that has been recovered, with the checked locks that it left
+// the calling goroutine holding. Panics from one place count as repeats, whatever
+// their values.
 func LogPanic(ctx context.Context, err *errs.PanicError) {
 	var where []byte
 	for line := range bytes.Lines(err.Stack) {
@@ -33,7 +35,13 @@ func LogPanic(ctx context.Context, err *errs.PanicError) {
 		}
 	}
 	record := slog.NewRecord(time.Now(), slog.LevelError, "worker panicked", 0)
-	logLine(ctx, record, []any{"error", err, "stack", string(err.Stack)}, false, where)
+	args := []any{"error", err, "stack", string(err.Stack)}
+	if hook.Locks != nil {
+		if held := hook.Locks.Held(); len(held) > 0 {
+			args = append(args, "locksHeld", held)
+		}
+	}
+	logLine(ctx, record, args, false, where)
 }
 
 // logLine logs record with args. Lines repeat each other if they have the same reason,

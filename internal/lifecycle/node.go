@@ -29,16 +29,16 @@ type Node struct {
 	onDying        func()
 	onSlowStop     func()
 	onFailure      func() []*Node
-	group          hook.Group
 	unlabelled     *atomic.Int32 // see CountUnlabelled
 	events         *nodeEvents   // nil with no observer
 	root           *Node         // the outermost node of ctx, or itself
 
-	parent    atomic.Pointer[Entry] // its entry in its owner
-	shared    atomic.Pointer[tree]  // only of a root
-	waiters   atomic.Int32          // those who will see its error
-	errorSeen atomic.Bool           // Wait has returned it
-	failing   atomic.Bool           // see EndDrains
+	parent    atomic.Pointer[Entry]      // its entry in its owner
+	shared    atomic.Pointer[tree]       // only of a root
+	group     atomic.Pointer[hook.Group] // see lockGroup
+	waiters   atomic.Int32               // those who will see its error
+	errorSeen atomic.Bool                // Wait has returned it
+	failing   atomic.Bool                // see EndDrains
 
 	// The tomb holds the two channels and the final error. It needs a goroutine in
 	// order to die, so it is not made until there is an error, or a channel is
@@ -215,7 +215,9 @@ func (n *Node) begin(ctx context.Context, self Worker, opts *Options) error {
 		n.events = &nodeEvents{observers: o, silent: opts.NoEvents || n.phase() == aborted}
 	}
 	n.scope.init(ctx, n, above, opts.Name, opts.Keyed)
-	n.group.Path = n.scope.path
+	if hook.Locks != nil {
+		n.lockGroup().Path = n.scope.path
+	}
 	if above != nil {
 		n.root, n.unlabelled = above.node.root, above.node.unlabelled
 	} else {
@@ -323,7 +325,7 @@ func (n *Node) Wait() error {
 	n.waiters.Add(1)
 	defer n.waiters.Add(-1)
 	if hook.Locks != nil {
-		hook.Locks.Await(&n.group)
+		hook.Locks.Await(n.lockGroup())
 		defer hook.Locks.Resume()
 	}
 	err := n.result()

@@ -19,7 +19,7 @@ import (
 type stopCall struct {
 	*Entry
 	ctx     context.Context // labels those goroutines
-	group   hook.Group      // their group, for the lock checker
+	group   *hook.Group     // their group, for the lock checker
 	results chan error      // from each of them
 	closed  chan struct{}   // closed as the call returns
 
@@ -46,7 +46,7 @@ func newStopCall(ctx context.Context, w Worker) (*stopCall, error) {
 	} else if s := ScopeOf(ctx); s != nil {
 		path = JoinPath(s.path, path)
 	}
-	c.ctx, c.group.Path = pprof.WithLabels(ctx, pprof.Labels(Label, path)), path
+	c.ctx, c.group = pprof.WithLabels(ctx, pprof.Labels(Label, path)), &hook.Group{Path: path}
 	return c, nil
 }
 
@@ -80,7 +80,7 @@ func (c *stopCall) start(f func() error) {
 	c.running++
 	go func() {
 		if hook.Locks != nil {
-			hook.Locks.Join(&c.group)
+			hook.Locks.Join(c.group)
 			defer hook.Locks.Leave()
 		}
 		var result error
@@ -103,7 +103,7 @@ func (c *stopCall) awaitNode() bool {
 	pprof.SetGoroutineLabels(context.Background()) // this is not where the worker is stuck
 	defer pprof.SetGoroutineLabels(c.ctx)
 	if hook.Locks != nil {
-		hook.Locks.Await(&c.node.group)
+		hook.Locks.Await(c.node.lockGroup())
 		defer hook.Locks.Resume()
 	}
 	select {
@@ -120,9 +120,9 @@ func (c *stopCall) beginAwait() (resume func()) {
 	case hook.Locks == nil:
 		return func() {}
 	case c.killIsBuiltin && c.node.phase().invoked():
-		hook.Locks.Await(&c.node.group)
+		hook.Locks.Await(c.node.lockGroup())
 	default:
-		hook.Locks.Await(&c.group)
+		hook.Locks.Await(c.group)
 	}
 	return hook.Locks.Resume
 }

@@ -1,0 +1,24 @@
+package lifecycle
+
+import "github.com/sexton/sexton/internal/lockcheck/hook"
+
+// lockGroup returns n's goroutines as the lock checker knows them. It is called
+// only if hook.Locks is set.
+func (n *Node) lockGroup() *hook.Group {
+	if n.group.Load() == nil {
+		n.group.CompareAndSwap(nil, new(hook.Group))
+	}
+	return n.group.Load()
+}
+
+// holdsUp tells the lock checker that owner cannot end before n has. It replaces
+// an earlier owner only if told to.
+func (n *Node) holdsUp(owner *Node, replace bool) {
+	switch {
+	case hook.Locks == nil:
+	case replace:
+		n.lockGroup().Parent.Store(owner.lockGroup())
+	default:
+		n.lockGroup().Parent.CompareAndSwap(nil, owner.lockGroup())
+	}
+}
