@@ -16,9 +16,19 @@ func newViolation(r *lockcheck.Report) Violation {
 	return Violation{Kind(r.Kind), slices.Clone(r.Locks), slices.Clone(r.Workers), time.Unix(0, r.Time), r.Details}
 }
 
+type details = lockcheck.Details
+
+func (v Violation) text() string {
+	r := lockcheck.Report{Kind: lockcheck.Kind(v.Kind), Locks: v.Locks, Details: v.details}
+	if !v.Time.IsZero() {
+		r.Time = v.Time.UnixNano()
+	}
+	return r.Text()
+}
+
 // SetHandler sets the function that is told of each violation, and returns one
 // that restores the previous handler. With nil, the default, violations are
-// logged through [slog.Default], once for each set of call sites; a LongWait or
+// logged through [log/slog.Default], once for each set of call sites; a LongWait or
 // Stuck that recurs is logged again.
 //
 // The handler runs on the offending goroutine, under its locks, before it

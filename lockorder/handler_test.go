@@ -4,7 +4,6 @@ package lockorder_test
 
 import (
 	"log"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -134,14 +133,7 @@ func TestDefaultLogIsOncePerSetOfCallSites(t *testing.T) {
 	nest(&a)
 	b.Unlock()
 
-	until(func() bool {
-		for _, trace := range lockcheck.Dump() {
-			if strings.Contains(string(trace), "created by github.com/sexton/sexton/internal/lockcheck.") {
-				return false
-			}
-		}
-		return true
-	})
+	until(func() bool { return !dumpHas("created by github.com/sexton/sexton/internal/lockcheck.") })
 	assert.Len(t, lockorder.Violations(), 51)
 	require.Len(t, l.entries, 2)
 	assert.Contains(t, <-l.entries, "ERROR lockorder: Inversion: Mutex#")

@@ -96,6 +96,15 @@ func (k *task) blocked(function string) *task {
 	return k
 }
 
+func dumpHas(text string) bool {
+	for _, trace := range lockcheck.Dump() {
+		if strings.Contains(string(trace), text) {
+			return true
+		}
+	}
+	return false
+}
+
 // What a task can be blocked in.
 const (
 	inLock    = "\nsync.(*Mutex).Lock("

@@ -3,6 +3,7 @@
 package lockorder_test
 
 import (
+	"math"
 	"runtime"
 	"strings"
 	"sync"
@@ -89,7 +90,7 @@ func TestLongWaitIsInRealTimeInABubble(t *testing.T) {
 func TestShortOrUntimedWaitIsNoLongWait(t *testing.T) {
 	lockordertest.Check(t)
 	defer lockorder.SetLongWait(time.Nanosecond)()
-	for _, limit := range []time.Duration{0, -1, time.Hour} {
+	for _, limit := range []time.Duration{0, -1, time.Hour, math.MaxInt64} {
 		restore := lockorder.SetLongWait(limit)
 		var m lockorder.Mutex
 		m.Lock()
@@ -205,4 +206,76 @@ func TestWaitInOneBubbleDoesNotStopAnothersClock(t *testing.T) {
 	assert.Nil(t, early.wait())
 	second.Unlock()
 	assert.Nil(t, late.wait())
+}
+
+func TestLongestLimitIsNotReachedInABubble(t *testing.T) {
+	lockordertest.Check(t)
+	defer lockorder.SetLongWait(math.MaxInt64)()
+	synctest.Test(t, func(*testing.T) {
+		var m lockorder.Mutex
+		m.Lock()
+		waiter := start(func() { nest(&m) }).blocked(inLock)
+		goruntime.RealSleep(20 * time.Millisecond) // for the poller to look
+		m.Unlock()
+		waiter.wait()
+	})
+}
+
+func TestEachHangIsALongWaitAtABoundedRate(t *testing.T) {
+	const limit = 20 * time.Millisecond
+	var plain lockorder.Mutex
+	for name, next := range map[string]func() sync.Locker{
+		"one lock":  func() sync.Locker { return &plain },
+		"one class": func() sync.Locker { return new(lockorder.MutexOf[apple]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := lockordertest.Record(t)
+			defer lockorder.SetLongWait(limit)()
+			for want := 1; want <= 3; want++ {
+				m := next()
+				m.Lock()
+				waiter := start(func() { nest(m) })
+				until(func() bool { return len(got()) == want })
+				m.Unlock()
+				waiter.wait()
+			}
+		})
+	}
+
+	got := lockordertest.Record(t)
+	defer lockorder.SetLongWait(limit)()
+	locks := make([]lockorder.MutexOf[apple], 3)
+	for i := range locks {
+		locks[i].Lock()
+		for range 4 {
+			defer start(func() { nest(&locks[i]) }).wait()
+		}
+		defer locks[i].Unlock()
+	}
+	until(func() bool { return len(got()) >= len(locks) })
+
+	// A wait that began later has passed a longer limit, so the rest have had their turn.
+	lockorder.SetLongWait(5 * limit)
+	plain.Lock()
+	defer start(func() { guilty(&plain) }).wait()
+	defer plain.Unlock()
+	until(func() bool { return len(got()) > len(locks) })
+	all := got()
+	assert.Len(t, all, len(locks)+1, "one for each hold")
+	assert.Contains(t, all[len(locks)].Error(), ".guilty()")
+	assert.Greater(t, all[2].Time.Sub(all[0].Time), limit)
+}
+
+func TestDefaultLogRepeatsALongWait(t *testing.T) {
+	l := defaultHandler(t)
+	defer lockorder.SetLongWait(20 * time.Millisecond)()
+	var m lockorder.Mutex
+	for range 2 {
+		m.Lock()
+		waiter := start(func() { nest(&m) })
+		assert.Contains(t, <-l.entries, "LongWait")
+		until(func() bool { return !dumpHas("logOnce") })
+		m.Unlock()
+		waiter.wait()
+	}
 }

@@ -4,6 +4,7 @@ package lockorder
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -88,6 +89,12 @@ func SetHandler(h func(Violation)) (restore func()) { return func() {} }
 
 // SetLongWait does nothing.
 func SetLongWait(d time.Duration) (restore func()) { return func() {} }
+
+type details struct{}
+
+func (v Violation) text() string {
+	return "lockorder: " + v.Kind.String() + ": " + strings.Join(v.Locks, ", ")
+}
 
 // Violations returns nil.
 func Violations() []Violation { return nil }

@@ -9,8 +9,7 @@ import (
 	"github.com/sexton/sexton/internal/lockcheck"
 )
 
-// A Semaphore is a checked [golang.org/x/sync/semaphore.Weighted]. Make one with
-// [NewSemaphore].
+// A Semaphore is a checked semaphore.Weighted. Make one with [NewSemaphore].
 //
 // It is ordered like a lock, but acquiring it twice is no [Reentry] and waiting
 // for it is no [LongWait]. Once a goroutine releases weight that it did not

@@ -18,3 +18,13 @@ func TestVetSeesACopiedLock(t *testing.T) {
 		}
 	}
 }
+
+func TestOffBuildLinksNoChecker(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil || testing.Short() {
+		t.Skip("needs the go command")
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-tags=lockorder_off", ".", "../catacomb/inspect").Output()
+	assert.NoError(t, err)
+	assert.Contains(t, string(out), "/lockorder\n")
+	assert.NotRegexp(t, `/lockcheck(/graph|/goruntime)?\n|/goid\n`, string(out))
+}

@@ -1,9 +1,8 @@
 package lockorder
 
 import (
+	"strconv"
 	"time"
-
-	"github.com/sexton/sexton/internal/lockcheck"
 )
 
 // A Kind is a kind of [Violation].
@@ -48,8 +47,15 @@ const (
 	Stuck
 )
 
+var kindNames = [...]string{"", "Inversion", "Reentry", "Deadlock", "LongWait", "Held", "NotHeld", "Abandoned", "Stuck"}
+
 // String returns the name of the constant, such as "Inversion".
-func (k Kind) String() string { return lockcheck.Kind(k).String() }
+func (k Kind) String() string {
+	if k < Inversion || int(k) >= len(kindNames) {
+		return "Kind(" + strconv.Itoa(int(k)) + ")"
+	}
+	return kindNames[k]
+}
 
 // A Violation is a misuse of locks. Its Error method gives the whole report.
 type Violation struct {
@@ -70,14 +76,6 @@ type Violation struct {
 	details
 }
 
-type details = lockcheck.Details
-
 // Error returns the report: one line that says what is wrong, then who took
 // what and where, then what to do about it.
-func (v Violation) Error() string {
-	r := lockcheck.Report{Kind: lockcheck.Kind(v.Kind), Locks: v.Locks, Details: v.details}
-	if !v.Time.IsZero() {
-		r.Time = v.Time.UnixNano()
-	}
-	return r.Text()
-}
+func (v Violation) Error() string { return v.text() }

@@ -8,12 +8,9 @@ import (
 // maxHungWaits bounds what HungWaits returns.
 const maxHungWaits = 10
 
-// DeadlockStands reports whether *v, a lockorder.Violation, is a Deadlock whose
-// goroutines are still waiting for each other.
-//
 //go:norace
-func DeadlockStands(v interface{ self() *Details }) bool {
-	e := v.self().deadlock
+func (GroupChecker) DeadlockStands(violation error) bool {
+	e := DetailsOf(violation).deadlock
 	if e == nil {
 		return false
 	}
@@ -23,11 +20,8 @@ func DeadlockStands(v interface{ self() *Details }) bool {
 	return handling || cycle != nil && unchanged(cycle.waiters)
 }
 
-// HungWaits describes the waits that have passed their limit, and whose mutex is
-// held by the waiter or by a goroutine that has exited. It gives one for each mutex.
-//
 //go:norace
-func HungWaits() (hung []string) {
+func (GroupChecker) HungWaits() (hung []string) {
 	if !load(&anyOverdue) {
 		return nil
 	}

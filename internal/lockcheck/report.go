@@ -51,8 +51,8 @@ type Details struct {
 
 func (d *Details) self() *Details { return d }
 
-// DetailsOf returns the Details that *v embeds.
-func DetailsOf(v interface{ self() *Details }) *Details { return v.self() }
+// DetailsOf returns the Details that a *lockorder.Violation embeds.
+func DetailsOf(v error) *Details { return v.(interface{ self() *Details }).self() } //nolint:errorlint // never wrapped
 
 // A step is a line of a report and the stack under it, if any.
 type step struct {

@@ -170,7 +170,7 @@ func (r *Report) describeStuck(stuck []stuckGoroutine, traces map[int64]Trace) {
 			blocked = "waits for " + r.addLock(s.wants)
 		}
 		if more := alike[likenessOf(s)] - 1; more > 0 {
-			blocked += ", as are " + itoa(int64(more)) + " more,"
+			blocked += ", with " + itoa(int64(more)) + " more like it,"
 		}
 		steps := []step{stackStep("Goroutine "+r.who(s.id, s.worker)+" "+blocked+" at:", s.wants.at[:]).withTrace(s.trace)}
 		for _, h := range s.held[:min(len(s.held), maxStuckShown)] {

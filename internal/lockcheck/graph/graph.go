@@ -6,8 +6,8 @@ import "sync/atomic"
 // The caller serialises the calls of its methods, other than Epoch.
 //
 // It has no list of its vertices. An edge is stored on its younger end alone,
-// so a short-lived lock taken beside long-lived ones is collected with its
-// edges, and the graph never hears of it. A vertex is linked, by putting its
+// so a short-lived lock taken beside long-lived ones is garbage-collected
+// with its edges, and needs no call of Remove. A vertex is linked, by putting its
 // edges in the lists of both their ends, only once it has edges both in and out,
 // as every vertex of a cycle has.
 type Graph struct {

@@ -1,5 +1,5 @@
-// Package hook lets lockorder see who waits for a catacomb, without either
-// package importing the other.
+// Package hook lets lockorder see who waits for a catacomb, and a catacomb ask
+// about locks, without either package importing the other.
 package hook
 
 import "sync/atomic"
@@ -34,6 +34,17 @@ type Checker interface {
 
 	// Held describes the locks that the goroutine holds.
 	Held() []string
+
+	// The rest is for health probes, and speaks of the whole program.
+
+	// DeadlockStands reports whether a *lockorder.Violation is a Deadlock whose
+	// goroutines are still waiting for each other.
+	DeadlockStands(violation error) bool
+
+	// HungWaits describes the waits that have passed their limit, and whose mutex is
+	// held by the waiter or by a goroutine that has exited: one for each of up to
+	// ten mutexes.
+	HungWaits() []string
 }
 
 // Locks is set by lockorder as it is initialised. It is nil in a program that
