@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -63,4 +64,48 @@ func TestDumpTellsWhatGoroutinesAreDoing(t *testing.T) {
 	assert.False(t, traces[goruntime.ID()].inState("sync.RWMutex.RLock"))
 	rw.Unlock()
 	<-ids
+}
+
+func TestLockingAMutexThatWasZeroedEndsItsOldHold(t *testing.T) {
+	UseCommandRules(t, time.Hour)
+	scope := OpenScope(func(r *Report) { t.Error(r.Text()) })
+	defer scope.Close()
+	var m, inner testMutex
+	nest(&inner, &m)
+	m.Lock()
+	nest(&inner)
+	m.real = RealMutex{}
+	nest(&m)
+	EndTest()
+	AssertNoneHeld("the end of the test")
+}
+
+func TestProvisionalNameGivesWayToABetterOne(t *testing.T) {
+	type better struct{}
+	var state State
+	var n node
+	state.adopt(&n, KindMutex)
+	assert.Same(t, &n, state.loadNode())
+
+	guess, guessedClass, field := newLockName("", "f", false), newLockName("I", "p.I", true), nameLock((*better)(nil), nil)
+	guess.provisional, guessedClass.provisional = true, true
+	for _, step := range [][2]*lockName{{guess, guess}, {guessedClass, guessedClass}, {guess, guessedClass}, {field, field}} {
+		n.rename(step[0])
+		assert.Same(t, step[1], n.name)
+		assert.Equal(t, step[1].class, n.class)
+		assert.Equal(t, step[1].provisional, n.provisional)
+	}
+
+	ordered := newNode(KindRWMutex, guess)
+	v := ordered.instance()
+	assert.Regexp(t, `^RWMutex#\d+$`, ordered.String())
+	ordered.rename(field)
+	assert.Same(t, v, ordered.vertex(), "it keeps its orders")
+	assert.Regexp(t, `^lockcheck.better#\d+$`, ordered.String())
+}
+
+func TestIgnoreLineHasTheKindAndSortedFullNames(t *testing.T) {
+	b, a := newLockName("b.mu", "example.com/b.mu", true), newLockName("a.mu", "example.com/a.mu", false)
+	r := Report{Kind: Inversion, names: []*lockName{b, a, b}}
+	assert.Equal(t, "Inversion example.com/a.mu example.com/b.mu", r.IgnoreLine())
 }

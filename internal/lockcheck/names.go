@@ -51,8 +51,14 @@ func (n *node) updateName(at *site) {
 	} else if n.name != nil && n.firstAt == *at {
 		return
 	}
-	name, old := nameLock(nil, at), n.name
-	if name == nil || old != nil && name.provisional && (name.class == nil || old.class != nil) {
+	n.rename(nameLock(nil, at))
+}
+
+// rename gives n the name, unless that is no better than the one it has.
+//
+//go:norace
+func (n *node) rename(name *lockName) {
+	if old := n.name; name == nil || old != nil && name.provisional && (name.class == nil || old.class != nil) {
 		return
 	}
 	raceDisable()

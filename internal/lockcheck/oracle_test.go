@@ -1,6 +1,6 @@
 //go:build !lockorder_off
 
-package lockorder_test
+package lockcheck_test
 
 import (
 	"flag"
@@ -8,7 +8,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,6 +21,11 @@ import (
 )
 
 var fullOracle = flag.Bool("oracle", false, "compare the checker with the model on millions of programs")
+
+type (
+	apple  struct{}
+	banana struct{}
+)
 
 type rwLocker interface {
 	sync.Locker
@@ -47,25 +54,51 @@ func (p program) reported(locks []rwLocker) (kind lockorder.Kind) {
 		}
 	}()
 	for _, b := range p {
-		b.run(locks)
+		b.run(locks, new(heldLocks), false)
 	}
 	return 0
 }
 
-func (b body) run(locks []rwLocker) {
-	var held [maxModelLocks][]sync.Locker
-	unlock := func(l int) {
-		for _, h := range held[l] {
-			h.Unlock()
-		}
-		held[l] = nil
+type heldLocks [maxModelLocks][]sync.Locker
+
+func (held *heldLocks) release(l int) {
+	holds := held[l]
+	held[l] = nil
+	for _, h := range holds {
+		h.Unlock()
 	}
+}
+
+// reportedByCommand is reported under the command's rules. A body that relocks
+// really blocks, so the handler unlocks for it.
+func (p program) reportedByCommand(locks []rwLocker, delegate bool) lockorder.Kind {
+	var first atomic.Int64
+	var held heldLocks
+	defer lockcheck.SetHandler(func(r *lockcheck.Report) {
+		if first.CompareAndSwap(0, int64(r.Kind)); r.Kind == lockcheck.Reentry && r.Hangs {
+			held.release(int(asking.Load()))
+		}
+	})()
+	for _, b := range p {
+		if b.run(locks, &held, delegate); first.Load() != 0 {
+			break
+		}
+	}
+	return lockorder.Kind(first.Load())
+}
+
+// asking is the lock that the running body last asked for.
+var asking atomic.Int64
+
+// With delegate, a lock that is released straight away is taken by a goroutine that
+// the body waits for, which to the model is the same.
+func (b body) run(locks []rwLocker, held *heldLocks, delegate bool) {
 	defer func() {
 		for l := range held {
-			unlock(l)
+			held.release(l)
 		}
 	}()
-	for _, o := range b {
+	for i, o := range b {
 		m := locks[o.lock]
 		var as sync.Locker = m
 		if o.reads() {
@@ -73,9 +106,15 @@ func (b body) run(locks []rwLocker) {
 		}
 		switch {
 		case o.verb == release:
-			unlock(o.lock)
+			held.release(o.lock)
+			continue
+		case delegate && o.verb <= rlock && held[o.lock] == nil && (i == len(b)-1 || b[i+1] == op{release, o.lock}):
+			var worker lockcheck.WaitGroup
+			worker.Go(func() { nest(as) })
+			worker.Wait()
 			continue
 		case o.verb == lock || o.verb == rlock:
+			asking.Store(int64(o.lock))
 			as.Lock()
 		case o.verb == tryLock && !m.TryLock(), o.verb == tryRLock && !m.TryRLock():
 			return
@@ -93,7 +132,7 @@ const (
 	keptApartOtherwise  = "a cycle kept apart by something other than one gate"
 )
 
-func (p program) excuse(kind lockorder.Kind) string {
+func (p program) overReportKind(kind lockorder.Kind) string {
 	twice := slices.Concat(p, p)
 	withWriters := func(p program, every bool) program {
 		for l := range maxModelLocks {
@@ -114,18 +153,33 @@ func (p program) excuse(kind lockorder.Kind) string {
 	return keptApartOtherwise
 }
 
-// A tally compares the checker with the model.
-type tally struct {
+// A comparison compares the checker with the model.
+type comparison struct {
 	t                   *testing.T
+	reported            func(program, []rwLocker) lockorder.Kind
 	programs, deadlocks int
 	over                map[string]int
 	example             map[string]string
 }
 
-func newTally(t *testing.T) *tally {
+const (
+	libraryRules = "library"
+	commandRules = "command"
+	delegating   = "command, through a WaitGroup"
+)
+
+var ruleSets = []string{libraryRules, commandRules, delegating}
+
+func newComparison(t *testing.T, rules string) *comparison {
 	lockordertest.Record(t)
 	t.Cleanup(lockorder.SetHandler(func(v lockorder.Violation) { panic(v) }))
-	y := &tally{t: t, over: map[string]int{}, example: map[string]string{}}
+	y := &comparison{t: t, reported: program.reported, over: map[string]int{}, example: map[string]string{}}
+	if rules != libraryRules {
+		lockcheck.UseCommandRules(t, time.Nanosecond)
+		y.reported = func(p program, locks []rwLocker) lockorder.Kind {
+			return p.reportedByCommand(locks, rules == delegating)
+		}
+	}
 	t.Cleanup(func() {
 		t.Logf("%d programs, of which %d can deadlock", y.programs, y.deadlocks)
 		for _, kind := range slices.Sorted(maps.Keys(y.over)) {
@@ -135,20 +189,20 @@ func newTally(t *testing.T) *tally {
 	return y
 }
 
-func (y *tally) compare(p program) {
+func (y *comparison) compare(p program) {
 	y.programs++
-	kind := p.reported(plainLocks())
+	kind := y.reported(p, plainLocks())
 	switch {
 	case p.canDeadlock():
 		y.deadlocks++
 		lockcheck.Forget()
-		if kind == 0 || p.reported(classedLocks()) == 0 {
+		if kind == 0 || y.reported(p, classedLocks()) == 0 {
 			require.FailNow(y.t, "a deadlock went unreported", "%v (with plain locks: %v)", p, kind)
 		}
 	case kind != 0:
-		excuse := p.excuse(kind)
-		if y.over[excuse]++; y.over[excuse] == 1 {
-			y.example[excuse] = p.String()
+		over := p.overReportKind(kind)
+		if y.over[over]++; y.over[over] == 1 {
+			y.example[over] = p.String()
 		}
 	}
 }
@@ -201,14 +255,16 @@ func TestEveryProgramThatCanDeadlockIsReported(t *testing.T) {
 		if family.full && !*fullOracle {
 			continue
 		}
-		t.Run(family.name, func(t *testing.T) {
-			y := newTally(t)
-			programs(family.bodies, family.goroutines, nil, y.compare)
-			assert.Positive(t, y.deadlocks)
-			assert.Equal(t, family.over, [...]int{
-				y.over[rereadWithoutWriter], y.over[cycleInOneGoroutine], y.over[writerOutOfReach], y.over[keptApartOtherwise],
+		for _, rules := range ruleSets {
+			t.Run(rules+"/"+family.name, func(t *testing.T) {
+				y := newComparison(t, rules)
+				programs(family.bodies, family.goroutines, nil, y.compare)
+				assert.Positive(t, y.deadlocks)
+				assert.Equal(t, family.over, [...]int{
+					y.over[rereadWithoutWriter], y.over[cycleInOneGoroutine], y.over[writerOutOfReach], y.over[keptApartOtherwise],
+				})
 			})
-		})
+		}
 	}
 }
 
@@ -217,17 +273,21 @@ func TestRandomLargerProgramsThatCanDeadlockAreReported(t *testing.T) {
 	if *fullOracle {
 		count = 50_000
 	}
-	y := newTally(t)
 	from := bodies(4, 4, allVerbs, false)
-	random := rand.New(rand.NewPCG(1, 2))
-	for range count {
-		p := make(program, 3)
-		for i := range p {
-			p[i] = from[random.IntN(len(from))]
-		}
-		if p.canDeadlock() {
-			y.compare(p)
-		}
+	for seed, rules := range ruleSets {
+		t.Run(rules, func(t *testing.T) {
+			y := newComparison(t, rules)
+			random := rand.New(rand.NewPCG(1, 2+uint64(seed)))
+			for range count {
+				p := make(program, 3)
+				for i := range p {
+					p[i] = from[random.IntN(len(from))]
+				}
+				if p.canDeadlock() {
+					y.compare(p)
+				}
+			}
+			assert.Positive(t, y.deadlocks)
+		})
 	}
-	assert.Positive(t, y.deadlocks)
 }

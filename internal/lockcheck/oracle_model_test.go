@@ -1,6 +1,6 @@
 //go:build !lockorder_off
 
-package lockorder_test
+package lockcheck_test
 
 import (
 	"fmt"
