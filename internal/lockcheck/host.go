@@ -73,7 +73,7 @@ func workerName(g *goroutine) string {
 }
 
 // hostName is the host's part of a lockName.
-type hostName struct{}
+type hostName struct{} //nolint:unused // only the command has anything to add
 
 // These come from a type, so they hold wherever the module is vendored.
 var (

@@ -109,3 +109,15 @@ func TestIgnoreLineHasTheKindAndSortedFullNames(t *testing.T) {
 	r := Report{Kind: Inversion, names: []*lockName{b, a, b}}
 	assert.Equal(t, "Inversion example.com/a.mu example.com/b.mu", r.IgnoreLine())
 }
+
+func TestRequestCanBeCheckedWithoutLocking(t *testing.T) {
+	scope := OpenScope(func(*Report) {})
+	defer scope.Close()
+	var a, b testMutex
+	nest(&a, &b)
+	b.Lock()
+	a.state.checkRequest(KindMutex, write)
+	b.Unlock()
+	assert.Len(t, scope.Reports(), 1)
+	assert.True(t, a.real.TryLock())
+}

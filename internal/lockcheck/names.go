@@ -8,7 +8,8 @@ import (
 
 // A lockName is what a host calls a lock, or a class of them.
 type lockName struct {
-	hostName
+	hostName //nolint:unused // by the library's host
+
 	short string        // for reports; if empty, they give a number and a line
 	full  string        // with import paths
 	class *graph.Vertex // nil if locks of this name are checked one by one

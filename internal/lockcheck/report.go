@@ -52,7 +52,7 @@ type Details struct {
 func (d *Details) self() *Details { return d }
 
 // DetailsOf returns the Details that a *lockorder.Violation embeds.
-func DetailsOf(v error) *Details { return v.(interface{ self() *Details }).self() } //nolint:errorlint // never wrapped
+func DetailsOf(v error) *Details { return v.(interface{ self() *Details }).self() }
 
 // A step is a line of a report and the stack under it, if any.
 type step struct {

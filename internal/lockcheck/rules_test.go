@@ -122,8 +122,8 @@ func TestDeferredOrderIsNotRecordedAgain(t *testing.T) {
 	use := func() {
 		a.Lock()
 		b.Lock()
-		b.Unlock()
 		a.Unlock()
+		b.Unlock()
 	}
 	base := testing.AllocsPerRun(10, func() { a.TryLock(); b.TryLock(); b.Unlock(); a.Unlock() })
 	assert.Equal(t, base, testing.AllocsPerRun(10, use))

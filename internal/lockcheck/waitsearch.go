@@ -42,8 +42,10 @@ func (g *goroutine) findCycle() []waiter {
 	} else if load(&r.node.queuedHolders) == 0 {
 		return nil
 	}
+	// Readers behind g matter only if g is the writer that keeps them out.
 	readers := r != nil && r.mode == write && r.node.kind == KindRWMutex && !r.node.hasSearchedWriter()
-	if !all && !g.mayBeAwaited() && !(readers && r.node.hasHoldingWaiter(read)) || r != nil && r.joinReportedCycle() {
+	awaited := all || g.mayBeAwaited() || readers && r.node.hasHoldingWaiter(read)
+	if !awaited || r != nil && r.joinReportedCycle() {
 		return nil
 	}
 	s := waiterSearch{found: map[*goroutine]bool{}, visited: map[**wait]bool{}, all: all}
