@@ -34,14 +34,19 @@ func asWorker(ctx context.Context, name string, f func()) error {
 func TestReportNamesWorkersAndGivesTheRealTime(t *testing.T) {
 	got := lockordertest.Record(t)
 	var a, b lockorder.Mutex
+	var writer catacomb.Catacomb
 	began := time.Now()
 	synctest.Test(t, func(t *testing.T) {
 		require.NoError(t, asWorker(quiet(t), "reader", func() { nest(&a, &b) }))
-		require.NoError(t, asWorker(quiet(t), "writer", func() { nest(&b, &a) }))
+		require.NoError(t, catacomb.Invoke(quiet(t), catacomb.Plan{Name: "writer", Site: &writer, Work: func(context.Context) error {
+			return writer.Go("flush", func(context.Context) error { nest(&b, &a); return nil })
+		}}))
+		synctest.Wait()
+		require.NoError(t, catacomb.Stop(t.Context(), &writer))
 	})
 	v := only(t, got(), lockorder.Inversion)
-	assert.Equal(t, []string{"writer", "reader"}, v.Workers)
-	assert.Regexp(t, `(?s)Goroutine \d+ \(writer\) holds.*Earlier, goroutine \d+ \(reader\) held`, v.Error())
+	assert.Equal(t, []string{"writer/flush", "reader"}, v.Workers)
+	assert.Regexp(t, `(?s)Goroutine \d+ \(writer/flush\) holds.*Earlier, goroutine \d+ \(reader\) held`, v.Error())
 	assert.WithinRange(t, v.Time, began.Add(-time.Second), time.Now().Add(time.Second))
 	assert.Contains(t, v.Error(), "\nFound at "+v.Time.UTC().Format("2006-01-02T15:04:05"))
 }
@@ -107,7 +112,11 @@ func TestWaitIsHungOnlyIfItsHolderHasExitedOrIsTheWaiter(t *testing.T) {
 			if test.want == "" {
 				assert.Empty(t, hook.Locks.HungWaits())
 			} else {
-				assert.Equal(t, []string{"store waits for lockorder_test.apple, " + test.want}, hook.Locks.HungWaits())
+				hung := hook.Locks.HungWaits()
+				require.Len(t, hung, 1)
+				assert.Equal(t, "store", hung[0].Worker)
+				assert.Equal(t, "store waits for lockorder_test.apple, "+test.want, hung[0].Text)
+				assert.WithinDuration(t, time.Now(), time.Unix(0, hung[0].Since), time.Minute)
 			}
 			if name == "exited reader" {
 				m.RUnlock()

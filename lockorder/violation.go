@@ -67,7 +67,7 @@ type Violation struct {
 	// "Mutex#7 (cache.go:42)". A catacomb is "catacomb" and its path.
 	Locks []string
 
-	// Workers has the paths of the catacombs whose goroutines the report names.
+	// Workers has the paths of the workers and tasks whose goroutines the report names.
 	Workers []string
 
 	// Time is when it was found, in real time even in a [testing/synctest] bubble.

@@ -147,7 +147,7 @@ func (e *Entry) launch(f func(context.Context) error, onExit func(*Entry, error)
 
 func (e *Entry) run(f func(context.Context) error, onExit func(*Entry, error)) {
 	if hook.Locks != nil {
-		hook.Locks.Join(e.owner.lockGroup())
+		hook.Locks.Join(e.lockGroup())
 	}
 	guard(e.scope, f, func(err error) { onExit(e, err) }, func() {
 		if hook.Locks != nil {

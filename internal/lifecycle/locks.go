@@ -22,3 +22,15 @@ func (n *Node) holdsUp(owner *Node, replace bool) {
 		n.lockGroup().Parent.CompareAndSwap(nil, owner.lockGroup())
 	}
 }
+
+// lockGroup returns the group for a goroutine of e. A task has one of its own within
+// its owner's, so that reports name the task.
+func (e *Entry) lockGroup() *hook.Group {
+	owner := e.owner.lockGroup()
+	if e.scope == &e.owner.scope {
+		return owner
+	}
+	task := &hook.Group{Path: e.scope.path}
+	task.Parent.Store(owner)
+	return task
+}

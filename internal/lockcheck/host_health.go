@@ -3,6 +3,8 @@ package lockcheck
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
 
 // maxHungWaits bounds what HungWaits returns.
@@ -21,14 +23,14 @@ func (GroupChecker) DeadlockStands(violation error) bool {
 }
 
 //go:norace
-func (GroupChecker) HungWaits() (hung []string) {
+func (GroupChecker) HungWaits() (hung []hook.HungWait) {
 	if !load(&anyOverdue) {
 		return nil
 	}
 	var requests []*request
 	waiters := map[*node]map[int64]*request{}
 	for _, g := range allGoroutines() {
-		if r := g.blockedOn(); r != nil && load(&r.overdue) {
+		if r := g.blockedOn(); r != nil && load(&r.overdueFrom) != 0 {
 			if waiters[r.node] == nil {
 				requests, waiters[r.node] = append(requests, r), map[int64]*request{}
 			}
@@ -53,7 +55,9 @@ func (GroupChecker) HungWaits() (hung []string) {
 			same := func(later heldLock) bool { return later.goroutine == h.goroutine }
 			if !h.disowned && !load(&waiter.over) && slices.ContainsFunc(stillHolders[r.node], same) {
 				wants := waiter.wants()
-				hung = append(hung, cmp.Or(cloneString(wants.worker), "goroutine "+itoa(wants.goroutine))+" waits for "+wants.String()+why)
+				worker := cloneString(wants.worker)
+				text := cmp.Or(worker, "goroutine "+itoa(wants.goroutine)) + " waits for " + wants.String() + why
+				hung = append(hung, hook.HungWait{Worker: worker, Text: text, Since: load(&waiter.overdueFrom)})
 				break
 			}
 		}

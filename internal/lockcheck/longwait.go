@@ -51,7 +51,7 @@ func (r *request) stopTimer() bool {
 		return true
 	}
 	store(&r.over, true)
-	if load(&r.overdue) {
+	if load(&r.overdueFrom) != 0 {
 		store(&r.node.slowPath().longWaitIn, 0) // the lock has changed hands
 	}
 	return false
@@ -72,8 +72,10 @@ func (r *request) expire() {
 	}
 	look := r.scope.isTest() && r.waited >= firstLook
 	if r.limit > 0 && r.waited >= r.limit {
-		store(&r.overdue, true)
-		store(&anyOverdue, true)
+		if load(&r.overdueFrom) == 0 {
+			store(&r.overdueFrom, now()-r.waited)
+			store(&anyOverdue, true)
+		}
 		look = g.reportLongWait(r) || look
 	}
 	g.leave()

@@ -40,7 +40,8 @@ type request struct {
 	timer   waitTimer
 
 	// A request that has expired is not reused.
-	expired, overdue, over atomic.Bool
+	expired, over atomic.Bool
+	overdueFrom   atomic.Int64 // when it began, once it has passed its limit
 
 	suspected atomic.Pointer[[]waiter]      // a cycle that it closed, to report if it lasts
 	cycle     atomic.Pointer[reportedCycle] // the Deadlock that it is part of

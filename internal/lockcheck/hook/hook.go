@@ -41,10 +41,16 @@ type Checker interface {
 	// goroutines are still waiting for each other.
 	DeadlockStands(violation error) bool
 
-	// HungWaits describes the waits that have passed their limit, and whose mutex is
-	// held by the waiter or by a goroutine that has exited: one for each of up to
-	// ten mutexes.
-	HungWaits() []string
+	// HungWaits returns one for each of up to ten mutexes.
+	HungWaits() []HungWait
+}
+
+// A HungWait has passed its limit, and its mutex is held by the waiter or by a
+// goroutine that has exited.
+type HungWait struct {
+	Worker string // the waiter's path, if it has one
+	Text   string // who waits for what, and why in vain
+	Since  int64  // when it began, in real nanoseconds since 1970
 }
 
 // Locks is set by lockorder as it is initialised. It is nil in a program that
