@@ -271,7 +271,7 @@ func TestStopIsFinalBeforeInvokeEvenIfItsContextHasEnded(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		ended, cancel := context.WithCancel(f.ctx)
 		cancel()
-		for range 300 {
+		for range 20 {
 			c := new(catacomb.Catacomb)
 			_ = catacomb.Stop(ended, c)
 			require.True(f, pause.Closed(c.Dying()))

@@ -50,7 +50,10 @@ type pendingReport struct {
 }
 
 func newReport(d lifecycle.Description) Report {
-	r := Report{Name: d.Name, State: d.State, Since: d.Since, Status: d.Status}
+	r := Report{Name: d.Name, State: d.State, Since: d.Since, Status: d.Status, Error: d.Error}
+	if d.Error != "" {
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailFailingSince, d.FailingSince)
+	}
 	if !d.WaitingSince.IsZero() {
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailWaitingSince, d.WaitingSince)
 	}
@@ -135,6 +138,9 @@ func (p pendingReport) completed() Report {
 	if n := p.entry.Node; n != nil {
 		known = n.Describe()
 		ending = known.State != lifecycle.StateRunning && p.entry.Added
+	}
+	if known.State == lifecycle.StateRunning && r.State == lifecycle.StateStopping && r.Since.Equal(known.Since) {
+		r.Since = time.Time{} // it changed only the state, and would look stuck for its whole uptime
 	}
 	r.Name = cmp.Or(r.Name, known.Name)
 	if r.State == "" || ending && r.State != lifecycle.StateDying {

@@ -183,3 +183,22 @@ func TestAChildIsDyingUntilItsOwnWaitReturns(t *testing.T) {
 		assert.NoError(f, stop(root))
 	})
 }
+
+// A machine has a state of its own, and the rest of its report is its catacomb's.
+type machine struct{ catacomb.Catacomb }
+
+func (m *machine) Report() catacomb.Report {
+	r := m.Catacomb.Report()
+	r.State = "stopping"
+	return r
+}
+
+func TestAWorkerThatCallsItselfStoppingHasNotBeenSoSinceItStarted(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		m := new(machine)
+		require.NoError(f, catacomb.Invoke(f.ctx, catacomb.Plan{Name: "vm", Site: &m.Catacomb}))
+		root := f.root(m)
+		assert.Equal(f, catacomb.Report{Name: "vm", State: "stopping"}, root.Report().Children[0])
+		assert.NoError(f, stop(root))
+	})
+}

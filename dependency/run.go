@@ -132,6 +132,8 @@ func (s *supervisor) mustInvoke(c *catacomb.Catacomb, opts lifecycle.Options) {
 
 // start is the run's Work.
 func (r *run) start(ctx context.Context, in Inputs) error {
+	lifecycle.NodeOf(&r.c).ExpectChild(true)
+	defer lifecycle.NodeOf(&r.c).ExpectChild(false)
 	if r.s.turns.limit > 0 {
 		defer r.startReturned()
 	}

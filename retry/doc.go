@@ -16,7 +16,8 @@
 //			return pod.Ready, pod.Message, nil
 //		})
 //
-// A [Queue] is a work queue for a reconciler, which retries each of its keys alone.
+// [Every] runs a job on a schedule. A [Queue] is a work queue for a reconciler, which
+// retries each of its keys alone.
 //
 // # Progress reporting
 //

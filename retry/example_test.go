@@ -116,3 +116,19 @@ func ExampleQueue() {
 	// db reconciled
 	// <nil>
 }
+
+func ExampleEvery() {
+	runs := 0
+	err := retry.Every(context.Background(), "renew the token", retry.Schedule{Every: time.Millisecond}, func(context.Context) error {
+		if runs++; runs == 3 {
+			return retry.Permanent(errors.New("revoked"))
+		}
+		fmt.Println("renewed")
+		return nil
+	})
+	fmt.Println(err)
+	// Output:
+	// renewed
+	// renewed
+	// renew the token: revoked
+}

@@ -171,3 +171,21 @@ func ExampleFromStream() {
 	// stopped
 	// cache/pods: the stream ended while still wanted
 }
+
+func ExampleFollow() {
+	var replicas watcher.Value[int]
+	replicas.Set(3)
+	err := catacomb.Run(context.Background(), "app", func(ctx context.Context, c *catacomb.Catacomb) error {
+		err := watcher.Follow(ctx, c, replicas.Watch("replicas"), func(_ context.Context, n int) error {
+			fmt.Println("scaling to", n)
+			return nil
+		})
+		fmt.Println("started")
+		return err
+	})
+	fmt.Println(err)
+	// Output:
+	// scaling to 3
+	// started
+	// <nil>
+}

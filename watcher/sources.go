@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/lifecycle"
-	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher/internal/delivery"
 )
@@ -22,14 +22,30 @@ import (
 // than the interval catches a read that hangs. Poll keeps the last value for
 // equal, so neither read nor the reader may change it.
 func Poll[T any](every time.Duration, read func(context.Context) (T, error), equal func(a, b T) bool) Source[T] {
-	switch {
-	case every <= 0:
+	if every <= 0 {
 		return invalidSource[T]("Poll's interval is %v: it must be positive", every)
-	case read == nil:
+	}
+	return PollOn(retry.Schedule{Every: every, Jitter: retry.NoJitter}, read, equal)
+}
+
+// PollOn is [Poll] on a schedule, which can add jitter, a timeout for each read, and a
+// channel that asks for a read now.
+func PollOn[T any](s retry.Schedule, read func(context.Context) (T, error), equal func(a, b T) bool) Source[T] {
+	if err := backoff.Schedule(s).Check(); err != nil {
+		return invalidSource[T]("PollOn's %w", err)
+	}
+	if read == nil {
 		return invalidSource[T]("Poll's read function is nil")
 	}
+	if unlimited := read; s.Timeout > 0 {
+		read = func(ctx context.Context) (T, error) {
+			ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+			defer cancel()
+			return unlimited(ctx)
+		}
+	}
 	return func(ctx context.Context, out *Sink[T]) error {
-		tick := time.Now()
+		ticker := backoff.NewTicker(backoff.Schedule(s))
 		var last T
 		for first := true; ctx.Err() == nil; first = false {
 			value, err := await(ctx, "Poll's read to return", read)
@@ -44,9 +60,8 @@ func Poll[T any](every time.Duration, read func(context.Context) (T, error), equ
 					return err
 				}
 			}
-			// As with a time.Ticker, the ticks that were missed count as one.
-			tick = tick.Add(max(every, time.Since(tick).Truncate(every)))
-			pause.Sleep(time.Until(tick), ctx.Done())
+			ticker.Next(0)
+			ticker.Wait(ctx.Done())
 		}
 		return ctx.Err()
 	}
@@ -118,10 +133,7 @@ func FromWorker[T any, C ~<-chan T, W interface {
 		var events C
 		var unsent []T
 		err := catacomb.Run(ctx, "source", func(ctx context.Context, _ *catacomb.Catacomb) (err error) {
-			if w, err = await(ctx, "the worker to start", open); err != nil {
-				return err
-			}
-			if err := lifecycle.ScopeOf(ctx).Node().Bind(w); err != nil {
+			if w, err = openAndBind(ctx, open); err != nil {
 				return err
 			}
 			out.Heartbeat()
@@ -160,6 +172,18 @@ func FromWorker[T any, C ~<-chan T, W interface {
 		}
 		return err
 	}
+}
+
+// openAndBind makes the catacomb of ctx end with the worker that open returns.
+func openAndBind[W catacomb.Worker](ctx context.Context, open func(context.Context) (W, error)) (W, error) {
+	n := lifecycle.ScopeOf(ctx).Node()
+	n.ExpectChild(true)
+	defer n.ExpectChild(false)
+	w, err := await(ctx, "the worker to start", open)
+	if err != nil {
+		return w, err
+	}
+	return w, n.Bind(w)
 }
 
 // forward sends events until the channel closes or ctx ends, and returns any unsent.

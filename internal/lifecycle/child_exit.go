@@ -68,13 +68,21 @@ func (e *Entry) collectResult() {
 	}()
 }
 
+// ExpectChild says whether n is in a call, such as a manifold's Start, that returns a
+// worker for n to take. An implicit child that fails meanwhile may be that worker.
+func (n *Node) ExpectChild(expects bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.expectsChild = expects
+	n.changed.Broadcast()
+}
+
 // adoptionGrace is how long a worker that has failed may take to get from its
 // constructor to Add or Wait.
 const adoptionGrace = time.Second
 
 // logIfUnowned logs the failure of an implicit child, unless somebody takes it in
-// time. Under a supervised node that is until Start has returned, as it may return
-// this very worker. The lines of one owner's children are in order of death.
+// time, or its owner expects it. The lines of one owner's children are in order of death.
 func (e *Entry) logIfUnowned(err error) {
 	unowned := func() bool {
 		return e.node.waiters.Load() == 0 && !e.node.errorSeen.Load() && e.node.parent.Load() == e
@@ -87,13 +95,13 @@ func (e *Entry) logIfUnowned(err error) {
 	n.mu.Lock()
 	before := n.lastUnowned
 	n.lastUnowned, e.hidden = done, true
-	if parent := n.parent.Load(); parent != nil && parent.role == roleSupervised {
+	if n.expectsChild {
 		show := pause.AfterFunc(LongWait, func() { // a standby's Start may never return
 			n.mu.Lock()
 			defer n.mu.Unlock()
 			e.hidden = false
 		})
-		for n.work.refs > 0 {
+		for n.expectsChild {
 			n.changed.Wait()
 		}
 		show.Stop()

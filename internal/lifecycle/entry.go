@@ -109,9 +109,6 @@ func (e *Entry) done() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.unref(e)
-	if n.lastUnowned != nil {
-		n.changed.Broadcast()
-	}
 	n.advance()
 }
 

@@ -47,13 +47,14 @@ type Node struct {
 
 	// mu guards the rest, and the mutable fields of the entries. It is never
 	// held while user code runs, and a parent's is taken after its child's.
-	mu        sync.Mutex
-	changed   sync.Cond     // it has died, or its Work has returned
-	current   atomic.Uint32 // the phase, which may be read without mu
-	outcome   outcome
-	keptAlive bool  // see Options.KeepAlive
-	pending   int32 // what must end before the cleanups run: awaited entries, and calls in progress
-	jobs      int32 // what keeps it running: Work and the jobs
+	mu           sync.Mutex
+	changed      sync.Cond     // it has died, or expects a child no longer
+	current      atomic.Uint32 // the phase, which may be read without mu
+	outcome      outcome
+	keptAlive    bool  // see Options.KeepAlive
+	expectsChild bool  // see ExpectChild
+	pending      int32 // what must end before the cleanups run: awaited entries, and calls in progress
+	jobs         int32 // what keeps it running: Work and the jobs
 
 	entries  entryList
 	work     Entry             // Work and the background tasks

@@ -10,6 +10,8 @@ type Description struct {
 	Since               time.Time // when State began
 	WaitingSince        time.Time // when its oldest wait began
 	NextTry             time.Time // of that wait, if it has one
+	Error               string    // of the oldest wait that has one
+	FailingSince        time.Time // when that began
 	DroppedLines        int       // from the log of a tree, at its root
 }
 

@@ -20,6 +20,7 @@ type Wait struct {
 
 	// These are guarded by scope.node.mu.
 	text       string
+	failure    string
 	nextTry    time.Time
 	prev, next *Wait // in a ring, oldest first
 }
@@ -65,6 +66,15 @@ func (w *Wait) Set(text string) {
 		w.scope.node.mu.Lock()
 		defer w.scope.node.mu.Unlock()
 		w.text = text
+	}
+}
+
+// SetError makes text the error in the report, for a wait that follows a failure.
+func (w *Wait) SetError(text string) {
+	if w != nil {
+		w.scope.node.mu.Lock()
+		defer w.scope.node.mu.Unlock()
+		w.failure = text
 	}
 }
 
@@ -118,6 +128,9 @@ func (s *Scope) describe() Description {
 		}
 		if shown++; shown == 1 || w.since.Before(d.WaitingSince) {
 			d.WaitingSince, d.NextTry = w.since, w.nextTry
+		}
+		if w.failure != "" && d.Error == "" {
+			d.Error, d.FailingSince = w.failure, w.since
 		}
 		if onlyCalls = onlyCalls && w.verb != ""; shown <= maxWaits {
 			texts = append(texts, strings.TrimPrefix(w.verb+" "+w.text, " "))
