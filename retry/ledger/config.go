@@ -27,8 +27,13 @@ type Config struct {
 	// Backoff spaces out retries after a failure of List, Delete or Store.
 	Backoff retry.Backoff
 
-	// Concurrency is the most Delete calls at once. A release that is only
-	// waiting does not count. Zero means 16.
+	// Concurrency is the most Delete calls at once, and the most List calls. A
+	// release that is only waiting does not count. Zero means 16.
+	//
+	// A call that fails with retry.After(d) goes on counting for d, against
+	// calls of the same function of its kind. So a provider that throttles gets
+	// at most Concurrency of them in each d. That holds for create functions
+	// too, which otherwise have no limit.
 	Concurrency int
 
 	// SweepEvery is how often to list everything, to find resources that appeared
@@ -72,13 +77,12 @@ func (c Config) check() error {
 }
 
 func kindProblem(k Kind, earlier []Kind) string {
-	_, repeated := findKind(earlier, k.Name)
 	switch {
 	case k.Name == "":
 		return "Name is empty"
 	case !utf8.ValidString(k.Name):
 		return "Name is not UTF-8"
-	case repeated:
+	case kindIndex(earlier, k.Name) >= 0:
 		return fmt.Sprintf("Name is a duplicate: %q", k.Name)
 	case k.List == nil:
 		return "List is nil"

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sexton/sexton/internal/backoff"
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
@@ -29,245 +28,215 @@ import (
 // Either way nothing is rolled back: call Create again, or [Ledger.Release].
 //
 // Create returns [ErrReleased] if the owner has been released, even if that
-// happened while create was running; the ledger then deletes what it made.
+// happened while create was running; the ledger then deletes what it made. It also
+// fails if the token is retired while create runs, and can then be called again at once.
 func (l *Ledger) Create(ctx context.Context, owner, kind, name string,
 	create func(ctx context.Context, r Resource) (id string, err error),
 ) (Resource, error) {
-	r := Resource{Owner: owner, Kind: kind, Name: name, Token: token(l.cfg.ID, owner, kind, name)}
-	err := l.call(ctx, func(ctx context.Context) (err error) {
-		k, known := findKind(l.cfg.Kinds, kind)
+	return l.create(ctx, &createCall{owner: owner, name: name, create: create, mayWait: true}, kind)
+}
+
+// TryCreate is [Ledger.Create] for a reconciler that has other work to do. It makes
+// the same calls, but returns [ErrPending] where Create would wait: for an earlier
+// attempt to settle, or for the provider to stop throttling.
+func (l *Ledger) TryCreate(ctx context.Context, owner, kind, name string,
+	create func(ctx context.Context, r Resource) (id string, err error),
+) (Resource, error) {
+	return l.create(ctx, &createCall{owner: owner, name: name, create: create}, kind)
+}
+
+func (l *Ledger) create(ctx context.Context, c *createCall, kind string) (r Resource, err error) {
+	err = l.call(ctx, func(ctx context.Context) (err error) {
+		i := kindIndex(l.cfg.Kinds, kind)
 		switch {
-		case owner == "":
+		case c.owner == "":
 			return errEmptyOwner
-		case !known:
-			return errors.New("the kind is missing from Config.Kinds")
-		case create == nil:
+		case i < 0:
+			return errUnknownKind
+		case c.create == nil:
 			return errors.New("the create function is nil")
 		}
-		c := createCall{Ledger: l, kind: k, want: r}
-		r.ID, err = c.run(ctx, create)
+		c.Ledger, c.kind = l, l.kinds[i]
+		c.status = l.beginCreate(c.owner, describe(Resource{Kind: kind, Name: c.name}))
+		defer l.endCreate(c.status)
+		r, err = c.run(ctx)
 		return err
 	})
 	if err != nil {
-		return Resource{}, fmt.Errorf("ledger %q: create %s %q for %q: %w", l.cfg.ID, kind, name, owner, err)
+		return Resource{}, fmt.Errorf("ledger %q: create %s %q for %q: %w", l.cfg.ID, kind, c.name, c.owner, err)
 	}
 	return r, nil
 }
 
-// A createCall is one call of Create.
+// A createCall is one call of Create or TryCreate.
 type createCall struct {
 	*Ledger
-	kind Kind
-	want Resource
+	kind        *kindState
+	owner, name string
+	create      func(context.Context, Resource) (string, error)
+	mayWait     bool
+	status      *status
 }
 
 // A claimResult is the outcome of trying to claim the right to make one create call.
-// Exactly one field is set.
+// With neither attempt nor why set, the resource exists.
 type claimResult struct {
-	id      string    // the resource exists
-	attempt *attempt  // the intent is durable: make the call
-	wait    time.Time // an earlier attempt may take effect until then
+	resource   Resource
+	generation int
+
+	attempt *attempt // the intent is durable, and the kind's throttle entered: make the call
+
+	why   string // the reason to wait
+	until time.Time
+	floor time.Duration // how long the wait is sure to last
 }
 
-func (c createCall) run(ctx context.Context, create func(context.Context, Resource) (string, error)) (string, error) {
+func (c *createCall) run(ctx context.Context) (Resource, error) {
 	got, err := c.tryClaim(ctx)
-	if err == nil && !got.wait.IsZero() {
-		got, err = c.awaitClaim(ctx, got.wait)
+	if err == nil && got.why != "" {
+		if !c.mayWait { // the resource may be listed long before a lost attempt's deadline
+			return Resource{}, pending(min(time.Until(got.until), max(c.kind.Settle, got.floor)), got.why, nil)
+		}
+		got, err = c.awaitClaim(ctx, got)
 	}
 	if err != nil || got.attempt == nil {
-		return got.id, err
+		return got.resource, err
 	}
-	return c.attempt(ctx, *got.attempt, create)
+	return c.attempt(ctx, got)
 }
 
-// tryClaim reads the record, lists, and then swaps on the revision that it read. In
+// tryClaim is claim, where a throttled provider is a reason to wait.
+func (c *createCall) tryClaim(ctx context.Context) (claimResult, error) {
+	defer c.showCall(ctx).End()
+	got, err := c.claim(ctx)
+	if t, ok := errs.As[*throttledError](err); ok {
+		return claimResult{why: t.Error(), until: now().Add(t.after), floor: t.after}, nil
+	}
+	return got, err
+}
+
+// claim reads the record, lists, and then swaps on the revision that it read. In
 // that order, the listing accounts for every attempt that could have been made.
-func (c createCall) tryClaim(ctx context.Context) (claimResult, error) {
+func (c *createCall) claim(ctx context.Context) (got claimResult, err error) {
 	var (
-		access = c.newAccessor(c.createQueue, c.want.Owner)
-		listed *listing
-		before *record // as it was before the listing
+		access  = c.newAccessor(c.createQueue, c.owner)
+		listed  *listing
+		before  *record // as it was before the listing
+		entered bool
 	)
+	defer func() {
+		if entered && got.attempt == nil {
+			c.kind.creates.withdraw()
+		}
+	}()
 	for {
-		if err := ctx.Err(); err != nil {
-			return claimResult{}, err
-		}
-		if c.tombstonePending(c.want.Owner) {
-			return claimResult{}, ErrReleased
-		}
-		rec, err := access.load(ctx)
+		rec, err := c.loadLive(ctx, access)
 		if err != nil {
 			return claimResult{}, err
 		}
-		if rec.released() {
-			return claimResult{}, ErrReleased
+		want, gen := rec.current(c.kind.Name, c.name), rec.generation(c.kind.Name, c.name)
+		if want.ID = rec.recordedID(want.Token); want.ID != "" {
+			return claimResult{resource: want}, nil
 		}
-		if id := rec.recordedID(c.want.Token); id != "" {
-			return claimResult{id: id}, nil
+		if !entered { // before the listing, which would be wasted on a create that must wait
+			if err := c.kind.creates.enter(ctx); err != nil {
+				return claimResult{}, err
+			}
+			entered = true
 		}
 		// A conflict over another of the owner's resources does not invalidate the
 		// listing, or n parallel creates would list n² times.
-		if listed == nil || !rec.find(c.want.Token).equal(before.find(c.want.Token)) {
+		if listed == nil || gen != before.generation(c.kind.Name, c.name) || !rec.find(want.Token).equal(before.find(want.Token)) {
+			c.setActivity(c.status, "listing")
 			before = rec.clone()
-			listed = new(c.list(ctx, c.kind, c.want.Owner).forOwner(rec, c.want.Token))
+			listed = new(c.list(ctx, c.kind, c.owner).withTokens(c.owner, want.Token))
 		}
 		if listed.err != nil {
 			return claimResult{}, fmt.Errorf("listing: %w", listed.err)
 		}
 
-		var got claimResult
-		switch step := rec.nextStep(c.kind, c.want.Token, *listed); {
+		claim := claimResult{resource: want, generation: gen}
+		switch step := rec.nextStep(c.kind.Kind, want.Token, *listed); {
 		case !step.wait.IsZero():
-			return claimResult{wait: step.wait}, nil
+			return claimResult{why: "an earlier create may take effect until " + step.wait.Format(time.RFC3339), until: step.wait}, nil
 		case step.adopt == nil:
-			got.attempt = c.newAttempt()
-			rec.beginAttempt(c.want, *got.attempt, listed.start)
+			claim.attempt = c.newAttempt()
+			rec.beginAttempt(want, *claim.attempt, listed.start)
 		case step.adopt.ID == "":
 			return claimResult{}, errors.New("it is listed without an ID: Kind.List must fill that in")
 		default:
-			got.id = step.adopt.ID
-			rec.findOrAdd(c.want).ID = text(got.id)
+			claim.resource.ID = step.adopt.ID
+			rec.findOrAdd(want).ID = text(step.adopt.ID)
 		}
 		// An interrupted write may still take effect, and the next ledger would then
 		// wait for an attempt that was never made.
-		err = withGrace(ctx, func(ctx context.Context) error { return access.save(ctx, rec) })
-		if errors.Is(err, ErrConflict) {
-			continue
-		}
-		if err != nil && got.attempt != nil {
+		c.setActivity(c.status, "writing the record")
+		switch err := withGrace(ctx, func(ctx context.Context) error { return access.save(ctx, rec) }); {
+		case err == nil:
+			return claim, nil
+		case errs.Is(err, ErrConflict):
+		case claim.attempt != nil:
 			// The intent may have been written. Withdraw it, so that nobody waits for a
 			// call that was never made.
-			c.recordLater(outcome{nonce: got.attempt.Nonce, notCreated: true})
+			c.recordLater(outcome{resource: want, nonce: claim.attempt.Nonce, notCreated: true}, err)
+			fallthrough
+		default:
+			return claimResult{}, err
 		}
-		return got, err
 	}
+}
+
+// loadLive reads the record, and fails if its owner is released.
+func (c *createCall) loadLive(ctx context.Context, access *recordAccessor) (*record, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if c.tombstonePending(c.owner) {
+		return nil, ErrReleased
+	}
+	c.setActivity(c.status, "reading the record")
+	rec, err := access.load(ctx)
+	if err == nil && rec.released() {
+		return nil, ErrReleased
+	}
+	return rec, err
 }
 
 // newAttempt uses the kind's timeout even if the caller's deadline is sooner, since
 // a create function may keep running after its context ends.
-func (c createCall) newAttempt() *attempt {
+func (c *createCall) newAttempt() *attempt {
 	return &attempt{Nonce: rand.Text()[:12], Deadline: now().Add(c.kind.timeout())}
 }
 
-// awaitClaim polls tryClaim until the earlier attempts have settled.
-func (c createCall) awaitClaim(ctx context.Context, until time.Time) (got claimResult, err error) {
+// awaitClaim polls tryClaim until there is no more reason to wait.
+func (c *createCall) awaitClaim(ctx context.Context, got claimResult) (_ claimResult, err error) {
 	wake := make(chan struct{}, 1)
-	settled := time.AfterFunc(time.Until(until), func() { notify(wake) })
-	defer settled.Stop()
+	over := pause.AfterFunc(time.Until(got.until), func() { notify(wake) })
+	defer over.Stop()
 
 	longest := min(max(c.kind.Settle/4, 250*time.Millisecond), 30*time.Second)
 	wait := retry.Wait{Backoff: retry.Backoff{Initial: 50 * time.Millisecond, Max: longest, Jitter: c.cfg.Backoff.Jitter}, Wake: wake}
-	what := fmt.Sprintf("%s of %q", describe(c.want), c.want.Owner)
+	what := fmt.Sprintf("%s of %q", c.status.what, c.owner)
 	first := true
 	waitErr := retry.Until(ctx, what, wait, func(context.Context) (bool, string, error) {
 		if !first { // the caller has just tried
-			switch got, err = c.tryClaim(ctx); {
+			var next claimResult
+			switch next, err = c.tryClaim(ctx); {
 			case err != nil && ctx.Err() != nil: // Until will say what was awaited
-			case err != nil || got.wait.IsZero():
+			case err != nil || next.why == "":
+				got = next
 				return true, "", nil
 			default:
-				until = got.wait
-				settled.Reset(time.Until(until))
+				got = next
+				pause.Reset(over, time.Until(got.until))
 			}
 		}
 		first = false
-		return false, "an earlier create may take effect until " + until.Format(time.RFC3339), nil
+		c.setWaiting(c.status, got.why, "", got.until)
+		return false, got.why, nil
 	})
-	if waitErr != nil && (got.attempt == nil || err != nil) { // a recorded intent must get its outcome recorded
+	if waitErr != nil && got.attempt == nil { // a recorded intent must get its outcome recorded
 		return claimResult{}, waitErr
 	}
 	return got, err
-}
-
-// attempt calls create and records how that ended, even if it panics.
-func (c createCall) attempt(ctx context.Context, a attempt, create func(context.Context, Resource) (string, error)) (id string, err error) {
-	o := outcome{nonce: a.Nonce}
-	defer func() {
-		o.at = now()
-		pending := c.tombstonePending(c.want.Owner)
-		rec, recordErr := c.recordNow(ctx, o)
-		switch {
-		case recordErr != nil:
-			err = errors.Join(err, recordErr)
-		case rec.released() || pending:
-			err = errors.Join(ErrReleased, err)
-		case err == nil:
-			id = rec.recordedID(c.want.Token)
-		}
-	}()
-
-	callCtx, cancel := context.WithDeadline(ctx, a.Deadline)
-	defer cancel()
-	if err := callCtx.Err(); err != nil { // writing the intent used up the time
-		o.notCreated = true
-		return "", err
-	}
-	switch id, err = create(callCtx, c.want); {
-	case err != nil:
-		o.notCreated = isNotCreated(err)
-		// Consume the mark: it does not apply to an enclosing create function.
-		for errs.Has(errs.NotCreated, err) {
-			err = errs.Consume(errs.NotCreated, err)
-		}
-	case id == "":
-		err = errors.New("the create function returned neither an ID nor an error")
-	default:
-		o.id = id
-	}
-	return id, err
-}
-
-// writeGrace is how long a write may block a caller whose context has ended.
-const writeGrace = 2 * time.Second
-
-// withGrace calls write with a context that ends writeGrace after ctx does.
-func withGrace(ctx context.Context, write func(context.Context) error) error {
-	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		pause.Sleep(writeGrace, detached.Done())
-		cancel()
-	})()
-	err := write(detached)
-	if detached.Err() != nil && errors.Is(err, context.Canceled) {
-		return fmt.Errorf("the store did not answer in time: %w", ctx.Err()) // which may be a deadline
-	}
-	return err
-}
-
-// recordNow records o, or on failure retries in the background.
-func (c createCall) recordNow(ctx context.Context, o outcome) (rec *record, err error) {
-	err = withGrace(ctx, func(ctx context.Context) (err error) { // a cancelled caller must not lose the ID
-		rec, err = c.recordOutcome(ctx, o)
-		return err
-	})
-	if err != nil && !isRecordError(err) {
-		c.recordLater(o)
-	}
-	return rec, err
-}
-
-// recordLater keeps trying to record o for as long as the ledger lives.
-func (c createCall) recordLater(o outcome) {
-	c.spawn(func(ctx context.Context) {
-		var failures backoff.Tracker
-		for {
-			_, err := c.recordOutcome(ctx, o)
-			if err == nil || isRecordError(err) || ctx.Err() != nil {
-				return
-			}
-			c.warn(ctx, "cannot record the end of a create", "owner", c.want.Owner, "resource", describe(c.want), "error", err)
-			if !pause.Sleep(c.retryDelay(&failures, err), ctx.Done()) {
-				return
-			}
-		}
-	})
-}
-
-func (c createCall) recordOutcome(ctx context.Context, o outcome) (*record, error) {
-	rec, err := c.newAccessor(c.createQueue, c.want.Owner).update(ctx, func(rec *record) { rec.endAttempt(c.want, o) })
-	if err == nil && rec.released() && !rec.finished() {
-		c.startRelease(c.want.Owner, func(r *release) { notify(r.wake) })
-	}
-	return rec, err
 }

@@ -9,21 +9,21 @@ import (
 // no concurrency.
 
 // find returns the item that Create returns for token, or nil.
-func (rec *record) find(token string) *item {
-	for i := range rec.Items {
-		if it := &rec.Items[i]; !it.Extra && string(it.Token) == token {
+func (g *group) find(token string) *item {
+	for i := range g.Items {
+		if it := &g.Items[i]; !it.Extra && string(it.Token) == token {
 			return it
 		}
 	}
 	return nil
 }
 
-func (rec *record) findOrAdd(r Resource) *item {
-	if it := rec.find(r.Token); it != nil {
+func (g *group) findOrAdd(r Resource) *item {
+	if it := g.find(r.Token); it != nil {
 		return it
 	}
-	rec.Items = append(rec.Items, item{Kind: r.Kind, Name: text(r.Name), Token: text(r.Token)})
-	return &rec.Items[len(rec.Items)-1]
+	g.Items = append(g.Items, item{Kind: r.Kind, Name: text(r.Name), Token: text(r.Token)})
+	return &g.Items[len(g.Items)-1]
 }
 
 // recordedID returns the ID that Create returns for token, if there is one.
@@ -98,50 +98,74 @@ func (rec *record) beginAttempt(r Resource, a attempt, at time.Time) {
 
 // An outcome is how an attempt ended.
 type outcome struct {
+	resource   Resource // with an ID only if the call succeeded
+	generation int
 	nonce      string
 	at         time.Time
-	id         string // empty unless the call succeeded
 	notCreated bool
 }
 
-// endAttempt records the outcome of an attempt at r. Applying it twice is harmless,
-// and so is applying it to a record that has lost the attempt.
-func (rec *record) endAttempt(r Resource, o outcome) {
-	it := rec.findOrAdd(r)
-	it.Pending = slices.DeleteFunc(it.Pending, func(a attempt) bool { return a.Nonce == o.nonce })
+// endAttempt records the outcome of an attempt. Applying it twice is harmless, and so
+// is applying it to a record that has lost the attempt.
+func (rec *record) endAttempt(o outcome) {
+	for it := range rec.allItems {
+		it.Pending = slices.DeleteFunc(it.Pending, func(a attempt) bool { return a.Nonce == o.nonce })
+	}
 	if o.notCreated {
 		rec.Items = slices.DeleteFunc(rec.Items, func(it item) bool {
 			return !it.Extra && it.ID == "" && it.Returned.IsZero() && len(it.Pending) == 0
 		})
 		return
 	}
+	g, it := rec.attempted(o)
 	changed := o.at.After(it.Returned)
 	it.Returned = later(it.Returned, o.at)
-	if r.ID = o.id; r.ID != "" {
-		changed = rec.addResource(r) || changed
+	if o.resource.ID != "" {
+		changed = g.addResource(o.resource) || changed
 	}
 	if changed {
-		rec.reopen(r.Kind)
+		g.reopen(o.resource.Kind)
 	}
+}
+
+// attempted returns the item that an outcome belongs to, and its group. It adds them
+// if need be.
+func (rec *record) attempted(o outcome) (*group, *item) {
+	r := o.resource
+	switch current := rec.generation(r.Kind, r.Name); {
+	case o.generation == current:
+		return &rec.group, rec.findOrAdd(r)
+	case o.generation < current && !rec.released():
+		g := rec.retirementOf(generation{r.Kind, text(r.Name), o.generation}, o.at)
+		return g, g.findOrAdd(r)
+	}
+	// It was retired and then its owner released, or the store has gone back to an
+	// earlier generation. Either way it is for the owner's release to delete.
+	i := slices.IndexFunc(rec.Items, func(it item) bool { return it.Kind == r.Kind && string(it.Token) == r.Token })
+	if i < 0 {
+		i = len(rec.Items)
+		rec.Items = append(rec.Items, item{Kind: r.Kind, Name: text(r.Name), Token: text(r.Token), ID: text(r.ID), Extra: true})
+	}
+	return &rec.group, &rec.Items[i]
 }
 
 // addResource records that r exists, never in place of another ID, and reports
 // whether the record changed.
-func (rec *record) addResource(r Resource) bool {
-	known := slices.ContainsFunc(rec.Items, func(it item) bool {
+func (g *group) addResource(r Resource) bool {
+	known := slices.ContainsFunc(g.Items, func(it item) bool {
 		return it.Kind == r.Kind && string(it.Token) == r.Token && (r.ID == "" || string(it.ID) == r.ID)
 	})
 	if known {
 		return false
 	}
-	if it := rec.find(r.Token); it != nil && it.Kind == r.Kind {
+	if it := g.find(r.Token); it != nil && it.Kind == r.Kind {
 		if it.ID == "" {
 			it.ID = text(r.ID)
 			return true
 		}
 		r.Name = string(it.Name)
 	}
-	rec.Items = append(rec.Items, item{Kind: r.Kind, Name: text(r.Name), Token: text(r.Token), ID: text(r.ID), Extra: true})
+	g.Items = append(g.Items, item{Kind: r.Kind, Name: text(r.Name), Token: text(r.Token), ID: text(r.ID), Extra: true})
 	return true
 }
 

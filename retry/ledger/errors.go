@@ -2,22 +2,30 @@ package ledger
 
 import (
 	"errors"
+	"time"
 
 	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/retry"
 )
 
 var (
 	// ErrNotFound is for [Kind.Delete] to return when the provider knows no
 	// such resource. The ledger does not take it as proof that it is gone.
+	// Joined to another error, also by a second %w, it is a failure.
 	ErrNotFound = errors.New("resource not found")
 
 	// ErrInUse is for [Kind.Delete] to return when something still depends
-	// on the resource. It is tried again on the next pass, without backoff.
+	// on the resource. That is no failure: it is tried again on the next pass.
 	ErrInUse = errors.New("resource in use")
 
 	// ErrReleased is returned by [Ledger.Create] for an owner that has been
 	// given to [Ledger.Release].
 	ErrReleased = errors.New("owner has been released")
+
+	// ErrPending is returned by [Ledger.TryCreate] and [Ledger.TryRelease] in
+	// place of a wait. The error says why, and [retry.AfterDelay] says when
+	// to call again.
+	ErrPending = errors.New("pending")
 
 	// ErrConflict is returned by [Store.Swap] when the key's revision is not
 	// the one given.
@@ -27,9 +35,24 @@ var (
 // NotCreated marks an error from a create function as proof that the call made
 // nothing and never will, as when the provider refuses it for quota. The next
 // [Ledger.Create] then need not wait for that call to settle. Never use it for
-// a timeout or a broken connection. NotCreated(nil) is nil.
+// a timeout or a broken connection, or for a call that was sent more than once.
+// NotCreated(nil) is nil.
+//
+// The mark counts only if it covers every branch of a joined error, and not at all
+// if the error is that of a retry loop which made several attempts.
 func NotCreated(err error) error { return errs.Mark(errs.NotCreated, err) }
 
-// isNotCreated reports whether all of err is marked. A marked error joined to
-// a timeout, say from two tries inside one create function, proves nothing.
-func isNotCreated(err error) bool { return errs.HasOnEveryBranch(errs.NotCreated, err) }
+// A pendingError is ErrPending with its reason.
+type pendingError struct {
+	why  string
+	last error // a failure that the ledger is retrying, or nil
+}
+
+func pending(after time.Duration, why string, last error) error {
+	return retry.After(max(after, time.Millisecond), &pendingError{why, last})
+}
+
+func (e *pendingError) Error() string { return "pending: " + e.why }
+
+// Is reaches the failure, which is not wrapped: its marks are not for the caller.
+func (e *pendingError) Is(target error) bool { return target == ErrPending || errs.Is(e.last, target) }

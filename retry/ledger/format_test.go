@@ -123,7 +123,8 @@ func TestUnusableRecordIsAnErrorForItsOwnerAndDeletesNothing(t *testing.T) {
 		spoil func(string) string
 		want  string
 	}{
-		"newer":             {replace(`"version":1`, `"version":2`), "format version 2, newer"},
+		"newer":             {replace(`"version":1`, `"version":3`), "format version 3, newer"},
+		"needless version":  {replace(`"version":1`, `"version":2`), "corrupt"},
 		"newer and unalike": {func(string) string { return `{"version":7,"resources":3}` }, "format version 7, newer"},
 		"no version":        {replace(`"version":1,`, ``), "corrupt"},
 		"empty":             {func(string) string { return "" }, "corrupt"},

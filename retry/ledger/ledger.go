@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -25,24 +26,34 @@ type Ledger struct {
 	inert lifecycle.Inert
 	c     catacomb.Catacomb
 	cfg   Config
+	kinds []*kindState // in the order of cfg.Kinds
 
 	// These are set when a catacomb takes the ledger.
-	ctx       *lifecycle.Scope // ends when it starts dying
-	startErr  error
-	deleteSem *semaphore.Weighted // for Delete calls
-	lister    *sharedLister
-	changed   chan struct{} // wakes logProgress
+	ctx                *lifecycle.Scope // ends when it starts dying
+	startErr           error
+	listSem, deleteSem *semaphore.Weighted // for Config.Concurrency
+	changed            chan struct{}       // wakes logProgress
 
 	// Two queues, so that a Create does not wait behind thousands of releases.
 	createQueue, releaseQueue *storeQueue
 
-	mu          sync.Mutex // guards the rest
-	releases    map[string]*release
-	released    int               // releases finished since that was last logged
-	unusable    map[string]string // by owner: what is wrong with its record
-	strays      int               // in the last inventory
-	sweepErr    error
-	logLimiters map[string]*backoff.LogLimiter // by message
+	order    atomic.Uint64 // orders listings and scans, which may share an instant
+	index    atomic.Pointer[tokenIndex]
+	indexSem *semaphore.Weighted // held while index is made
+	doubted  atomic.Bool         // a shared listing has differed from an owner's own
+
+	mu             sync.Mutex // guards the rest
+	releases       map[string]*release
+	writes, passes *dueQueue
+	finished       map[string]finishedRelease
+	released       int                  // releases finished since that was last logged
+	creates        map[*status]struct{} // in progress
+	sweeping       status
+	unusable       map[string]string              // by owner: what is wrong with its record
+	strays         int                            // in the last inventory
+	absent         map[string]time.Time           // by token: since when a live resource has been unlisted
+	missing        map[string]Resource            // by token: those that have been for long enough
+	logLimiters    map[string]*backoff.LogLimiter // by message
 }
 
 // New returns a ledger that does nothing until a catacomb takes it, through
@@ -52,8 +63,17 @@ type Ledger struct {
 // Once taken, it resumes the releases that its store shows to be unfinished, and
 // starts to sweep. Failures of the provider or the store do not stop it.
 func New(cfg Config) *Ledger {
-	l := &Ledger{cfg: cfg.withDefaults(), releases: map[string]*release{}, unusable: map[string]string{}}
-	l.logLimiters = map[string]*backoff.LogLimiter{}
+	l := &Ledger{
+		cfg:         cfg.withDefaults(),
+		releases:    map[string]*release{},
+		finished:    map[string]finishedRelease{},
+		creates:     map[*status]struct{}{},
+		unusable:    map[string]string{},
+		logLimiters: map[string]*backoff.LogLimiter{},
+	}
+	for _, k := range l.cfg.Kinds {
+		l.kinds = append(l.kinds, newKindState(k, l.cfg.Concurrency))
+	}
 	l.handle = lifecycle.NewHandle(l, &l.c, &l.inert)
 	l.inert.Init("ledger", cfg.ID, l.start)
 	return l
@@ -64,15 +84,19 @@ func (l *Ledger) start(ctx context.Context) (err error) {
 	if err := l.cfg.check(); err != nil {
 		return err
 	}
+	l.indexSem = semaphore.NewWeighted(1)
+	l.listSem = semaphore.NewWeighted(int64(l.cfg.Concurrency))
 	l.deleteSem = semaphore.NewWeighted(int64(l.cfg.Concurrency))
 	l.createQueue, l.releaseQueue = newStoreQueue(), newStoreQueue()
-	l.lister = newSharedLister(l.cfg.Kinds)
+	l.writes, l.passes = newDueQueue(maxStoreCalls), newDueQueue(max(maxStoreCalls, l.cfg.Concurrency))
 	l.changed = make(chan struct{}, 1)
 
 	l.ctx = lifecycle.NodeOf(l).Scope()
 	if err := lifecycle.Invoke(ctx, l, lifecycle.Options{Name: l.inert.Name()}); err != nil {
 		return err
 	}
+	l.spawn(l.writeLoop)
+	l.spawn(l.passLoop)
 	l.spawn(l.sweepLoop)
 	l.spawn(l.logProgress)
 	return nil
@@ -83,10 +107,13 @@ func (l *Ledger) start(ctx context.Context) (err error) {
 func (l *Ledger) Kill() { l.c.Kill() }
 
 // Wait blocks until the ledger's own goroutines have ended. It returns nil
-// unless its config was bad, or a Kind or the Store panicked on one of them.
+// unless its config was bad, or the Store panicked on one of them.
 func (l *Ledger) Wait() error { return l.inert.Wait(&l.c) }
 
-var errEmptyOwner = errors.New("the owner is empty")
+var (
+	errEmptyOwner  = errors.New("the owner is empty")
+	errUnknownKind = errors.New("the kind is missing from Config.Kinds")
+)
 
 // call runs the body of a method, with a context that also ends with the ledger.
 func (l *Ledger) call(ctx context.Context, body func(context.Context) error) error {
@@ -104,7 +131,7 @@ func (l *Ledger) call(ctx context.Context, body func(context.Context) error) err
 	defer context.AfterFunc(l.ctx, cancel)()
 
 	err := body(both)
-	if ctx.Err() == nil && l.ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if ctx.Err() == nil && l.ctx.Err() != nil && errs.Is(err, context.Canceled) {
 		return &stoppedError{err}
 	}
 	return err
@@ -122,9 +149,17 @@ func (e *stoppedError) Unwrap() []error { return []error{catacomb.ErrDying, e.er
 // stays out of reports, which would otherwise list every release.
 func (l *Ledger) spawn(f func(context.Context)) bool { return l.ctx.Node().Background(f) }
 
-// retryDelay counts err as a failure, and returns the delay before the next try.
-func (l *Ledger) retryDelay(t *backoff.Tracker, err error) time.Duration {
-	return t.Fail(backoff.Fields(l.cfg.Backoff), errs.Delay(err))
+// showCall shows a call of the ledger in the caller's status, if it lasts.
+func (l *Ledger) showCall(ctx context.Context) *lifecycle.Wait {
+	return lifecycle.BeginCall(ctx, time.Now(), "waiting for ledger", l.cfg.ID)
+}
+
+// retryDelay counts err as a failure that will be tried again, and returns the delay
+// before that, which is at least floor.
+func (l *Ledger) retryDelay(ctx context.Context, t *backoff.Tracker, err error, floor time.Duration) time.Duration {
+	delay := t.Fail(backoff.Fields(l.cfg.Backoff), floor)
+	lifecycle.Emit(ctx, lifecycle.Event{Kind: lifecycle.EventRetrying, Err: err, Next: delay})
+	return delay
 }
 
 // notify wakes the reader of a channel that has a buffer of one.

@@ -124,17 +124,41 @@ func TestWorkerKilledInsideTheLedgerEndsCleanly(t *testing.T) {
 	})
 }
 
-func TestPanicInAKindFailsTheLedger(t *testing.T) {
-	for _, misbehave := range []func(){func() { panic("boom") }, runtime.Goexit} {
-		withFixture(t, func(r *fixture) {
-			p := r.start()
-			p.create("m", vm)
-			r.hookDelete(func(context.Context, ledger.Resource, deleteFunc) error { misbehave(); return nil })
-			assert.ErrorIs(r, p.Release(r.ctx, "m"), catacomb.ErrDying)
-			var panicked *catacomb.PanicError
-			require.ErrorAs(r, p.root.Wait(), &panicked)
-			assert.Contains(r, string(panicked.Stack), "ledger_test.go")
-		})
+func TestPanicInAKindFailsOnlyItsOwner(t *testing.T) {
+	for _, call := range []string{"List", "Delete"} {
+		for _, misbehave := range []func(){func() { panic(ledger.ErrNotFound) }, runtime.Goexit} {
+			withFixture(t, func(r *fixture) {
+				p := r.start()
+				p.create("bad", vm)
+				calls := 0
+				maybe := func(now, owner string) {
+					if now == call && owner == "bad" {
+						r.with(func() { calls++ })
+						misbehave()
+					}
+				}
+				r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
+					maybe("List", owner)
+					return list(ctx, owner)
+				})
+				r.hookDelete(func(ctx context.Context, res ledger.Resource, remove deleteFunc) error {
+					maybe("Delete", res.Owner)
+					return remove(ctx, res)
+				})
+				var panicked *catacomb.PanicError
+				require.ErrorAs(r, p.stillReleasing("bad", 10*time.Minute), &panicked)
+				assert.Contains(r, string(panicked.Stack), "ledger_test.go")
+				assert.Contains(r, p.Report().Error, "panic: ")
+				assert.Less(r, locked(r, &calls), 70, "it backs off")
+				assert.Less(r, strings.Count(r.logged(), "panicked"), 15)
+
+				p.create("good", vm)
+				p.release("good")
+				r.hookList(nil)
+				r.hookDelete(nil)
+				p.release("bad")
+			})
+		}
 	}
 }
 

@@ -1,8 +1,11 @@
 package ledger
 
 import (
-	"context"
+	"cmp"
+	"fmt"
 	"slices"
+	"sort"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,63 +19,67 @@ type listing struct {
 	start, end time.Time
 }
 
-// A listResult is the result of one List, by owner.
+func (l listing) has(token string) bool {
+	return slices.ContainsFunc(l.found, func(r Resource) bool { return r.Token == token })
+}
+
+// A listResult is the result of one List, which may cover many owners.
 type listResult struct {
-	byOwner    map[string][]Resource
-	size       int
+	all        []Resource  // sorted by token
+	byOwner    []*Resource // the same, sorted by the Owner that List gave
 	err        error
-	start, end time.Time
+	start, end time.Time // by the monotonic clock
+	order      uint64    // from Ledger.order, at end
+
+	sampled atomic.Bool // it has been compared with an owner's own List
 }
 
-// list calls k.List. Resources returned with an error are ignored.
-func (l *Ledger) list(ctx context.Context, k Kind, owner string) listResult {
-	ctx, cancel := context.WithTimeout(ctx, k.timeout())
-	defer cancel()
-	res := listResult{start: now()}
-	found, err := k.List(ctx, owner)
-	if res.end, res.err = now(), err; err != nil || len(found) == 0 {
-		return res
-	}
-	res.size, res.byOwner = len(found), make(map[string][]Resource)
+// index fills in res from what a List returned.
+func (res *listResult) index(kind string, found []Resource) error {
 	for _, r := range found {
-		r.Kind = k.Name
-		res.byOwner[r.Owner] = append(res.byOwner[r.Owner], r)
-	}
-	return res
-}
-
-// listKinds lists every kind, and returns the results in the order of Kinds.
-func (l *Ledger) listKinds(ctx context.Context, owner string) []listResult {
-	results := make([]listResult, len(l.cfg.Kinds))
-	for i, k := range slices.Backward(l.cfg.Kinds) {
-		if results[i].err = ctx.Err(); results[i].err == nil {
-			results[i] = l.list(ctx, k, owner)
+		if r.Token == "" {
+			return fmt.Errorf("the resource %q is listed without a token: Kind.List must fill that in from its tags", r.ID)
 		}
 	}
-	return results
+	res.all, res.byOwner = slices.Clone(found), make([]*Resource, len(found))
+	slices.SortFunc(res.all, func(a, b Resource) int { return cmp.Compare(a.Token, b.Token) })
+	for i := range res.all {
+		res.all[i].Kind, res.byOwner[i] = kind, &res.all[i]
+	}
+	slices.SortFunc(res.byOwner, func(a, b *Resource) int { return cmp.Compare(a.Owner, b.Owner) })
+	return nil
 }
 
-// forOwner returns the part of res that is about rec's owner. A resource listed with
-// no owner counts if its token is one of rec's or among tokens, so that a List which
-// omits Owner does not make everything look absent.
-func (res listResult) forOwner(rec *record, tokens ...string) listing {
-	owner := string(rec.Owner)
-	found := slices.Clip(res.byOwner[owner])
-	for _, r := range res.byOwner[""] {
-		if rec.find(r.Token) != nil || slices.Contains(tokens, r.Token) {
+// equalRange returns the part of a sorted slice whose key is want.
+func equalRange[T any](sorted []T, want string, key func(*T) string) []T {
+	from := sort.Search(len(sorted), func(i int) bool { return key(&sorted[i]) >= want })
+	to := from
+	for to < len(sorted) && key(&sorted[to]) == want {
+		to++
+	}
+	return sorted[from:to]
+}
+
+// withTokens returns the resources that carry any of an owner's tokens. They are the
+// owner's whatever List says, since providers fold and cut the values of tags.
+func (res *listResult) withTokens(owner string, tokens ...string) listing {
+	l := listing{err: res.err, start: onWallClock(res.start), end: onWallClock(res.end)}
+	for _, token := range tokens {
+		for _, r := range equalRange(res.all, token, func(r *Resource) string { return r.Token }) {
 			r.Owner = owner
-			found = append(found, r)
+			l.found = append(l.found, r)
 		}
 	}
-	return listing{found: found, err: res.err, start: res.start, end: res.end}
+	return l
 }
 
-// listingsOf returns each kind's listing for rec's owner, and all that they found.
-func listingsOf(rec *record, results []listResult) (listings []listing, found []Resource) {
-	listings = make([]listing, len(results))
-	for i, res := range results {
-		listings[i] = res.forOwner(rec)
-		found = append(found, listings[i].found...)
+// onlyNamed returns the resources that List gives to owner, but that have none of its
+// tokens, which are sorted. Such a resource may be another owner's.
+func (res *listResult) onlyNamed(owner string, tokens []string) (named []Resource) {
+	for _, r := range equalRange(res.byOwner, owner, func(r **Resource) string { return (*r).Owner }) {
+		if _, own := slices.BinarySearch(tokens, r.Token); !own {
+			named = append(named, *r)
+		}
 	}
-	return listings, found
+	return named
 }

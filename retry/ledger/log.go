@@ -31,7 +31,7 @@ func (l *Ledger) logProgress(ctx context.Context) {
 		}
 		if p := l.progress(); ctx.Err() != nil {
 			return
-		} else if p.releasing == 0 {
+		} else if p.releases.count == 0 {
 			l.logReleased(ctx)
 			limiter.Reset()
 			reminder = time.Time{}
@@ -44,17 +44,22 @@ func (l *Ledger) logProgress(ctx context.Context) {
 }
 
 func logWait(ctx context.Context, limiter *backoff.LogLimiter, p progress) {
-	first := p.top[0]
-	if ok, _ := limiter.Allow(time.Now(), fmt.Sprint(p.releasing, first.owner, first.text())); !ok {
+	first := p.releases.top[0]
+	if ok, _ := limiter.Allow(time.Now(), fmt.Sprint(p.releases.count, first.owner, first.text(p.at), p.overdue)); !ok {
 		return
 	}
-	level := slog.LevelInfo
-	args := []any{"owners", p.releasing, "owner", first.owner, "reason", first.why, "elapsed", time.Since(first.since).Round(time.Millisecond)}
-	if first.failure != nil {
-		level = slog.LevelWarn
-		args = append(args, "failing", p.failing, "error", first.failure)
+	level, msg := slog.LevelInfo, "releasing"
+	if p.retiring == p.releases.count {
+		msg = "retiring"
 	}
-	lifecycle.Log(ctx, level, "releasing", args...)
+	args := []any{"owners", p.releases.count, "owner", first.owner, "reason", first.reason(p.at), "elapsed", p.at.Sub(first.since).Round(time.Millisecond)}
+	if first.failure != "" {
+		args = append(args, "failing", p.releases.failing, "error", first.failure)
+	}
+	if first.failure != "" || p.overdue {
+		level = slog.LevelWarn
+	}
+	lifecycle.Log(ctx, level, msg, args...)
 }
 
 func (l *Ledger) logReleased(ctx context.Context) {

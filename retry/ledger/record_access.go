@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"maps"
+
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/retry/ledger/internal/scanhint"
 )
 
 // A recordAccessor reads and writes an owner's record for one goroutine. It reads
-// the store every time, but decodes and encodes only on a change, since most passes
-// of a release change nothing.
+// the store every time, but decodes and encodes only on a change.
 type recordAccessor struct {
 	l     *Ledger
 	queue *storeQueue
@@ -24,8 +27,25 @@ func (l *Ledger) newAccessor(q *storeQueue, owner string) *recordAccessor {
 	return &recordAccessor{l: l, queue: q, owner: owner, entry: Entry{Key: recordKey(l.cfg.ID, owner)}}
 }
 
-// load reads the record. The result is the caller's to change.
+// load reads the record. The result is the caller's to change. If it has times from
+// before a step back of the clock, load first corrects those in the store, so that
+// the next read does not start their waits again.
 func (a *recordAccessor) load(ctx context.Context) (*record, error) {
+	for {
+		rec, err := a.read(ctx)
+		if err != nil || !rec.clampTimes(a.l.cfg.Kinds, now()) {
+			return rec, err
+		}
+		if err := a.save(ctx, rec); err != nil && !errs.Is(err, ErrConflict) {
+			return nil, err
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (a *recordAccessor) read(ctx context.Context) (*record, error) {
 	var e Entry
 	err := a.queue.do(ctx, func(ctx context.Context) (err error) {
 		e, err = a.l.cfg.Store.Get(ctx, a.entry.Key)
@@ -72,7 +92,7 @@ func (a *recordAccessor) update(ctx context.Context, change func(*record)) (*rec
 			return nil, err
 		}
 		change(rec)
-		if err := a.save(ctx, rec); !errors.Is(err, ErrConflict) {
+		if err := a.save(ctx, rec); !errs.Is(err, ErrConflict) {
 			return rec, err
 		}
 		if err := ctx.Err(); err != nil {
@@ -89,22 +109,14 @@ func (l *Ledger) swap(ctx context.Context, q *storeQueue, old Entry, value []byt
 	return nil
 }
 
-// A scanEntry is an owner's entry, with its record or the error from decoding it.
-type scanEntry struct {
-	owner string
-	entry Entry
-	rec   *record
-	err   error
-}
-
 // scan calls visit for each of the ledger's records. Visit must not block.
-func (l *Ledger) scan(ctx context.Context, visit func(scanEntry)) error {
+func (l *Ledger) scan(ctx context.Context, visit func(owner string, e Entry)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(storeTimeout, func() { cancel(errStoreTimeout) })
+	watchdog := pause.AfterFunc(storeTimeout, func() { cancel(errStoreTimeout) })
 	defer watchdog.Stop()
 
 	for e, err := range l.cfg.Store.Scan(ctx, keyPrefix(l.cfg.ID)) {
@@ -114,11 +126,26 @@ func (l *Ledger) scan(ctx context.Context, visit func(scanEntry)) error {
 			}
 			return fmt.Errorf("scanning the records: %w", err)
 		}
-		watchdog.Reset(storeTimeout)
+		pause.Reset(watchdog, storeTimeout)
 		if owner, ok := keyOwner(l.cfg.ID, e.Key); ok {
-			rec, err := decode(l.cfg.ID, owner, e)
-			visit(scanEntry{owner, e, rec, err})
+			visit(owner, e)
 		}
 	}
 	return nil
+}
+
+// scanUnfinished is scan without the finished releases, which it does not decode.
+// One that only looks finished is visited once the sweep has found it to be corrupt.
+func (l *Ledger) scanUnfinished(ctx context.Context, visit func(owner string, e Entry)) error {
+	l.mu.Lock()
+	unusable := maps.Clone(l.unusable)
+	l.mu.Unlock()
+	if len(unusable) == 0 {
+		ctx = scanhint.WithSkip(ctx, looksFinished)
+	}
+	return l.scan(ctx, func(owner string, e Entry) {
+		if unusable[owner] != "" || !looksFinished(e.Value) {
+			visit(owner, e)
+		}
+	})
 }

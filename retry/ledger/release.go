@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/lifecycle"
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -22,19 +25,54 @@ import (
 // If ctx ends first, or has ended already, Release returns an error that wraps ctx's
 // and says how far it got. Deletion continues, even after a restart once the release
 // is recorded, and calling Release again does not restart the wait. So a reconcile
-// loop can call it with a short context on each round, until it returns nil. After
-// that, each call lists once more and deletes whatever has appeared; if that listing
-// fails, it is left to the sweep.
+// loop can call it on each round, with a context however short, until it returns nil.
+// After that, each call lists once more and deletes whatever has appeared; if that
+// listing fails, it is left to the sweep.
 func (l *Ledger) Release(ctx context.Context, owner string) error {
+	return l.releaseCall(ctx, owner, func(ctx context.Context) error {
+		for {
+			if err := l.release(ctx, owner); !errs.Is(err, errNoTombstone) {
+				return err
+			}
+		}
+	})
+}
+
+// TryRelease is [Ledger.Release] for a reconciler that has other work to do. It stores
+// the release, and returns [ErrPending] until that has finished in the background. So
+// ErrPending also says that the release will survive a crash.
+func (l *Ledger) TryRelease(ctx context.Context, owner string) error {
+	return l.releaseCall(ctx, owner, func(ctx context.Context) error {
+		rec, found, err := l.beginRelease(ctx, owner, false)
+		if rec == nil {
+			return err
+		}
+		var state status
+		var last error
+		l.startRelease(owner, rec, func(r *release) {
+			l.addAppeared(r, found)
+			r.polled, state, last = true, r.status, r.lastErr
+		})
+		at := time.Now()
+		left := max(rec.timeLeft(l.cfg.Kinds, now()), state.next.Sub(at))
+		// The last pass starts at that time at the earliest, and takes a little itself.
+		return pending(left+min(l.longestSettle()/10, time.Second), state.text(at), last)
+	})
+}
+
+func (l *Ledger) longestSettle() (longest time.Duration) {
+	for _, k := range l.kinds {
+		longest = max(longest, k.Settle)
+	}
+	return longest
+}
+
+func (l *Ledger) releaseCall(ctx context.Context, owner string, body func(context.Context) error) error {
 	err := l.call(ctx, func(ctx context.Context) error {
 		if owner == "" {
 			return errEmptyOwner
 		}
-		for {
-			if err := l.release(ctx, owner); !errors.Is(err, errNoTombstone) {
-				return err
-			}
-		}
+		return body(ctx)
 	})
 	if err != nil {
 		return fmt.Errorf("ledger %q: release %q: %w", l.cfg.ID, owner, err)
@@ -42,40 +80,118 @@ func (l *Ledger) Release(ctx context.Context, owner string) error {
 	return nil
 }
 
-// errNoTombstone ends a release whose tombstone was not written, or was lost with
-// the store. Only a caller of Release may write it again.
+// errNoTombstone ends the work for an owner that is not released: its retirements are
+// done, or its tombstone was not written, or was lost with the store. Only a caller of
+// Release may write it again.
 var errNoTombstone = errors.New("no tombstone")
 
-func (l *Ledger) release(ctx context.Context, owner string) error {
-	rec, err := l.newAccessor(l.releaseQueue, owner).update(ctx, func(rec *record) { rec.release(now()) })
+// A finishedRelease is the result of a release that its caller did not wait for. It
+// answers a later call whose context is too short to read the store.
+type finishedRelease struct {
+	at     time.Time
+	listed bool // it ended with a listing, and no caller has been told
+}
+
+const (
+	finishedFor = 24 * time.Hour // how long a finishedRelease is kept
+	listedFor   = time.Minute    // how long its listing saves TryRelease another
+)
+
+// beginRelease writes the tombstone. If there is anything to wait for it returns the
+// record, and whatever has appeared since an earlier release finished.
+func (l *Ledger) beginRelease(ctx context.Context, owner string, alwaysList bool) (rec *record, found []Resource, err error) {
+	defer l.showCall(ctx).End()
+	rec, err = l.newAccessor(l.releaseQueue, owner).update(ctx, func(rec *record) { rec.release(now()) })
 	if isRecordError(err) {
-		return err
+		return nil, nil, err
 	}
 	if err != nil {
-		// The tombstone may have been written. If the write only timed out, retry it in
-		// the background, since callers take that error to mean that deletion continues.
-		timedOut := ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)
-		l.startRelease(owner, func(r *release) { r.tombstonePending = r.tombstonePending || timedOut })
+		return nil, nil, l.releaseUnconfirmed(ctx, owner, err)
+	}
+
+	l.mu.Lock()
+	for _, it := range rec.Items {
+		delete(l.missing, string(it.Token))
+	}
+	r, last := l.releases[owner], l.finished[owner]
+	if last.listed {
+		l.finished[owner] = finishedRelease{at: last.at}
+	}
+	reopening := r != nil && len(r.unrecorded) > 0
+	l.mu.Unlock()
+	switch {
+	case !rec.finished() || reopening:
+		return rec, nil, nil
+	case last.listed && !alwaysList && time.Since(last.at) < listedFor:
+		return nil, nil, nil
+	}
+	if found = l.relist(ctx, rec); len(found) == 0 {
+		return nil, nil, nil
+	}
+	return rec, found, nil
+}
+
+// releaseUnconfirmed follows a failure to write the tombstone, which may have been
+// written all the same. If it only timed out it is retried in the background, since
+// callers take that error to mean that deletion continues.
+func (l *Ledger) releaseUnconfirmed(ctx context.Context, owner string, err error) error {
+	outOfTime := ctx.Err() != nil && l.ctx.Err() == nil
+	timedOut := ctx.Err() != nil || errs.Is(err, context.DeadlineExceeded)
+	l.startRelease(owner, nil, func(r *release) {
+		if !r.tombstoned && !r.tombstonePending {
+			l.hurry(r)
+		}
+		r.tombstonePending, r.polled = r.tombstonePending || timedOut, true
+		if _, finished := l.finished[owner]; finished && outOfTime {
+			err = nil
+		}
+	})
+	return err
+}
+
+// addAppeared has r record resources that were listed outside its passes. It is called
+// with l.mu held.
+func (l *Ledger) addAppeared(r *release, found []Resource) {
+	if len(found) > 0 {
+		r.addListed(found)
+		delete(l.finished, r.owner)
+	}
+}
+
+func (l *Ledger) release(ctx context.Context, owner string) error {
+	rec, found, err := l.beginRelease(ctx, owner, true)
+	if rec == nil {
 		return err
 	}
-	var found []Resource
-	if rec.finished() && !l.isReleasing(owner) {
-		if found = l.relist(ctx, rec); len(found) == 0 {
-			return nil
+	wait := lifecycle.BeginWait(ctx, time.Now(), l.waitText(owner, "starting"))
+	defer wait.End()
+	var state status
+	r := l.startRelease(owner, rec, func(r *release) {
+		l.addAppeared(r, found)
+		if r.done == nil {
+			r.done = make(chan struct{})
 		}
+		r.waits, state = append(r.waits, wait), r.status
+	})
+	if state.why != "" {
+		wait.Set(l.waitText(owner, state.text(time.Now())))
+		wait.SetNext(state.next)
 	}
-	r := l.startRelease(owner, func(r *release) { r.unrecorded = append(r.unrecorded, found...) })
-	defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprintf("waiting for ledger %q to release %q", l.cfg.ID, owner)).End()
 	select {
 	case <-r.done:
-		return r.err
 	case <-ctx.Done():
 	}
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if pause.Closed(r.done) {
+		return r.err
+	}
+	r.polled = true
+	r.waits = slices.DeleteFunc(r.waits, func(w *lifecycle.Wait) bool { return w == wait })
 	return &unfinishedError{&retry.Error{
-		What: "deletion", Attempts: r.passes, Elapsed: time.Since(rec.Released),
-		Reason: releaseStatus{why: r.reason(time.Now()), failure: r.failure}.text(), Last: r.failure, Cause: ctx.Err(),
+		What: "deletion", Attempts: r.passes, Elapsed: max(time.Since(rec.Released), 0),
+		Reason: r.text(time.Now()), Last: r.lastErr, Cause: ctx.Err(),
 	}}
 }
 
@@ -91,9 +207,11 @@ func (e *unfinishedError) Error() string {
 // relist lists for an owner whose release has finished, in case a resource has
 // appeared since. If List is slow or fails, the release stays finished, and the
 // sweep checks later.
-func (l *Ledger) relist(ctx context.Context, rec *record) []Resource {
+func (l *Ledger) relist(ctx context.Context, rec *record) (found []Resource) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	_, found := listingsOf(rec, l.listKinds(ctx, string(rec.Owner)))
+	for _, k := range slices.Backward(l.kinds) {
+		found = append(found, l.listingFor(ctx, rec, l.list(ctx, k, string(rec.Owner))).found...)
+	}
 	return found
 }

@@ -227,12 +227,13 @@ func TestFailedDeleteBlocksTheReleaseThoughNothingIsListed(t *testing.T) {
 	}
 }
 
-func TestOnlyFailuresBackOff(t *testing.T) {
+func TestPausesBetweenPassesDependOnTheAnswer(t *testing.T) {
 	for _, test := range []struct {
 		err  error
 		gaps []time.Duration
 	}{
-		{ledger.ErrInUse, []time.Duration{settle / 4, settle / 4, settle / 4}},
+		{ledger.ErrInUse, []time.Duration{settle / 4, 45 * time.Second, 45 * time.Second}},
+		{retry.After(time.Minute, ledger.ErrInUse), []time.Duration{time.Minute, time.Minute, time.Minute}},
 		{errDown, []time.Duration{time.Minute, 2 * time.Minute, 4 * time.Minute}},
 		{retry.After(3*time.Minute, errDown), []time.Duration{3 * time.Minute, 3 * time.Minute, 4 * time.Minute}},
 	} {

@@ -13,71 +13,189 @@ import (
 	"github.com/sexton/sexton/internal/lifecycle"
 )
 
-const (
-	// maxReported is how many owners a report lists under one key.
-	maxReported = 20
-
-	// slowCall is how long a call must have taken to be the reason for a wait.
-	slowCall = 5 * time.Second
-)
-
-// Report says what the ledger is waiting for. Its Status sums that up. Its Error
-// is set for as long as a record is unusable, or a release or the sweep is
-// failing. Its Details have these keys when there is something to report:
+// Report says what the ledger is waiting for. Its Status sums that up. Its Error is
+// set for as long as anything is failing, a record is unusable, a resource is missing
+// or a List is incomplete. Its Details have these keys when there is something to
+// report, so an absent count is zero:
 //
-//	releasing   int                owners whose release is unfinished
-//	failing     int                those of them that are backing off
-//	waiting     map[string]string  what each is waiting for; at most 20, failing, slow and old ones first
-//	unusable    map[string]string  owners whose record is corrupt, too new or of an unknown kind; at most 20
-//	strays      int                as of the last sweep or call of Strays
-//	sweepError  string             why the last sweep failed
+//	releasing       int                owners whose release is unfinished
+//	releasingSince  time.Time          when the oldest of those began, also in an earlier process
+//	retiring        int                live owners with a retired resource still to delete
+//	failing         int                owners of either sort that are backing off
+//	creating        int                creates that are waiting, or have run for 10 seconds
+//	waiting         map[string]string  by owner, what those wait for; at most 20, failing, slow and old ones first
+//	waitingSince    time.Time          when the oldest of all those began
+//	nextTry         time.Time          when that one next tries
+//	overdue         bool               a deletion has lasted longer than a healthy one can
+//	failingSince    time.Time          when the oldest series of failures began
+//	unusable        map[string]string  owners whose record is corrupt, too new or of an unknown kind; at most 20
+//	strays          int                as of the last sweep, or call of Strays or Missing
+//	missing         int                as of the last sweep or call of Missing
+//	incompleteList  map[string]string  by kind, what its List of everything was found to lack
+//	sweepError      string             why the last sweep failed
 func (l *Ledger) Report() catacomb.Report {
 	report := l.c.Report()
 	report.Name = l.inert.Name()
-	details := make(map[string]any)
-	maps.Copy(details, report.Details)
+	b := reportBuilder{progress: l.progress(), details: make(map[string]any), waiting: make(map[string]string)}
+	maps.Copy(b.details, report.Details)
+	b.addReleases()
+	b.addCreates()
+	b.addFindings(l.findings())
+	b.addSweep()
 
-	var problems []string
-	if p := l.progress(); p.releasing > 0 {
-		first := p.top[0]
-		report.Status = fmt.Sprintf("releasing %q: %s", first.owner, first.text())
-		if p.releasing > 1 {
-			report.Status = fmt.Sprintf("releasing %d owners; %q: %s", p.releasing, first.owner, first.text())
-		}
-		waiting := make(map[string]string)
-		for _, w := range p.top {
-			waiting[w.owner] = w.text()
-		}
-		details["releasing"], details["waiting"], details[lifecycle.DetailWaitingSince] = p.releasing, waiting, p.since
-		if p.failing > 0 {
-			details["failing"] = p.failing
-			problems = append(problems, fmt.Sprintf("releasing %s: %s", nameOwners(first.owner, p.failing), first.text()))
-		}
+	if len(b.waiting) > 0 {
+		b.details["waiting"] = b.waiting
 	}
-
-	l.mu.Lock()
-	unusable, strays, sweepErr := maps.Clone(l.unusable), l.strays, l.sweepErr
-	l.mu.Unlock()
-	if len(unusable) > 0 {
-		owners := slices.Sorted(maps.Keys(unusable))
-		problems = append(problems, fmt.Sprintf("cannot act for %s: %s", nameOwners(owners[0], len(owners)), unusable[owners[0]]))
-		for _, owner := range owners[min(len(owners), maxReported):] {
-			delete(unusable, owner)
-		}
-		details["unusable"] = unusable
+	b.setTime(lifecycle.DetailWaitingSince, b.oldest.since)
+	b.setTime(lifecycle.DetailFailingSince, earlier(earlier(b.releases.failingSince, b.creates.failingSince), b.sweep.failingSince))
+	if next := cmp.Or(b.oldest.next, b.sweepRetry); next.After(b.at) {
+		b.details[lifecycle.DetailNextTry] = next
 	}
-	if strays > 0 {
-		details["strays"] = strays
-	}
-	if sweepErr != nil {
-		details["sweepError"] = sweepErr.Error()
-		problems = append(problems, "sweeping: "+sweepErr.Error())
-	}
-	report.Error = cmp.Or(report.Error, strings.Join(problems, "; "))
-	if len(details) > 0 {
-		report.Details = details
+	report.Status = cmp.Or(strings.Join(b.statuses, "; "), report.Status)
+	report.Error = cmp.Or(report.Error, strings.Join(b.problems, "; "))
+	if len(b.details) > 0 {
+		report.Details = b.details
 	}
 	return report
+}
+
+// A reportBuilder collects the parts of a report.
+type reportBuilder struct {
+	progress
+	statuses, problems []string
+	details            map[string]any
+	waiting            map[string]string
+	oldest             status
+	sweepRetry         time.Time
+}
+
+func (b *reportBuilder) setCount(key string, n int) {
+	if n > 0 {
+		b.details[key] = n
+	}
+}
+
+func (b *reportBuilder) setTime(key string, t time.Time) {
+	if !t.IsZero() {
+		b.details[key] = t
+	}
+}
+
+func (b *reportBuilder) addWait(s status) {
+	if b.oldest.since.IsZero() || s.since.Before(b.oldest.since) {
+		b.oldest = s
+	}
+}
+
+func (b *reportBuilder) addReleases() {
+	sum := b.releases
+	if sum.count == 0 {
+		return
+	}
+	first, verb := sum.top[0], "releasing"
+	if b.topIsRetiring {
+		verb = "retiring resources of"
+	}
+	status := fmt.Sprintf("%s %q: %s", verb, first.owner, first.text(b.at))
+	if sum.count > 1 {
+		status = fmt.Sprintf("%s %d owners; %q: %s", verb, sum.count, first.owner, first.text(b.at))
+	}
+	if b.overdue {
+		b.details[lifecycle.DetailOverdue] = true
+		status += fmt.Sprintf(" (%q began %v ago)", sum.oldest.owner, b.at.Sub(sum.oldest.since).Round(time.Second))
+	}
+	b.statuses = append(b.statuses, status)
+	if sum.failing > 0 {
+		b.problems = append(b.problems, fmt.Sprintf("%s %s: %s", verb, nameOwners(first.owner, sum.failing), first.text(b.at)))
+	}
+	for _, s := range sum.top {
+		b.waiting[s.owner] = s.text(b.at)
+	}
+	b.setCount("releasing", sum.count-b.retiring)
+	b.setTime("releasingSince", b.releasingSince)
+	b.setCount("retiring", b.retiring)
+	b.setCount("failing", sum.failing)
+	b.addWait(sum.oldest)
+}
+
+func (b *reportBuilder) addCreates() {
+	sum := b.creates
+	if sum.count == 0 {
+		return
+	}
+	first := sum.top[0]
+	describe := func(n int) string {
+		return fmt.Sprintf("creating %s for %s: %s", first.what, nameOwners(first.owner, n), first.text(b.at))
+	}
+	b.statuses = append(b.statuses, describe(sum.count))
+	if sum.failing > 0 {
+		b.problems = append(b.problems, describe(sum.failing))
+	}
+	for _, s := range sum.top {
+		if _, taken := b.waiting[s.owner]; !taken && len(b.waiting) < maxReported {
+			b.waiting[s.owner] = fmt.Sprintf("creating %s: %s", s.what, s.text(b.at))
+		}
+	}
+	b.setCount("creating", sum.count)
+	b.addWait(sum.oldest)
+}
+
+// longSweep is how long one step of a sweep may take before it is a wait. Listing a
+// large fleet takes longer than most calls.
+const longSweep = time.Minute
+
+func (b *reportBuilder) addSweep() {
+	s := b.sweep
+	if s.activity != "" && b.at.Sub(s.activitySince) >= longSweep {
+		b.statuses = append(b.statuses, "sweeping: still "+s.activity)
+		b.addWait(status{since: s.activitySince})
+	}
+	if s.failure != "" {
+		b.details["sweepError"], b.sweepRetry = s.failure, s.next
+		b.problems = append(b.problems, "sweeping: "+s.failure)
+	}
+}
+
+// findings is what the ledger has found wrong with its records and its providers.
+type findings struct {
+	unusable, incomplete map[string]string
+	strays, missing      int
+	firstMissing         Resource
+}
+
+func (l *Ledger) findings() findings {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f := findings{unusable: maps.Clone(l.unusable), incomplete: make(map[string]string), strays: l.strays, missing: len(l.missing)}
+	for _, r := range l.missing {
+		if f.firstMissing.Owner == "" || compareResources(r, f.firstMissing) < 0 {
+			f.firstMissing = r
+		}
+	}
+	for _, k := range l.kinds {
+		if k.partial.stands(time.Now()) {
+			f.incomplete[k.Name] = k.partial.problem
+		}
+	}
+	return f
+}
+
+func (b *reportBuilder) addFindings(f findings) {
+	if owners := slices.Sorted(maps.Keys(f.unusable)); len(owners) > 0 {
+		b.problems = append(b.problems, fmt.Sprintf("cannot act for %s: %s", nameOwners(owners[0], len(owners)), f.unusable[owners[0]]))
+		for _, owner := range owners[min(len(owners), maxReported):] {
+			delete(f.unusable, owner)
+		}
+		b.details["unusable"] = f.unusable
+	}
+	for _, kind := range slices.Sorted(maps.Keys(f.incomplete)) {
+		b.problems, b.details["incompleteList"] = append(b.problems, f.incomplete[kind]), f.incomplete
+	}
+	if r := f.firstMissing; f.missing > 0 {
+		b.problems = append(b.problems, fmt.Sprintf("missing from the provider's list: %s (%s) of %s", describe(r), r.ID, nameOwners(r.Owner, f.missing)))
+	}
+	b.setCount("strays", f.strays)
+	b.setCount("missing", f.missing)
 }
 
 // nameOwners names the first of n owners.
@@ -91,10 +209,14 @@ func nameOwners(owner string, n int) string {
 // setRecordError records for the report what is wrong with an owner's record, or
 // clears that if err is nil.
 func (l *Ledger) setRecordError(owner string, err error) {
+	problem := ""
+	if err != nil {
+		problem = err.Error()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err != nil {
-		l.unusable[owner] = err.Error()
+	if problem != "" {
+		l.unusable[owner] = problem
 	} else {
 		delete(l.unusable, owner)
 	}
@@ -105,81 +227,7 @@ func (l *Ledger) reportInventory(inv *inventory) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.unusable = maps.Clone(inv.unusable)
-	if inv.listed {
+	if inv.results != nil {
 		l.strays = len(inv.strays)
 	}
-}
-
-// progress sums up the unfinished releases.
-type progress struct {
-	releasing, failing int
-	since              time.Time       // when the oldest began
-	top                []releaseStatus // those that most need attention, in that order
-}
-
-// A releaseStatus is the state of one release.
-type releaseStatus struct {
-	owner, why string
-	failure    error
-	slow       bool
-	since      time.Time
-}
-
-func (w releaseStatus) text() string {
-	if w.failure != nil {
-		return fmt.Sprintf("%s: %v", w.why, w.failure)
-	}
-	return w.why
-}
-
-// rank puts failures first, and then calls that may be hung.
-func (w releaseStatus) rank() int {
-	switch {
-	case w.failure != nil:
-		return 0
-	case w.slow:
-		return 1
-	}
-	return 2
-}
-
-func compareStatus(a, b releaseStatus) int {
-	return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.since.Compare(b.since), cmp.Compare(a.owner, b.owner))
-}
-
-func (l *Ledger) progress() progress {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	p, at := progress{releasing: len(l.releases)}, time.Now()
-	for _, r := range l.releases {
-		if r.failure != nil {
-			p.failing++
-		}
-		if p.since.IsZero() || r.since.Before(p.since) {
-			p.since = r.since
-		}
-		w := releaseStatus{owner: r.owner, failure: r.failure, slow: r.slow(at), since: r.since}
-		if len(p.top) == maxReported && compareStatus(w, p.top[maxReported-1]) > 0 {
-			continue
-		}
-		w.why = r.reason(at)
-		i, _ := slices.BinarySearchFunc(p.top, w, compareStatus)
-		p.top = slices.Insert(p.top[:min(len(p.top), maxReported-1)], i, w)
-	}
-	return p
-}
-
-// reason says what r is waiting for. It is called with Ledger.mu held.
-func (r *release) reason(at time.Time) string {
-	switch {
-	case r.why == "":
-		return cmp.Or(r.activity, "starting")
-	case r.slow(at):
-		return fmt.Sprintf("still %s; before that, %s", r.activity, r.why)
-	}
-	return r.why
-}
-
-func (r *release) slow(at time.Time) bool {
-	return r.activity != "" && at.Sub(r.activitySince) >= slowCall
 }

@@ -2,9 +2,11 @@ package ledger
 
 import (
 	"context"
-	"sync"
+	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/pause"
 )
 
@@ -20,108 +22,99 @@ const (
 	// maxWindows is how many windows a batch may need to fill, at its current rate.
 	maxWindows = 25
 
-	// maxSingleLists is how many releases may list for their own owner at once.
-	maxSingleLists = 64
-
 	// After a shared listing fails, none is tried for this many times as long as
 	// it took, so that one which hangs does not delay every pass.
 	cooldownFactor = 10
 )
 
-// A sharedLister lets releases that list at about the same time share one
-// List("") of each kind. Each gets a listing that started after it asked.
-type sharedLister struct {
-	window    time.Duration // the least time that a batch stays open
-	sharedSem chan struct{} // held during a shared listing
-	singleSem chan struct{} // held during one owner's listing
+// A batcher starts the passes that are due. Those that are due at about the same
+// time share one List("") of each kind, which starts after all of them have asked.
+type batcher struct {
+	*Ledger
+	window   time.Duration // the least time that a batch stays open
+	lastSize atomic.Int64  // resources in the last shared listing
 
-	mu            sync.Mutex // guards the rest
-	open          *listBatch
-	lastSize      int // resources in the last shared listing
-	cooldownUntil time.Time
+	// sharing is held from a shared listing until its last pass has started, so only
+	// one is in memory, and the next batch grows meanwhile.
+	sharing       chan struct{}
+	cooldownUntil time.Time // guarded by sharing
 }
 
-type listBatch struct {
-	size    int           // guarded by sharedLister.mu
-	done    chan struct{} // closed once results is set
-	results []listResult  // nil if each is to list for itself
-}
-
-func newSharedLister(kinds []Kind) *sharedLister {
-	s := &sharedLister{window: 100 * time.Millisecond, sharedSem: make(chan struct{}, 1), singleSem: make(chan struct{}, maxSingleLists)}
-	for _, k := range kinds {
-		s.window = min(s.window, k.Settle/50)
+func (l *Ledger) passLoop(ctx context.Context) {
+	b := &batcher{Ledger: l, window: 100 * time.Millisecond, sharing: make(chan struct{}, 1)}
+	for _, k := range l.kinds {
+		b.window = min(b.window, k.Settle/50)
 	}
-	return s
-}
-
-// list returns results that cover owner. The first caller in a batch lists for all
-// of it, so every caller must pass the same context.
-func (s *sharedLister) list(ctx context.Context, owner string, listKinds func(context.Context, string) []listResult) []listResult {
-	s.mu.Lock()
-	first := s.open == nil
-	if first {
-		s.open = &listBatch{done: make(chan struct{})}
-	}
-	b := s.open
-	b.size++
-	s.mu.Unlock()
-
-	if first {
-		s.runBatch(ctx, b, listKinds)
-	}
-	if <-b.done; b.results != nil {
-		return b.results
-	}
-	s.singleSem <- struct{}{}
-	defer func() { <-s.singleSem }()
-	return listKinds(ctx, owner)
-}
-
-// fill reports whether b has grown enough for a shared listing, and otherwise closes
-// it. A large fleet needs a large batch, and the store limits how fast releases
-// arrive, so fill keeps waiting while b grows fast enough.
-func (s *sharedLister) fill(ctx context.Context, b *listBatch) bool {
-	for before := 1; ; {
-		pause.Sleep(s.window, ctx.Done())
-		s.mu.Lock()
-		size, needed := b.size, max(minBatch, s.lastSize/resourcesPerCall)
-		tooSlow := size < needed && (size-before)*maxWindows < needed
-		if tooSlow {
-			s.open = nil
+	for ctx.Err() == nil {
+		batch, full := b.fill(ctx, l.awaitDue(ctx, l.passes))
+		if !full {
+			b.start(ctx, batch, nil)
+			continue
 		}
-		s.mu.Unlock()
-		if tooSlow || size >= needed {
-			return !tooSlow
-		}
-		before = size
-	}
-}
-
-func (s *sharedLister) runBatch(ctx context.Context, b *listBatch, listKinds func(context.Context, string) []listResult) {
-	defer close(b.done)
-	if !s.fill(ctx, b) {
-		return
-	}
-	s.sharedSem <- struct{}{} // the batch keeps growing meanwhile
-	defer func() { <-s.sharedSem }()
-	s.mu.Lock()
-	s.open = nil
-	began, cooldownUntil := time.Now(), s.cooldownUntil
-	s.mu.Unlock()
-	if began.Before(cooldownUntil) {
-		return
-	}
-
-	results, size := listKinds(ctx, ""), 0
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, res := range results {
-		if res.err != nil { // a provider may fail to list everything, yet list one owner
-			s.cooldownUntil = time.Now().Add(cooldownFactor * time.Since(began))
+		select {
+		case b.sharing <- struct{}{}:
+		case <-ctx.Done():
 			return
 		}
-		size += res.size
+		batch, _ = l.takeDue(l.passes, batch)
+		l.spawn(func(ctx context.Context) {
+			defer func() { <-b.sharing }()
+			b.start(ctx, batch, b.listShared(ctx, batch))
+		})
 	}
-	b.results, s.lastSize = results, size
+}
+
+func (b *batcher) start(ctx context.Context, batch []*release, shared []*listResult) {
+	b.runSteps(ctx, b.passes, batch, func(ctx context.Context, r *release) { b.runPass(ctx, r, shared) })
+}
+
+// fill adds to a batch, and reports whether it has grown enough for a shared listing.
+// A large fleet needs a large batch, and the store limits how fast releases arrive, so
+// fill keeps waiting while the batch grows fast enough.
+func (b *batcher) fill(ctx context.Context, batch []*release) (_ []*release, full bool) {
+	for before := 1; pause.Sleep(b.window, ctx.Done()); before = len(batch) {
+		batch, _ = b.takeDue(b.passes, batch)
+		needed := max(minBatch, int(b.lastSize.Load())/resourcesPerCall)
+		if full = len(batch) >= needed; full || (len(batch)-before)*maxWindows < needed {
+			break
+		}
+	}
+	return batch, full
+}
+
+// listShared lists everything, and returns the results in the order of the kinds. A nil
+// one leaves each owner to list for itself: a provider may fail to list everything,
+// yet list one owner. But if it asks for a delay, that is the answer for all of them.
+func (b *batcher) listShared(ctx context.Context, batch []*release) []*listResult {
+	began := time.Now()
+	if began.Before(b.cooldownUntil) {
+		return nil
+	}
+	b.mu.Lock()
+	for _, r := range batch {
+		r.activity = "listing"
+	}
+	b.mu.Unlock()
+
+	results, size := make([]*listResult, len(b.kinds)), 0
+	for i, k := range slices.Backward(b.kinds) {
+		if b.isPartial(k) {
+			continue
+		}
+		res := b.list(ctx, k, "")
+		if res.err != nil && !isThrottled(res.err) {
+			b.cooldownUntil = time.Now().Add(cooldownFactor * time.Since(began))
+			return results
+		}
+		results[i], size = res, size+len(res.all)
+	}
+	b.lastSize.Store(int64(size))
+	return results
+}
+
+// isThrottled reports whether err asks for a delay, or stands for a call that an
+// earlier delay held back.
+func isThrottled(err error) bool {
+	_, held := errs.As[*throttledError](err)
+	return held || errs.Delay(err) > 0
 }

@@ -31,7 +31,7 @@ func TestBatchListsByOwnerWhenListingEverythingFails(t *testing.T) {
 			wg.Go(func() { assert.NoError(r, p.releaseWithin(strconv.Itoa(i), 2*settle)) })
 		}
 		wg.Wait()
-		assert.Equal(r, 64, most, "and does not stampede")
+		assert.Equal(r, 16, most, "and does not stampede")
 	})
 }
 
@@ -89,7 +89,7 @@ func TestLargeFleetSharesListsThoughItsOwnersArriveSlowly(t *testing.T) {
 			return nil, nil
 		})
 		for i := range fleet {
-			fleet[i].Owner = "live"
+			fleet[i].Owner, fleet[i].Token = "live", strconv.Itoa(i)
 		}
 		p := r.start()
 		const owners = 150

@@ -3,30 +3,53 @@ package ledger
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sexton/sexton/internal/backoff"
+	"github.com/sexton/sexton/internal/errs"
+	"github.com/sexton/sexton/internal/lifecycle"
 	"github.com/sexton/sexton/internal/pause"
 )
 
 // sweepLoop resumes the unfinished releases, and then sweeps until ctx ends.
 func (l *Ledger) sweepLoop(ctx context.Context) {
-	// The first round only scans, so a slow List cannot delay the releases.
-	list, failures := false, backoff.Tracker{}
+	var (
+		list     bool // the first round only scans, so a slow List cannot delay the releases
+		failures backoff.Tracker
+		clock    steadyClock
+		last     time.Time
+	)
+	observeClock := func() *steadyClock {
+		at := time.Now()
+		clock.observe(at.UTC(), at.Sub(last))
+		last = at
+		return &clock
+	}
+	observeClock()
 	for {
+		l.forgetFinished()
 		inv, err := l.sweep(ctx, list)
+		if err == nil {
+			l.setActivity(&l.sweeping, "erasing old tombstones")
+			err = l.expire(ctx, inv.expired, observeClock().trustedFrom(l.cfg.Retain))
+		}
 		if ctx.Err() != nil {
 			return
 		}
-		l.mu.Lock()
-		l.sweepErr = err
-		l.mu.Unlock()
 
-		delay := l.cfg.SweepEvery
+		delay, failure := l.cfg.SweepEvery, ""
 		if err != nil {
-			delay = min(delay, l.retryDelay(&failures, err))
-			l.warn(ctx, "sweep failed", "error", err)
+			floor := max(inv.floor, errs.Delay(err))
+			delay, failure = failures.Fail(backoff.Fields(l.cfg.Backoff), floor), errs.Text(err)
+			if floor == 0 {
+				delay = min(delay, l.cfg.SweepEvery)
+			}
+			lifecycle.Emit(ctx, lifecycle.Event{Kind: lifecycle.EventRetrying, Err: err, Next: delay})
+			l.warn(ctx, "sweep failed", "error", failure)
 		} else {
 			if !list && inv.tombstones > 0 {
 				delay = 0 // or a process that never lives for SweepEvery would never sweep
@@ -34,20 +57,32 @@ func (l *Ledger) sweepLoop(ctx context.Context) {
 			list = true
 			failures.Reset()
 		}
+		l.setWaiting(&l.sweeping, "", failure, time.Now().Add(delay))
 		if !pause.Sleep(delay, ctx.Done()) {
 			return
 		}
 	}
 }
 
-func (l *Ledger) sweep(ctx context.Context, list bool) (*inventory, error) {
-	var results []listResult
-	if list {
-		results = l.listKinds(ctx, "")
+func (l *Ledger) forgetFinished() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.finished, func(_ string, f finishedRelease) bool { return time.Since(f.at) >= finishedFor })
+	if len(l.releases) == 0 {
+		l.index.Store(nil)
 	}
+}
+
+func (l *Ledger) sweep(ctx context.Context, list bool) (*inventory, error) {
+	var results []*listResult
+	if list {
+		l.setActivity(&l.sweeping, "listing")
+		results = l.listEverything(ctx)
+	}
+	l.setActivity(&l.sweeping, "scanning the records")
 	inv, err := l.takeInventory(ctx, results)
 	for owner, appeared := range inv.pending { // valid even if the inventory is incomplete
-		l.startRelease(owner, func(r *release) { r.unrecorded = append(r.unrecorded, appeared...) })
+		l.startRelease(owner, nil, func(r *release) { l.addAppeared(r, appeared) })
 	}
 	if err := errors.Join(inv.listErr, err); err != nil {
 		return inv, err
@@ -57,15 +92,27 @@ func (l *Ledger) sweep(ctx context.Context, list bool) (*inventory, error) {
 		first := inv.strays[0]
 		l.warn(ctx, "found strays, which will not be deleted", "count", len(inv.strays), "owner", first.Owner, "resource", describe(first))
 	}
-	for owner, problem := range inv.unusable {
-		l.warn(ctx, "found records that cannot be used", "count", len(inv.unusable), "owner", owner, "error", problem)
-		break
+	if len(inv.unusable) > 0 {
+		first := slices.Min(slices.Collect(maps.Keys(inv.unusable)))
+		l.warn(ctx, "found records that cannot be used", "count", len(inv.unusable), "owner", first, "error", inv.unusable[first])
 	}
-	return inv, l.deleteExpired(ctx, inv.expired)
+	if !list {
+		return inv, nil
+	}
+
+	l.setActivity(&l.sweeping, "looking for missing resources")
+	missing, err := l.findMissing(ctx, inv, false)
+	if len(missing) > 0 {
+		l.warn(ctx, "recorded resources are missing", "count", len(missing), "owner", missing[0].Owner, "resource", describe(missing[0]), "id", missing[0].ID)
+	}
+	if slices.ContainsFunc(l.kinds, l.isPartial) {
+		inv.expired = nil // the listing does not show that their resources are gone
+	}
+	return inv, err
 }
 
-// deleteExpired deletes expired tombstones, a few at once so that they share commits.
-func (l *Ledger) deleteExpired(ctx context.Context, expired []Entry) error {
+// expire erases or extends tombstones, a few at once so that they share commits.
+func (l *Ledger) expire(ctx context.Context, expired []scanned, trustedFrom time.Time) error {
 	const limit = 64
 	running := semaphore.NewWeighted(limit)
 	ctx, fail := context.WithCancelCause(ctx)
@@ -77,7 +124,7 @@ func (l *Ledger) deleteExpired(ctx context.Context, expired []Entry) error {
 		if !l.spawn(func(context.Context) {
 			defer running.Release(1)
 			// A conflict means that a resource has appeared, or another replica was first.
-			if err := l.swap(ctx, l.releaseQueue, e, nil); err != nil && !errors.Is(err, ErrConflict) {
+			if err := l.swap(ctx, l.releaseQueue, e.entry, e.rec.expire(l.cfg.Retain, now(), trustedFrom)); err != nil && !errs.Is(err, ErrConflict) {
 				fail(err)
 			}
 		}) {

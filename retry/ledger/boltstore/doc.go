@@ -17,8 +17,11 @@
 //   - A crash at any moment, even while the file is being created, leaves a
 //     store that opens.
 //   - One process at a time has the file open.
-//   - A file that is truncated or belongs to something else is refused, and is
-//     not changed.
+//   - A file that is truncated, has a damaged structure or belongs to something
+//     else is refused, and is not changed.
+//   - No read shows a write whose commit failed. If the file is deleted or
+//     replaced, or a sync leaves its state unknown, that write fails, and so does
+//     every later call until the store is opened again.
 //
 // The file must be on a local file system that has locks and hard links.
 package boltstore

@@ -39,20 +39,20 @@ const (
 // from os.CreateTemp is empty.
 //
 // Open fails within about a second if the store is open elsewhere. It also
-// fails, and leaves the file as it is, if that is empty, truncated or not a
-// ledger's store: to start afresh on it would forget live resources.
+// fails, and leaves the file as it is, if that is empty, truncated, damaged or
+// not a ledger's store: to start afresh on it would forget live resources.
 func Open(path string) (*Store, error) {
-	db, err := open(path)
+	s, err := open(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = errors.New("the file is locked: it is in use by another process, or already open in this one")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("boltstore: open %s: %w", path, err)
 	}
-	return &Store{db: db}, nil
+	return s, nil
 }
 
-func open(path string) (_ *bolt.DB, err error) {
+func open(path string) (_ *Store, err error) {
 	// bbolt panics, or faults, on a damaged page.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -75,20 +75,30 @@ func open(path string) (_ *bolt.DB, err error) {
 	if err := verify(path); err != nil {
 		return nil, err
 	}
-	db, err := bolt.Open(path, 0, &bolt.Options{
+	s := &Store{commitTx: (*bolt.Tx).Commit}
+	if s.path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	var file *os.File
+	s.db, err = bolt.Open(path, 0, &bolt.Options{
 		Timeout:      lockWait,
 		FreelistType: bolt.FreelistMapType,
-		OpenFile:     openExisting,
+		OpenFile: func(name string, flag int, perm os.FileMode) (_ *os.File, err error) {
+			file, err = openExisting(name, flag, perm)
+			return file, err
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	removeTempFiles(path)
-	// On every open, since the creator may have crashed before this step.
-	if err := syncDir(filepath.Dir(path)); err != nil {
-		return nil, errors.Join(err, db.Close())
+	s.file, err = file.Stat()
+	// On every open, since the last process may have crashed before either sync, and
+	// what it wrote would show all the same.
+	if err := errors.Join(err, file.Sync(), syncDir(filepath.Dir(path))); err != nil {
+		return nil, errors.Join(err, s.db.Close())
 	}
-	return db, nil
+	return s, nil
 }
 
 func openExisting(name string, flag int, perm os.FileMode) (*os.File, error) {
@@ -148,59 +158,4 @@ func syncDir(dir string) error {
 		return err
 	}
 	return errors.Join(d.Sync(), d.Close())
-}
-
-// verify reads the whole file without writing to it. Opened for writing, bbolt
-// would initialise an empty file, and crash the process on a truncated one.
-func verify(path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return errors.New("not a regular file")
-	case info.Size() == 0:
-		return errors.New("the file is empty, so it was truncated or is not a ledger store: restore it, or remove it to start afresh")
-	}
-
-	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: lockWait})
-	if errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	if err != nil {
-		return fmt.Errorf("the file is truncated, damaged or not a ledger store: %w", err)
-	}
-	defer db.Close()
-
-	return db.View(func(tx *bolt.Tx) error {
-		// The size is only stable now that the file is locked.
-		info, err := os.Stat(path)
-		if err != nil {
-			return err
-		}
-		if info.Size() < tx.Size() || info.Size()%int64(db.Info().PageSize) != 0 {
-			return fmt.Errorf("the file is truncated, at %d bytes: restore it from a backup", info.Size())
-		}
-		return verifyContents(tx)
-	})
-}
-
-func verifyContents(tx *bolt.Tx) error {
-	meta := tx.Bucket(metaBucket)
-	if meta == nil {
-		return errors.New("the file is a bbolt database, but not a ledger store")
-	}
-	if got := string(meta.Get(formatKey)); got != format {
-		return fmt.Errorf("the file has format %q, and this release reads only format %s: upgrade", got, format)
-	}
-	entries := tx.Bucket(entriesBucket)
-	if entries == nil {
-		return errors.New("the file is damaged: it has no bucket of entries")
-	}
-	return entries.ForEach(func(key, stored []byte) error {
-		if len(stored) < revSize {
-			return fmt.Errorf("the file is damaged: entry %q has no revision", key)
-		}
-		return nil
-	})
 }

@@ -6,12 +6,15 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
+	"os"
 	"sync"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/internal/scanhint"
 )
 
 const (
@@ -23,12 +26,16 @@ var errClosed = errors.New("boltstore: the store is closed")
 
 // A Store is a [ledger.Store] in one file. Use [Open] to get one.
 type Store struct {
-	db *bolt.DB
+	db       *bolt.DB
+	path     string      // absolute
+	file     fs.FileInfo // of what db has open
+	commitTx func(*bolt.Tx) error
 
 	// commit is held while a transaction is being committed. bbolt shows
 	// one to readers just before its last sync, and nobody may act on a
 	// write that a power cut could still undo.
 	commit sync.RWMutex
+	broken error // guarded by commit: why what db shows may not be on disk
 
 	mu      sync.Mutex
 	queue   []*write // guarded by mu
@@ -71,7 +78,7 @@ func (s *Store) Get(ctx context.Context, key string) (ledger.Entry, error) {
 func (s *Store) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Entry, error] {
 	return func(yield func(ledger.Entry, error) bool) {
 		for from := prefix; ; {
-			page, err := s.page(ctx, []byte(prefix), []byte(from))
+			page, next, err := s.page(ctx, []byte(prefix), from)
 			if err != nil {
 				yield(ledger.Entry{}, err)
 				return
@@ -81,22 +88,29 @@ func (s *Store) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Entry,
 					return
 				}
 			}
-			if len(page) < pageSize {
+			if from = next; next == "" {
 				return
 			}
-			from = page[len(page)-1].Key + "\x00"
 		}
 	}
 }
 
-func (s *Store) page(ctx context.Context, prefix, from []byte) (page []ledger.Entry, err error) {
+// page returns some entries, and the key that follows them if there is one.
+func (s *Store) page(ctx context.Context, prefix []byte, from string) (page []ledger.Entry, next string, err error) {
+	skip := scanhint.Skip(ctx)
 	err = s.view(ctx, func(b *bolt.Bucket) {
-		c := b.Cursor()
-		for k, v := c.Seek(from); k != nil && bytes.HasPrefix(k, prefix) && len(page) < pageSize; k, v = c.Next() {
-			page = append(page, entry(string(k), v))
+		c, n := b.Cursor(), 0
+		for k, v := c.Seek([]byte(from)); k != nil && bytes.HasPrefix(k, prefix); k, v = c.Next() {
+			if n++; n > pageSize {
+				next = string(k)
+				return
+			}
+			if !skip(v[revSize:]) {
+				page = append(page, entry(string(k), v))
+			}
 		}
 	})
-	return page, err
+	return page, next, err
 }
 
 func (s *Store) view(ctx context.Context, read func(*bolt.Bucket)) error {
@@ -106,8 +120,10 @@ func (s *Store) view(ctx context.Context, read func(*bolt.Bucket)) error {
 	s.commit.RLock()
 	defer s.commit.RUnlock()
 	err := s.db.View(func(tx *bolt.Tx) error {
-		read(tx.Bucket(entriesBucket))
-		return nil
+		if s.broken == nil {
+			read(tx.Bucket(entriesBucket))
+		}
+		return s.broken
 	})
 	if err != nil {
 		return fmt.Errorf("boltstore: read: %w", err)
@@ -202,6 +218,9 @@ func (s *Store) nextBatch() []*write {
 
 // apply runs batch in one transaction, and says which writes it left out.
 func (s *Store) apply(batch []*write) (conflicts []bool, err error) {
+	if s.broken != nil { // only this goroutine sets it
+		return nil, s.broken
+	}
 	tx, err := s.db.Begin(true)
 	if err != nil {
 		return nil, err
@@ -222,9 +241,39 @@ func (s *Store) apply(batch []*write) (conflicts []bool, err error) {
 	if !changed {
 		return conflicts, nil
 	}
+	return conflicts, s.commitDurably(tx)
+}
+
+// commitDurably commits tx. If that fails but the write shows all the same, as when the
+// last sync fails or the file is gone, the store must not be used again.
+func (s *Store) commitDurably(tx *bolt.Tx) error {
 	s.commit.Lock()
 	defer s.commit.Unlock()
-	return conflicts, tx.Commit()
+	id := tx.ID()
+	err := s.commitTx(tx)
+	if err == nil {
+		err = s.checkPath()
+	}
+	if err == nil {
+		return nil
+	}
+	shows := true
+	_ = s.db.View(func(tx *bolt.Tx) error { shows = tx.ID() >= id; return nil })
+	if shows {
+		s.broken = fmt.Errorf("the store must be closed and opened again: %w", err)
+		return s.broken
+	}
+	return err
+}
+
+// checkPath fails unless the next Open would find the file that is being written.
+func (s *Store) checkPath() error {
+	switch info, err := os.Stat(s.path); {
+	case errors.Is(err, fs.ErrNotExist), err == nil && !os.SameFile(info, s.file):
+		return fmt.Errorf("%s has been deleted, moved or replaced", s.path)
+	default:
+		return err
+	}
 }
 
 func (w *write) applyTo(b *bolt.Bucket) error {

@@ -14,5 +14,6 @@
 // Neither starts a goroutine, and under testing/synctest hours of lag take no
 // real time.
 //
-// [TestStore] is the conformance suite for a [ledger.Store] of your own.
+// [TestStore] is the conformance suite for a [ledger.Store] of your own, and
+// [TestKind] checks a [ledger.Kind] against its real provider.
 package ledgertest

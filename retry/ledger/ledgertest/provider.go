@@ -1,10 +1,7 @@
 package ledgertest
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/internal/pause"
+	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 )
 
@@ -24,38 +22,6 @@ const (
 )
 
 var kindNames = []string{Subnet, NIC, VM}
-
-// ErrQuota is the error of a create that [Faults.Quota] refuses. It comes marked
-// with [ledger.NotCreated].
-var ErrQuota = errors.New("quota exceeded")
-
-var errUnavailable = errors.New("service unavailable")
-
-// Faults says how a [Provider] misbehaves. Each float64 is a probability per
-// call, from 0 to 1. The zero value is a provider that is instant and reliable.
-type Faults struct {
-	// Latency is the longest that a call takes, unless it hangs. Most calls
-	// are much quicker. A List describes the moment at which it started.
-	Latency time.Duration
-
-	// Lag is the longest from a call's end until it has taken effect and every
-	// List shows that. Meanwhile Lists disagree. A Settle of at least Lag is
-	// therefore long enough, except for Ghost.
-	Lag time.Duration
-
-	Hang       float64 // a call blocks until its context ends; a create may still take effect
-	Fail       float64 // a call fails and has no effect
-	LateCreate float64 // a create times out, and takes effect afterwards
-	Quota      float64 // a create is refused with ErrQuota
-
-	FalseNotFound float64 // a Delete says "not found" about something that exists
-	LostDelete    float64 // a Delete returns nil and does nothing
-
-	// Ghost is the chance that a new resource is hidden from List and Delete
-	// for GhostFor, although it exists and keeps others in use.
-	Ghost    float64
-	GhostFor time.Duration
-}
 
 // Calls counts what a [Provider] has been asked to do.
 type Calls struct {
@@ -81,6 +47,7 @@ type object struct {
 	created, listed   time.Time // it exists from created; every List has it from listed
 	deleted, unlisted time.Time // likewise for its deletion; zero until then
 	hiddenUntil       time.Time // see Faults.Ghost
+	params            string
 }
 
 // notDeleted reports whether o exists or is going to.
@@ -125,7 +92,7 @@ func (p *Provider) Resources(owner string) []ledger.Resource {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	return p.collect(owner, func(o *object) bool { return o.notDeleted(now) })
+	return p.collect(owner, Faults{}, func(o *object) bool { return o.notDeleted(now) })
 }
 
 // Calls returns the counts so far.
@@ -135,115 +102,18 @@ func (p *Provider) Calls() Calls {
 	return p.calls
 }
 
-// Create makes r, tagged with its owner and token. Pass it to
-// [ledger.Ledger.Create], or call it directly to plant a stray.
-func (p *Provider) Create(ctx context.Context, r ledger.Resource) (id string, err error) {
-	if !slices.Contains(kindNames, r.Kind) {
-		return "", ledger.NotCreated(fmt.Errorf("ledgertest: the provider has no kind %q", r.Kind))
-	}
-	if err := ctx.Err(); err != nil {
-		return "", err
-	}
-	f, roundTrip := p.start(&p.calls.Create)
-	err = roundTrip(ctx)
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case err != nil:
-		if ctx.Err() != nil && p.chance(0.5) { // the request had been sent
-			p.add(r, f, true)
-		}
-		return "", err
-	case p.chance(f.Quota):
-		return "", ledger.NotCreated(ErrQuota)
-	case p.chance(f.LateCreate):
-		p.add(r, f, true)
-		return "", errors.New("gateway timeout")
-	}
-	return p.add(r, f, false), nil
-}
-
-func (p *Provider) add(r ledger.Resource, f Faults, late bool) string {
-	now := time.Now()
-	created, listed := p.lag(now, f)
-	if !late {
-		created = now
-	}
-	if r.Kind == Subnet {
-		for _, o := range p.objects[r.Owner] {
-			if o.Kind == Subnet && o.Token == r.Token && o.deleted.IsZero() {
-				if created.Before(o.created) {
-					o.created = created
-				}
-				return o.ID
-			}
-		}
-	}
-	p.lastID++
-	r.ID = fmt.Sprintf("%s-%d", r.Kind, p.lastID)
-	o := &object{Resource: r, created: created, listed: listed}
-	if p.chance(f.Ghost) {
-		o.hiddenUntil = now.Add(f.GhostFor)
-	}
-	if p.objects == nil {
-		p.objects = make(map[string][]*object)
-	}
-	p.objects[r.Owner] = append(p.objects[r.Owner], o)
-	return r.ID
-}
-
-func (p *Provider) list(ctx context.Context, kind, owner string) ([]ledger.Resource, error) {
-	_, roundTrip := p.start(&p.calls.List)
-
-	p.mu.Lock()
-	now := time.Now()
-	found := p.collect(owner, func(o *object) bool {
-		switch {
-		case o.Kind != kind, now.Before(o.created), now.Before(o.hiddenUntil):
-			return false
-		case !o.notDeleted(now):
-			return now.Before(o.unlisted) && p.chance(0.5)
-		}
-		return !now.Before(o.listed) || p.chance(0.25)
-	})
-	p.mu.Unlock()
-
-	if err := roundTrip(ctx); err != nil {
-		return nil, err
-	}
-	for i, r := range found { // a provider knows only its ID and the tags
-		found[i] = ledger.Resource{Owner: r.Owner, Token: r.Token, ID: r.ID}
-	}
-	return found, nil
-}
-
-// delete matches by token, and by ID as well if r has one.
-func (p *Provider) delete(ctx context.Context, r ledger.Resource) error {
-	f, roundTrip := p.start(&p.calls.Delete)
-	if err := roundTrip(ctx); err != nil {
-		return err
-	}
-
+// Reclaim makes a resource vanish at once, as when someone terminates it by hand. It
+// reports whether there was one with that ID.
+func (p *Provider) Reclaim(id string) (found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	objects := p.objects[r.Owner]
-	i := slices.IndexFunc(objects, func(o *object) bool {
-		return o.Kind == r.Kind && o.Token == r.Token && (r.ID == "" || r.ID == o.ID) && o.exists(now) && !now.Before(o.hiddenUntil)
-	})
-	if i < 0 || p.chance(f.FalseNotFound) {
-		return fmt.Errorf("%s %q: %w", r.Kind, cmp.Or(r.ID, r.Token), ledger.ErrNotFound)
-	}
-	for _, user := range objects {
-		if user.exists(now) && slices.Index(kindNames, user.Kind) == slices.Index(kindNames, r.Kind)+1 {
-			return fmt.Errorf("%w by %s", ledger.ErrInUse, user.ID)
+	for _, o := range p.tagged("", Faults{}) {
+		if o.ID == id && o.notDeleted(now) {
+			o.deleted, o.unlisted, found = now, now, true
 		}
 	}
-	if o := objects[i]; o.deleted.IsZero() && !p.chance(f.LostDelete) {
-		o.deleted, o.unlisted = p.lag(now, f)
-	}
-	return nil
+	return found
 }
 
 // start counts a call and draws its outcome. The function that it returns waits for
@@ -253,7 +123,7 @@ func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
 	defer p.mu.Unlock()
 	*count++
 	f := p.faults
-	hang, fail := p.chance(f.Hang), p.chance(f.Fail)
+	hang, fail, throttled := p.chance(f.Hang), p.chance(f.Fail), p.chance(f.Throttle)
 	u := p.rand().Float64()
 	latency := time.Duration(float64(f.Latency) * u * u * u)
 	return f, func(ctx context.Context) error {
@@ -261,10 +131,15 @@ func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
 			<-ctx.Done()
 		}
 		pause.Sleep(latency, ctx.Done())
-		if ctx.Err() == nil && fail {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case throttled:
+			return retry.After(f.RetryAfter, ErrThrottled)
+		case fail:
 			return errUnavailable
 		}
-		return ctx.Err()
+		return nil
 	}
 }
 
@@ -283,19 +158,24 @@ func (p *Provider) lag(now time.Time, f Faults) (effect, listed time.Time) {
 
 func (p *Provider) chance(of float64) bool { return of > 0 && p.rand().Float64() < of }
 
-// collect returns the objects of an owner, or of all, that keep accepts. The
-// order is fixed, as keep may draw random numbers.
-func (p *Provider) collect(owner string, keep func(*object) bool) []ledger.Resource {
-	owners := []string{owner}
-	if owner == "" {
-		owners = slices.Sorted(maps.Keys(p.objects))
+// tagged returns the objects that have an owner's label, or all if owner is empty. The
+// order is fixed, as callers draw random numbers for them.
+func (p *Provider) tagged(owner string, f Faults) (objects []*object) {
+	if owner != "" && !f.ShortLabels {
+		return p.objects[owner]
 	}
-	var found []ledger.Resource
-	for _, owner := range owners {
-		for _, o := range p.objects[owner] {
-			if keep(o) {
-				found = append(found, o.Resource)
-			}
+	for _, other := range slices.Sorted(maps.Keys(p.objects)) {
+		if owner == "" || f.label(other) == f.label(owner) {
+			objects = append(objects, p.objects[other]...)
+		}
+	}
+	return objects
+}
+
+func (p *Provider) collect(owner string, f Faults, keep func(*object) bool) (found []ledger.Resource) {
+	for _, o := range p.tagged(owner, f) {
+		if keep(o) {
+			found = append(found, o.Resource)
 		}
 	}
 	return found

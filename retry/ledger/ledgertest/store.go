@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/internal/scanhint"
 )
 
 // A Store is a [ledger.Store] in memory. Give one Store to a second ledger to
@@ -63,7 +64,7 @@ func (s *Store) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Entry,
 			yield(ledger.Entry{}, err)
 			return
 		}
-		for _, e := range s.snapshot(prefix) {
+		for _, e := range s.snapshot(prefix, scanhint.Skip(ctx)) {
 			e.Value = bytes.Clone(e.Value)
 			if !yield(e, nil) {
 				return
@@ -72,12 +73,12 @@ func (s *Store) Scan(ctx context.Context, prefix string) iter.Seq2[ledger.Entry,
 	}
 }
 
-func (s *Store) snapshot(prefix string) []ledger.Entry {
+func (s *Store) snapshot(prefix string, skip func([]byte) bool) []ledger.Entry {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var found []ledger.Entry
 	for key, e := range s.entries {
-		if strings.HasPrefix(key, prefix) {
+		if strings.HasPrefix(key, prefix) && !skip(e.Value) {
 			found = append(found, e)
 		}
 	}

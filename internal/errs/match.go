@@ -1,0 +1,9 @@
+package errs
+
+// MatchesItself reports whether err is target, or says that it is, whatever it
+// wraps. It is false where an Is method panics.
+func MatchesItself(err, target error) bool {
+	defer func() { _ = recover() }()
+	self, ok := err.(interface{ Is(error) bool }) //nolint:errorlint // the caller is walking the tree
+	return err == target || ok && self.Is(target) //nolint:errorlint // likewise
+}

@@ -1,0 +1,86 @@
+package ledgertest
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// ErrQuota is the error of a create that [Faults.Quota] refuses. It comes marked
+// with [ledger.NotCreated].
+var ErrQuota = errors.New("quota exceeded")
+
+// ErrThrottled is the error of a call that [Faults.Throttle] refuses.
+var ErrThrottled = errors.New("too many requests")
+
+// ErrTokenUsed is the error of a create whose token has been used with other
+// parameters: see [Faults.TokenLife]. It comes marked with [ledger.NotCreated].
+var ErrTokenUsed = errors.New("the token has been used with other parameters")
+
+var errUnavailable = errors.New("service unavailable")
+
+// Faults says how a [Provider] misbehaves. Each float64 is a probability per
+// call, from 0 to 1. The zero value is a provider that is instant and reliable.
+type Faults struct {
+	// Latency is the longest that a call takes, unless it hangs. Most calls
+	// are much quicker. A List describes the moment at which it started.
+	Latency time.Duration
+
+	// Lag is the longest from a call's end until it has taken effect and every
+	// List shows that. Meanwhile Lists disagree. A Settle of at least Lag is
+	// therefore long enough, except for Ghost.
+	Lag time.Duration
+
+	Hang       float64 // a call blocks until its context ends; a create may still take effect
+	Fail       float64 // a call fails and has no effect
+	LateCreate float64 // a create times out, and takes effect afterwards
+	Quota      float64 // a create is refused with ErrQuota
+
+	FalseNotFound float64 // a Delete says "not found" about something that exists
+	LostDelete    float64 // a Delete returns nil and does nothing
+
+	// Ghost is the chance that a new resource is hidden from List and Delete
+	// for GhostFor, although it exists and keeps others in use.
+	Ghost    float64
+	GhostFor time.Duration
+
+	// Throttle is the chance that a call is refused with ErrThrottled, marked
+	// with retry.After(RetryAfter).
+	Throttle   float64
+	RetryAfter time.Duration
+
+	// RetriedCreate is the chance that a create takes effect but times out, and
+	// is then sent again and refused. The error joins the two.
+	RetriedCreate float64
+
+	Panic float64 // a List or Delete panics
+
+	// DeleteTakes is how long a resource stays after its Delete, before Lag.
+	DeleteTakes time.Duration
+
+	// ShortLabels stores an owner's name in lower case and cut to 63 bytes, so
+	// List may take two owners for one.
+	ShortLabels bool
+
+	// TokenLife makes every create idempotent, for that long after its resource
+	// has gone: a repeat returns the old ID, or ErrTokenUsed if its
+	// [Request.Params] differ.
+	TokenLife time.Duration
+
+	// The rest are mistakes that a provider invites a Kind to make.
+
+	PageSize int           // List returns only that many, and no error; 0 is all
+	NoTags   float64       // List returns only IDs
+	Linger   time.Duration // List has a resource for that long after it has gone
+}
+
+// maxName is the length of the longest name, and of a short label.
+const maxName = 63
+
+// label returns an owner's name as the provider stores it.
+func (f Faults) label(owner string) string {
+	if f.ShortLabels {
+		return strings.ToLower(owner[:min(len(owner), maxName)])
+	}
+	return owner
+}
