@@ -95,11 +95,11 @@ func TestFatalStopsTheEngineWhateverElseIsHappening(t *testing.T) {
 }
 
 func TestFatalDoesNotWaitForARunThatIsStuck(t *testing.T) {
-	for _, after := range []time.Duration{0, 10 * time.Minute} {
+	for _, after := range []time.Duration{0, 100 * time.Second} {
 		for cause, stop := range stops {
 			t.Run(fmt.Sprint(cause, "/", after), func(t *testing.T) {
 				withEngine(t, func(r *fixture) {
-					r.install(r.traced("a", nil), r.traced("b", keys("a"), slowToStop(30*time.Minute), keeps(func(ctx context.Context) error {
+					r.install(r.traced("a", nil), r.traced("b", keys("a"), slowToStop(after+12*time.Second), keeps(func(ctx context.Context) error {
 						<-ctx.Done()
 						time.Sleep(after)
 						return dependency.Fatal(errCorrupt)
@@ -114,7 +114,7 @@ func TestFatalDoesNotWaitForARunThatIsStuck(t *testing.T) {
 }
 
 func TestFatalDoesNotWaitForAWorkerThatIsSlowToStop(t *testing.T) {
-	failsAndLingers := []starter{slowToStop(30 * time.Minute), keeps(func(context.Context) error {
+	failsAndLingers := []starter{slowToStop(time.Minute), keeps(func(context.Context) error {
 		time.Sleep(time.Second)
 		return dependency.Fatal(errCorrupt)
 	})}

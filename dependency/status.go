@@ -15,14 +15,14 @@ type State string
 
 // The states. The package's documentation has a diagram of the transitions.
 const (
-	Waiting    State = lifecycle.StateWaiting    // "waiting": for a required input, or for its turn to start
-	Starting   State = lifecycle.StateStarting   // "starting": Start has not returned
-	Running    State = lifecycle.StateRunning    // "running": its value is handed out
-	Stopping   State = lifecycle.StateStopping   // "stopping": its run is ending, or will once its dependents have
-	BackingOff State = lifecycle.StateBackingOff // "backing off": until NextStart
-	Resting    State = lifecycle.StateResting    // "resting": after ErrMissing, until an input changes
-	Failed     State = lifecycle.StateFailed     // "failed": not retried until an input changes or Restart
-	Stopped    State = lifecycle.StateStopped    // "stopped": the engine or set has shut down
+	Waiting    State = "waiting"     // for a required input, or for its turn to start
+	Starting   State = "starting"    // Start has not returned
+	Running    State = "running"     // its value is handed out
+	Stopping   State = "stopping"    // its run is ending, or will once its dependents have
+	BackingOff State = "backing off" // until NextStart
+	Resting    State = "resting"     // after ErrMissing, until an input changes
+	Failed     State = "failed"      // not retried until an input changes or Restart
+	Stopped    State = "stopped"     // the engine or set has shut down
 )
 
 // A Status is a snapshot of a manifold, or of a set's member.

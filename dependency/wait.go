@@ -104,7 +104,7 @@ func (s *supervisor) failedAmong(names []string) error {
 // that is closed when it should be checked again.
 type condition func() (again <-chan struct{}, err error)
 
-// traceInterval is the least time between two searches for what holds a wait up, since
+// traceInterval is the least time between two searches for what blocks a wait, since
 // one can take as long as the graph is large.
 const traceInterval = time.Second
 
