@@ -196,11 +196,17 @@ type program struct {
 	out bytes.Buffer
 }
 
-func (h *harness) start(args ...string) *program {
+func (h *harness) start(args ...string) *program { return h.startWithStderr(nil, args...) }
+
+// startWithStderr is start, with the errors going to a file if one is given.
+func (h *harness) startWithStderr(stderr *os.File, args ...string) *program {
 	path, err := build()
 	require.NoError(h, err)
 	p := &program{h: h, cmd: exec.Command(path, args...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = h.dir, p, p
+	if stderr != nil {
+		p.cmd.Stderr = stderr
+	}
 	p.cmd.Env = append(p.cmd.Environ(), "TMPDIR="+h.dir, "GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		fmt.Sprint("GOMAXPROCS=", runtime.GOMAXPROCS(0))) // so that -cpu reaches the program
 	require.NoError(h, p.cmd.Start())

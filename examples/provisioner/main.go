@@ -16,6 +16,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
@@ -36,10 +37,11 @@ const usage = `Usage:
 type usageError struct{ error }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-
-	switch err := dispatch(ctx, os.Args[1:]); {
+	limit := shutdownGrace + 2*time.Second
+	if len(os.Args) < 2 {
+		limit += tearDownLimit // of the tour
+	}
+	switch err := dispatch(untilSignal(limit), os.Args[1:]); {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Print(usage)
 	case errors.As(err, new(usageError)):
@@ -49,6 +51,25 @@ func main() {
 		fmt.Fprintln(os.Stderr, "provisioner:", err)
 		os.Exit(1)
 	}
+}
+
+// untilSignal returns a context that ends at SIGINT or SIGTERM. The program then exits
+// after limit at the latest, or at a second signal. It says nothing as it does, since a
+// full pipe on stderr is one thing that can keep it from ending.
+func untilSignal(limit time.Duration) context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		select {
+		case <-signals:
+		case <-time.After(limit):
+		}
+		os.Exit(1)
+	}()
+	return ctx
 }
 
 func dispatch(ctx context.Context, args []string) error {
@@ -71,10 +92,10 @@ func dispatch(ctx context.Context, args []string) error {
 		}
 		signal.Reset() // there is nothing to shut down, and a pipe can block for ever
 		f, err := fleet.Load(*file)
-		if err == nil {
-			_, err = fmt.Print(f)
+		if err != nil {
+			return err
 		}
-		return err
+		return f.Print(os.Stdout)
 	case "destroy":
 		dir := flags.String("state", "", "")
 		if err := parseFlags(flags, args[1:], "state"); err != nil {

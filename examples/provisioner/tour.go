@@ -27,6 +27,8 @@ import (
 	"github.com/sexton/sexton/retry"
 )
 
+const tearDownLimit = time.Minute
+
 // A tour takes a provisioner through a series of failures, in a temporary folder.
 type tour struct {
 	dir, fleetPath, stateDir string
@@ -160,7 +162,7 @@ func (t *tour) tearDown(ctx context.Context, goroutines int) error {
 	for _, disk := range disks {
 		t.owners[disk.Owner] = true
 	}
-	bounded, cancel := context.WithTimeout(ctx, time.Minute)
+	bounded, cancel := context.WithTimeout(ctx, tearDownLimit)
 	defer cancel()
 	if err := destroy(bounded, t.stateDir); err != nil {
 		return fmt.Errorf("destroy -state %s: %w", t.stateDir, err)

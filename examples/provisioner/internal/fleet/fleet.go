@@ -3,7 +3,9 @@
 package fleet
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,10 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const (
-	maxMachines = 10_000
-	maxExpanded = 16 << 20 // bytes in all commands: aliases can make a small file huge
-)
+const maxMachines = 10_000
 
 // A Fleet is what a fleet file asks for.
 type Fleet []Group
@@ -41,21 +40,32 @@ func (f Fleet) Machines() map[string]Command {
 	return machines
 }
 
-// String returns the fleet as a fleet file, with nothing left to defaults.
+// String returns what Print writes.
 func (f Fleet) String() string {
-	if len(f) == 0 {
-		return "machines: [] # 0 in all\n"
-	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "machines: # %d in all\n", len(f.Machines()))
-	for _, g := range f {
-		quoted := make([]string, len(g.Command))
-		for i, arg := range g.Command {
-			quoted[i] = strconv.Quote(arg)
-		}
-		fmt.Fprintf(&b, "  - name: %q\n    count: %d\n    command: [%s]\n", g.Name, g.Count, strings.Join(quoted, ", "))
-	}
+	_ = f.Print(&b) // a Builder does not fail
 	return b.String()
+}
+
+// Print writes the fleet as a fleet file, with nothing left to defaults. With its
+// aliases expanded, that can be far larger than the file that it came from.
+func (f Fleet) Print(to io.Writer) error {
+	w := bufio.NewWriter(to) // which keeps its first error for Flush
+	if len(f) == 0 {
+		fmt.Fprintln(w, "machines: [] # 0 in all")
+	} else {
+		fmt.Fprintf(w, "machines: # %d in all\n", len(f.Machines()))
+	}
+	for _, g := range f {
+		fmt.Fprintf(w, "  - name: %q\n    count: %d\n    command: [", g.Name, g.Count)
+		separator := ""
+		for _, arg := range g.Command {
+			_, _ = w.Write(strconv.AppendQuote(append(w.AvailableBuffer(), separator...), arg))
+			separator = ", "
+		}
+		fmt.Fprintln(w, "]")
+	}
+	return w.Flush()
 }
 
 // parse reads the content of a fleet file. Every error starts with its line.
@@ -80,8 +90,8 @@ func parse(data []byte) (Fleet, error) {
 	}
 
 	var f Fleet
-	var total, expanded int
-	entries, lines := mappings{}, map[string]int{}
+	total, entries, lines := 0, mappings{}, map[string]int{}
+	commands := commands{byList: map[*yaml.Node]sizedCommand{}}
 	for _, entry := range resolve(list).Content {
 		fields, err := entries.fields(entry, "name", "count", "command")
 		if err != nil {
@@ -93,6 +103,9 @@ func parse(data []byte) (Fleet, error) {
 		}
 		// A field that comes from an alias has an earlier line, so use the entry's.
 		line := max(entry.Line, fields["name"].Line)
+		if g.Command, err = commands.read(fields["command"], line); err != nil {
+			return nil, err
+		}
 		if first, ok := lines[g.Name]; ok {
 			return nil, errorAt(line, "the name %q is repeated from line %d", g.Name, first)
 		}
@@ -102,12 +115,6 @@ func parse(data []byte) (Fleet, error) {
 				line = max(entry.Line, count.Line)
 			}
 			return nil, errorAt(line, "the fleet has more than %d machines", maxMachines)
-		}
-		for _, arg := range g.Command {
-			expanded += len(arg) + 1
-		}
-		if expanded > maxExpanded {
-			return nil, errorAt(line, "with their aliases expanded, the commands are over %d MB", maxExpanded>>20)
 		}
 		f = append(f, g)
 	}
@@ -119,6 +126,7 @@ var (
 	wholeNumber = regexp.MustCompile(`^(0|[1-9][0-9]*)(\.0)?$`) // not 010, which may be octal or decimal
 )
 
+// parseGroup reads all but the command.
 func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (Group, error) {
 	for _, key := range []string{"name", "command"} {
 		if fields[key] == nil {
@@ -142,31 +150,7 @@ func parseGroup(entry *yaml.Node, fields map[string]*yaml.Node) (Group, error) {
 		}
 		g.Count = n
 	}
-	list := fields["command"]
-	if resolve(list).Kind != yaml.SequenceNode || len(resolve(list).Content) == 0 {
-		return Group{}, errorAt(list.Line, `command must be a list of a program and its arguments, such as [sleep, "3600"]`)
-	}
-	for i, item := range resolve(list).Content {
-		arg, ok := scalar(item)
-		switch {
-		case !ok:
-			return Group{}, errorAt(item.Line, "item %d of the command is not text; put it in quotes", i+1)
-		case strings.Contains(arg, "\x00"):
-			return Group{}, errorAt(item.Line, "item %d of the command has a NUL character", i+1)
-		case resolve(item).Style == 0 && hasSmartPunctuation(arg):
-			return Group{}, errorAt(item.Line, "item %d of the command, %+.30q, has a curly quote or a no-break space; "+
-				"use plain ones, or put it in plain quotes", i+1, arg)
-		case i == 0 && arg == "":
-			return Group{}, errorAt(item.Line, "the command names no program")
-		}
-		g.Command = append(g.Command, arg)
-	}
 	return g, nil
-}
-
-// hasSmartPunctuation reports whether text starts with a curly quote or has a no-break space.
-func hasSmartPunctuation(text string) bool {
-	return strings.TrimLeft(text, "“‘„") != text || strings.Contains(text, "\u00a0")
 }
 
 func errorAt(line int, format string, args ...any) error {

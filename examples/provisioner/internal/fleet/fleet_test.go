@@ -70,6 +70,36 @@ func TestUnquotedWordsAreNotTakenForJSONComments(t *testing.T) {
 	assert.Equal(t, Command{"ls", "a#b", "c//d", "e/*/f/*/", "g"}, got[0].Command)
 }
 
+func TestWhatIsNeverClosedIsNoCommentOrString(t *testing.T) {
+	got, err := parse([]byte(`{"machines": [/* a */ {"name": "a", "command": [ls, ./*.log, "\ud83d\ude00", // b` + "\n" + `/*.txt, 5" // c` + "\n]}]}"))
+	require.NoError(t, err)
+	assert.Equal(t, Command{"ls", "./*.log", "😀", "/*.txt", `5"`}, got[0].Command)
+}
+
+// Were each tried afresh, these would take many minutes.
+func TestMarksThatAreNeverClosedAreSkippedOnce(t *testing.T) {
+	for _, mark := range []string{"/*.", `\"`} {
+		text := strings.Repeat(mark, 60_000)
+		assert.Equal(t, text, fromJSON(text))
+	}
+}
+
+func TestAnAliasedCommandIsStoredOnce(t *testing.T) {
+	text := "machines:\n- {name: a, command: &c [x" + strings.Repeat(", x", 5000) + "]}\n"
+	for i := range 1000 {
+		text += fmt.Sprintf("- {name: a%d, command: *c}\n", i)
+	}
+	f, err := parse([]byte(text))
+	require.NoError(t, err)
+	assert.Len(t, f[1000].Command, 5001)
+	assert.Same(t, &f[0].Command[0], &f[1000].Command[0])
+}
+
+func TestReadingStopsAtTheLimitOnAliases(t *testing.T) {
+	_, err := parse([]byte("machines: [{name: a, command: [&x " + strings.Repeat("x", 20_000) + strings.Repeat(", *x", 1000) + ", ~]}]"))
+	assert.ErrorContains(t, err, "aliases expanded", "it does not get as far as the bad item")
+}
+
 func TestBadFleetGetsAnErrorWithItsLine(t *testing.T) {
 	const one = "machines:\n  - name: a\n    command: [x]\n"
 	named := func(name string) string { return one + "  - command: [x]\n    name: " + name + "\n" }

@@ -1,17 +1,12 @@
 package fleet
 
 import (
-	"bytes"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
 	"sort"
-	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -92,60 +87,3 @@ func locate(text string, err error) error {
 }
 
 func lineOf(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
-
-// decode returns UTF-8 or UTF-16 as UTF-8, with no byte order mark and with
-// "\n" for every kind of line end. What it cannot decode stays invalid.
-func decode(data []byte) string {
-	text := string(data)
-	switch {
-	case len(data) < 2:
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		text = fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		text = fromUTF16(data, binary.BigEndian)
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(text, "\ufeff"))
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) string {
-	var b strings.Builder
-	for ; len(data) >= 2; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) {
-			if len(data) < 4 {
-				break
-			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data[2:]))); r == utf8.RuneError {
-				break
-			}
-			data = data[2:]
-		}
-		b.WriteRune(r)
-	}
-	if len(data) > 0 {
-		b.WriteByte(0xff)
-	}
-	return b.String()
-}
-
-// jsonToken matches a comment or a tab, and the strings and words that may contain one.
-var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^'\n]*'|[A-Za-z][^\s,\[\]{}"']*|#.*|//.*|/\*(?s:.*?)\*/|\t`)
-
-// fromJSON rewrites, line for line, what JSON files have and the YAML parser
-// refuses: comments, some tabs and some escapes. It leaves other text alone.
-func fromJSON(text string) string {
-	rewritten := jsonToken.ReplaceAllStringFunc(text, func(token string) string {
-		var s string
-		switch {
-		case strings.ContainsAny(token[:1], "#/\t"):
-			return " " + strings.Repeat("\n", strings.Count(token, "\n"))
-		case token[0] == '"' && json.Unmarshal([]byte(token), &s) == nil:
-			return strconv.Quote(s)
-		}
-		return token
-	})
-	if rest, ok := strings.CutPrefix(strings.TrimSpace(rewritten), "{"); ok && strings.HasPrefix(strings.TrimSpace(rest), `"`) {
-		return rewritten
-	}
-	return text
-}
