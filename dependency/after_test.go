@@ -152,6 +152,7 @@ func TestAHerdThatIsChangedDoesNotComeBackTogether(t *testing.T) {
 		for i := range herd {
 			delay := r.delay(key(fmt.Sprint(i)))
 			assert.GreaterOrEqual(r, delay, time.Hour)
+			assert.Equal(r, 1, r.status(key(fmt.Sprint(i))).Starts)
 			minutes[delay.Truncate(time.Minute)] = true
 		}
 		assert.Greater(r, len(minutes), 6)

@@ -8,11 +8,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/lifecycle"
-	"github.com/sexton/sexton/internal/pause"
 )
-
-// slowStart is how long a Start, or a missing input, may last before it is logged.
-const slowStart = 10 * time.Second
 
 // A run is one instance of a manifold or of a set's member: a catacomb, from the call of
 // Start until its exit has been handled.
@@ -34,6 +30,7 @@ type run struct {
 	uninstalled bool       // so it must not change its node's counts or last error
 	hasTurn     bool       // counted in s.turns
 	inStart     bool       // kept only with a turn
+	loggedSlow  bool       // as still starting
 	exit        exitInfo
 	changedBy   change    // the first that came
 	slow        *slowStop // nil unless it has been slow to stop
@@ -137,7 +134,7 @@ func (r *run) start(ctx context.Context, in Inputs) error {
 	if r.s.turns.limit > 0 {
 		defer r.startReturned()
 	}
-	value, err := r.callStart(ctx, in)
+	value, err := r.def.start(ctx, &r.c, in)
 	w, owned := value.(catacomb.Worker)
 	owned = owned && !lifecycle.IsNil(w) && w != catacomb.Worker(&r.c) && !in.contains(value)
 
@@ -152,14 +149,6 @@ func (r *run) start(ctx context.Context, in Inputs) error {
 		lifecycle.Log(ctx, slog.LevelInfo, "running again")
 	}
 	return nil
-}
-
-func (r *run) callStart(ctx context.Context, in Inputs) (any, error) {
-	slow := pause.AfterFunc(slowStart, func() {
-		lifecycle.LogRepeated(ctx, slog.LevelInfo, "still starting", "for", slowStart, "status", r.scope().Status())
-	})
-	defer slow.Stop()
-	return r.def.start(ctx, &r.c, in)
 }
 
 // failStart fails the run, unless a stop interrupted Start. Then its error is only

@@ -246,3 +246,19 @@ func TestIdlePlainValuesCostNoGoroutine(t *testing.T) {
 		assert.LessOrEqual(r, runtime.NumGoroutine(), before+5)
 	})
 }
+
+func TestEachSlowStartIsLoggedOnceInItsOwnTime(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		began := time.Now()
+		r.install(r.traced("quick", nil))
+		for _, name := range []key{"a", "b"} {
+			sleep(4 * time.Second)
+			r.install(r.traced(name, nil, inStart(whenStopped(nil))))
+		}
+		sleep(time.Hour)
+		lines := r.log.Find("still starting")
+		require.Len(r, lines, 2)
+		assert.Equal(r, 14*time.Second, lines[0].Time.Sub(began))
+		assert.Equal(r, 18*time.Second, lines[1].Time.Sub(began))
+	})
+}

@@ -39,8 +39,9 @@ type supervisor struct {
 	changed     signal // at any change of state
 	fatal       error  // the first Fatal error, with its marks consumed
 
-	isSet bool
-	turns turns
+	isSet      bool
+	turns      turns
+	startTimer *time.Timer // calls logSlowStarts
 
 	toStart []*node
 	toKill  []*run

@@ -72,6 +72,7 @@ func (s *supervisor) launch(n *node) {
 	s.runs++
 	s.setState(n, Starting)
 	r.began, n.notBefore = n.since, time.Time{}
+	s.watchStarts(slowStart)
 	if s.turns.limit > 0 {
 		s.turns.taken++
 		r.hasTurn, r.inStart = true, true
@@ -197,6 +198,9 @@ func (s *supervisor) close() {
 	s.mu.Lock()
 	defer s.unlock()
 	s.closing = true
+	if s.startTimer != nil {
+		s.startTimer.Stop()
+	}
 	for n := s.order.tail.before; n != &s.order.head; n = n.before {
 		if n.run != nil {
 			s.beginStop(n)

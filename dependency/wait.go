@@ -104,19 +104,10 @@ func (s *supervisor) failedAmong(names []string) error {
 // that is closed when it should be checked again.
 type condition func() (again <-chan struct{}, err error)
 
-// traceInterval is the least time between two searches for what blocks a wait, since
-// one can take as long as the graph is large.
-const traceInterval = time.Second
-
-// await waits for a condition, and shows the wait as the caller's status, with the next
-// start of its root causes. If ctx ends first, the error explains the names that pending
-// returns.
+// await waits for a condition, and shows the wait as the caller's status. If ctx ends
+// first, the error explains the names that pending returns.
 func (s *supervisor) await(ctx context.Context, what string, check condition, pending func() []string) error {
-	var (
-		shown        *lifecycle.Wait
-		traceAt      time.Time       // when a trace may next be made
-		causeChanged <-chan struct{} // nil while the last trace is out of date
-	)
+	var shown *shownWait
 	for {
 		ended := ctx.Err() // the caller's code, so not under the lock
 		if err := s.lock(); err != nil {
@@ -126,40 +117,79 @@ func (s *supervisor) await(ctx context.Context, what string, check condition, pe
 		if again != nil && ended != nil {
 			again, err = nil, s.explain(pending(), ended)
 		}
-		var nextStart time.Time
-		trace := again != nil && shown != nil && causeChanged == nil && time.Until(traceAt) <= 0
-		if trace {
-			cause := s.nextToStart(pending())
-			nextStart, causeChanged, traceAt = cause.nextStart, cause.changed.wait(), time.Now().Add(traceInterval)
-			if cause.def == nil {
-				causeChanged = s.changed.wait() // it may be no node of the graph
-			}
+		if again != nil && shown != nil && pause.Closed(shown.due) && pause.Closed(shown.stale) {
+			shown.trace(s, pending())
 		}
 		s.mu.Unlock()
-
-		switch {
-		case again == nil:
+		if again == nil {
 			return err
-		case shown == nil:
-			now := time.Now()
-			shown, traceAt = lifecycle.BeginWait(ctx, now, fmt.Sprintf("waiting for %s in %s", what, s.scope.Path())), now.Add(traceInterval)
-			defer shown.End()
-		case trace:
-			shown.SetNext(nextStart)
 		}
-		var traceDue <-chan time.Time
-		if causeChanged == nil {
-			traceDue = pause.Until(traceAt)
+		if shown == nil {
+			shown = showWait(ctx, fmt.Sprintf("waiting for %s in %s", what, s.scope.Path()))
+			defer shown.end()
 		}
 		select {
 		case <-again:
-		case <-traceDue:
-		case <-causeChanged:
-			causeChanged = nil
+		case <-shown.wake():
 		case <-ctx.Done():
 		case <-s.c.Dying():
 		}
 	}
+}
+
+// traceInterval is the least time between two searches for what blocks a wait, since
+// one can take as long as the graph is large.
+const traceInterval = time.Second
+
+// A shownWait is a caller's status, which says when the wait's root cause next starts.
+// That is traced afresh once both channels are closed.
+type shownWait struct {
+	wait  *lifecycle.Wait
+	stale <-chan struct{} // the root cause has changed
+	due   chan struct{}   // traceInterval has passed
+	timer *time.Timer     // closes due
+}
+
+func showWait(ctx context.Context, text string) *shownWait {
+	w := &shownWait{wait: lifecycle.BeginWait(ctx, time.Now(), text)}
+	w.rest()
+	w.stale = w.due
+	return w
+}
+
+// rest puts the next trace off for traceInterval.
+func (w *shownWait) rest() {
+	due := make(chan struct{})
+	w.due, w.timer = due, pause.AfterFunc(traceInterval, func() { close(due) })
+}
+
+// wake returns a channel that is closed when a trace may be needed.
+func (w *shownWait) wake() <-chan struct{} {
+	if pause.Closed(w.due) {
+		return w.stale
+	}
+	return w.due
+}
+
+// trace is called with mu held.
+func (w *shownWait) trace(s *supervisor, names []string) {
+	cause := s.nextToStart(names)
+	if cause.def == nil { // it may be no node of the graph
+		w.stale = s.changed.wait()
+	} else {
+		w.stale = cause.changed.wait()
+	}
+	if cause.state == BackingOff {
+		w.wait.SetNext(cause.nextStart)
+	} else {
+		w.wait.SetNext(time.Time{})
+	}
+	w.rest()
+}
+
+func (w *shownWait) end() {
+	w.timer.Stop()
+	w.wait.End()
 }
 
 // nextToStart returns a root cause of the names, which are not running: that whose backoff
