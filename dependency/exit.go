@@ -29,6 +29,8 @@ func (r *run) handleExit(err error) {
 	case slow != nil && slow.filtered != nil:
 		<-slow.filtered.done
 		r.finish(slow.filtered.first, slices.Concat(slow.filtered.later, later))
+	case !r.filters(first):
+		r.finish(first, later)
 	default:
 		r.filter(first, func(first error, displaced []error) { r.finish(first, slices.Concat(displaced, later)) })
 	}
@@ -90,7 +92,7 @@ func (r *run) finish(first error, later []error) {
 	var line logLine
 	if err != nil {
 		line = r.recordError(next, err, msg)
-	} else {
+	} else if !s.closing {
 		line = n.restartsLine(now)
 	}
 	r.result = err
@@ -149,7 +151,7 @@ func (r *run) recordError(next decision, err error, msg string) logLine {
 	if !due && r.exit.kind != fatal {
 		return logLine{}
 	}
-	n.logRecovery = n.logRecovery || r.reason != stopRequested && r.readyAt.IsZero()
+	n.logRecovery = n.logRecovery || r.reason != stopRequested && !r.published
 
 	l := logLine{slog.LevelWarn, "failed", []any{"error", err}}
 	switch {

@@ -8,7 +8,7 @@ import (
 )
 
 // isFatal reports whether err has a [Fatal] anywhere, also among a catacomb's later errors.
-func isFatal(err error) bool { return errs.HasAnywhere(errs.Fatal, err) }
+func isFatal(err error) bool { return err != nil && errs.HasAnywhere(errs.Fatal, err) }
 
 // findFatal returns the first of a catacomb's errors that is [Fatal], or nil.
 func findFatal(err error) (found error) {

@@ -23,7 +23,7 @@ type failureCounts struct {
 }
 
 // An exitKind classifies how a run ended.
-type exitKind int
+type exitKind uint8
 
 const (
 	stopped exitKind = iota // it was asked to
@@ -60,12 +60,12 @@ func classify(err error) exitKind {
 
 // An exitInfo is what the policy needs to know about how a run ended.
 type exitInfo struct {
-	kind      exitKind
 	minDelay  time.Duration // from retry.After, without jitter
 	lived     time.Duration // from the call of Start until it began dying
 	ran       time.Duration // from the return of Start; 0 if that failed
-	changed   bool          // an input or the spec changed after it began
-	restarted bool          // Restart was called after it began
+	kind      exitKind
+	changed   bool // an input or the spec changed after it began
+	restarted bool // Restart was called after it began
 }
 
 // A decision is what to do next.

@@ -35,29 +35,34 @@ var changeTexts = [...]string{
 // A restartHistory is kept for a node from its first restart.
 type restartHistory struct {
 	backoff.Restarts
-	input string // the last that restarted it
+	input        string    // the last that restarted it
+	failingSince time.Time // the first of the failures in a row
+}
+
+func (n *node) ensureHistory() *restartHistory {
+	if n.history == nil {
+		n.history = new(restartHistory)
+	}
+	return n.history
 }
 
 // recordRestart adds a finished run to its node's history. Msg is its error's text.
 func (r *run) recordRestart(now time.Time, msg string) {
-	n, kind, cause := r.node, r.exit.kind, r.changedBy
-	if kind == missing || kind == uninstalled || kind == stopped && cause.kind == 0 {
+	kind := r.exit.kind
+	if kind == missing || kind == uninstalled || kind == stopped && r.changedBy == 0 {
 		return
 	}
-	if n.history == nil {
-		n.history = new(restartHistory)
-	}
-	switch h, b := n.history, r.def.backoff; {
+	switch h, b := r.node.ensureHistory(), r.def.backoff; {
 	case kind == bounced:
 		h.Changed(b, now, r.exit.lived, msg)
 	case kind != stopped:
 		h.Failed(b, now, r.exit.lived, msg)
-	case cause.kind == specUnequal: // a fault, however seldom it is put
+	case r.changedBy == specUnequal: // a fault, however seldom it is put
 		h.Failed(b, now, r.exit.lived, changeTexts[specUnequal])
 	default:
-		h.Changed(b, now, r.exit.lived, changeTexts[cause.kind])
-		if cause.input != nil {
-			h.input = cause.input.name
+		h.Changed(b, now, r.exit.lived, changeTexts[r.changedBy])
+		if r.changedInput != nil {
+			h.input = r.changedInput.name
 		}
 	}
 }

@@ -3,6 +3,7 @@ package dependency
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
@@ -20,20 +21,22 @@ type run struct {
 	began time.Time
 
 	// The rest is guarded by s.mu.
-	value   any
-	readyAt time.Time    // when Start returned the value
-	uses    []edge[*run] // from the runs of its inputs
-	users   edges[*run]  // to the live runs that have its value as an input
+	value     any
+	startTook time.Duration // until it returned the value, if published
+	uses      []edge[*run]  // from the runs of its inputs
+	users     edges[*run]   // to the live runs that have its value as an input
 
-	phase       phase
-	reason      stopReason // set once, as it leaves phaseAlive
-	uninstalled bool       // so it must not change its node's counts or last error
-	hasTurn     bool       // counted in s.turns
-	inStart     bool       // kept only with a turn
-	loggedSlow  bool       // as still starting
-	exit        exitInfo
-	changedBy   change    // the first that came
-	slow        *slowStop // nil unless it has been slow to stop
+	phase        phase
+	reason       stopReason // set once, as it leaves phaseAlive
+	uninstalled  bool       // so it must not change its node's counts or last error
+	hasTurn      bool       // counted in s.turns
+	inStart      bool       // kept only with a turn
+	loggedSlow   bool       // as still starting
+	published    bool       // its value was handed out
+	changedBy    changeKind // the first change that came
+	changedInput *node      // of inputChanged
+	exit         exitInfo
+	slow         *slowStop // nil unless it has been slow to stop
 
 	done   signal // fired when it is detached from its node
 	result error  // set before done is fired
@@ -127,8 +130,18 @@ func (s *supervisor) mustInvoke(c *catacomb.Catacomb, opts lifecycle.Options) {
 	}
 }
 
+// growStack has a new goroutine's stack grown while it is shallow and cheap to copy. That
+// would otherwise happen as it starts or stops other runs, often with mu held.
+//
+//go:noinline
+func growStack() {
+	var frame [2048]byte
+	runtime.KeepAlive(&frame)
+}
+
 // start is the run's Work.
 func (r *run) start(ctx context.Context, in Inputs) error {
+	growStack()
 	lifecycle.NodeOf(&r.c).ExpectChild(true)
 	defer lifecycle.NodeOf(&r.c).ExpectChild(false)
 	if r.s.turns.limit > 0 {
@@ -196,11 +209,10 @@ func (r *run) onDying() {
 	defer r.endDrainsIfSelfKilled()
 	s.mu.Lock()
 	defer s.unlock()
-	now := time.Now()
 	r.advance(phaseDying, reason)
-	r.exit.lived = now.Sub(r.began)
-	if !r.readyAt.IsZero() {
-		r.exit.ran = now.Sub(r.readyAt)
+	r.exit.lived = time.Since(r.began)
+	if r.published {
+		r.exit.ran = r.exit.lived - r.startTook
 	}
 	if !r.uninstalled {
 		n.counts.failures.Ran(r.def.backoff, r.exit.ran)
@@ -226,6 +238,7 @@ func (r *run) endDrainsIfSelfKilled() {
 
 // onDead is called once the run's catacomb is dead.
 func (r *run) onDead(err error) {
+	growStack()
 	s := r.s
 	s.mu.Lock()
 	r.advance(phaseDead, r.reason)

@@ -135,14 +135,16 @@ type snapshot struct {
 
 func (n *node) snapshot(now time.Time) *snapshot {
 	st := &snapshot{
-		Status:       n.status(now),
-		name:         n.name,
-		lastMsg:      n.lastMsg,
-		def:          n.def,
-		live:         n.run != nil,
-		queued:       n.place != nil,
-		stopTurn:     n.stopTurn,
-		failingSince: n.failingSince,
+		Status:   n.status(now),
+		name:     n.name,
+		lastMsg:  n.lastMsg,
+		def:      n.def,
+		live:     n.run != nil,
+		queued:   n.place != nil,
+		stopTurn: n.stopTurn,
+	}
+	if n.history != nil {
+		st.failingSince = n.history.failingSince
 	}
 	if series, ok := n.ownSeries(now); ok {
 		st.restarts = new(series)

@@ -58,10 +58,9 @@ type nodeState struct {
 	lastErr error  // with its marks consumed
 	lastMsg string // lastErr's text, cached since Error is user code
 
-	failingSince time.Time       // the first of counts.failures
-	history      *restartHistory // nil until its first restart
-	notBefore    time.Time       // the floor that retry.After has set
-	place        *list.Element   // in turns.queue
+	history   *restartHistory // nil until its first restart
+	notBefore time.Time       // the floor that retry.After has set
+	place     *list.Element   // in turns.queue
 
 	timer     *time.Timer // ends a backoff, or logs that it is not installed
 	nextStart time.Time
@@ -122,7 +121,8 @@ func (s *supervisor) invoke(ctx context.Context, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.scope = lifecycle.NodeOf(&s.c).Scope()
-	s.base = context.WithoutCancel(s.scope)
+	// The outer context adds nothing, but a lookup that begins at the inner one allocates.
+	s.base = context.WithValue(context.WithoutCancel(s.scope), s, nil)
 	return nil
 }
 

@@ -98,7 +98,7 @@ func (r *run) publish(value any) (recovered bool) {
 		return false
 	}
 	s.setState(n, Running)
-	r.value, r.readyAt = value, n.since
+	r.value, r.published, r.startTook = value, true, n.since.Sub(r.began)
 	s.invalidateDependents(n)
 	recovered, n.logRecovery = n.logRecovery, false
 	return recovered
@@ -167,7 +167,7 @@ func (s *supervisor) invalidate(n *node, why change) {
 			continue
 		}
 		if !n.run.exit.changed {
-			n.run.exit.changed, n.run.changedBy = true, why
+			n.run.exit.changed, n.run.changedBy, n.run.changedInput = true, why.kind, why.input
 		}
 		if s.beginStop(n) {
 			for _, e := range n.dependents {
@@ -225,7 +225,7 @@ func (s *supervisor) planNext(r *run, now time.Time, msg string) decision {
 		return decision{state: Waiting, floor: plan.floor}
 	}
 	if counts.failures.Failures == 1 && n.counts.failures.Failures == 0 {
-		n.failingSince = now
+		n.ensureHistory().failingSince = now
 	}
 	n.counts = counts
 	return plan
