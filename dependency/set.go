@@ -1,7 +1,6 @@
 package dependency
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -165,20 +164,11 @@ func (s *Set[K, S, T]) checkKey(key K) (name string, err error) {
 	if err := s.inert.Check(); err != nil {
 		return "", err
 	}
-	name = keyName(key)
+	name = lifecycle.KeyName(key)
 	if key != key { // NaN
 		return "", fmt.Errorf("%v: key %s is not equal to itself", &s.inert, name)
 	}
 	return name, nil
-}
-
-// keyName never follows a pointer: its target may be changing, or secret.
-func keyName[K comparable](key K) string {
-	v := any(key)
-	if _, named := v.(fmt.Stringer); !named && reflect.ValueOf(v).Kind() == reflect.Pointer {
-		return fmt.Sprintf("%p", v)
-	}
-	return cmp.Or(fmt.Sprint(v), `""`)
 }
 
 // find is called with the lock held.

@@ -63,7 +63,7 @@ func (cfg config) startFleet(ctx context.Context, c *catacomb.Catacomb, _ depend
 		Reconnect: &quickBackoff,
 	})
 	latest := new(watcher.Value[fleet.Fleet])
-	return latest, follow(ctx, c, file, func(f fleet.Fleet) error {
+	return latest, watcher.Follow(ctx, c, file, func(_ context.Context, f fleet.Fleet) error {
 		latest.Set(f)
 		return nil
 	})
@@ -120,12 +120,12 @@ func (cfg config) startProvisioner(ctx context.Context, c *catacomb.Catacomb, in
 	if err := c.Add(p.machines); err != nil {
 		return nil, err
 	}
-	return p, follow(ctx, c, fleetKey.From(in).Watch("fleet changes"), p.apply)
+	return p, watcher.Follow(ctx, c, fleetKey.From(in).Watch("fleet changes"), p.apply)
 }
 
 // apply hands a fleet to the set, which restarts only the members whose command
 // changed. A machine that must be removed gets a nil command.
-func (p *provisioner) apply(f fleet.Fleet) error {
+func (p *provisioner) apply(_ context.Context, f fleet.Fleet) error {
 	want := make(map[string]fleet.Command)
 	for _, name := range slices.AppendSeq(p.inventory.names(), maps.Keys(p.machines.Status())) {
 		want[name] = nil
@@ -143,31 +143,4 @@ func (p *provisioner) converged(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// follow adds a watcher to c, so that it stops with c. It applies the first fleet
-// before it returns, and the later ones for as long as c lives.
-func follow(ctx context.Context, c *catacomb.Catacomb, w *watcher.Watcher[fleet.Fleet], apply func(fleet.Fleet) error) error {
-	if err := c.Add(w); err != nil {
-		return err
-	}
-	first, err := w.Next(ctx)
-	if err != nil {
-		return err
-	}
-	if err := apply(first); err != nil {
-		return err
-	}
-	return c.Keep("loop", func(ctx context.Context) error {
-		for {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case f := <-w.Changes():
-				if err := apply(f); err != nil {
-					return err
-				}
-			}
-		}
-	})
 }
