@@ -1,0 +1,117 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestHangsEndTheirTests(t *testing.T) {
+	slow(t)
+	app := newApp(t)
+	names := "example.com/app/hangs.server.mu example.com/app/hangs.server.stats"
+	app.write(t, defaultIgnoreFile, "Deadlock "+names+"\nReentry example.com/app/hangs.server.mu\nStuck example.com/app/hangs.server.mu\n")
+	tests := app.build(t, "./hangs", "test", "-c")
+	for name, want := range map[string]struct {
+		kind     string
+		mentions []string
+	}{
+		"TestDeadlock":        {"Deadlock", []string{"hangs.server.mu", "hangs.server.stats"}},
+		"TestRelock":          {"Reentry", []string{"hangs.server.mu"}},
+		"TestStuck":           {"Stuck", []string{"hangs.server.mu", "(*server).loop", "(*server).close"}},
+		"TestStuckGlobal":     {"Stuck", []string{"hangs.server.mu", "(*server).loop", "(*server).close"}},
+		"TestStuckBareMutex":  {"Stuck", []string{"TestStuckBareMutex"}},
+		"TestStuckWithNoLock": {"Stuck", []string{"(*WaitGroup).Wait"}},
+		"TestStuckInBubble":   {"Stuck", []string{"hangs.server.mu", "time.Sleep"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := tests.test(t, name)
+			assert.Equal(t, []string{want.kind}, r.kinds(), r)
+			assert.Equal(t, 66, r.status, r)
+			assert.Contains(t, r.stdout, "--- FAIL: "+name+" ")
+			assert.NotContains(t, r.stderr, "add this line")
+			for _, text := range want.mentions {
+				assert.Contains(t, r.stderr, text)
+			}
+		})
+	}
+	for _, name := range tests.testsIn(t, "Quiet") {
+		t.Run(name, func(t *testing.T) { tests.test(t, name).assertQuiet(t) })
+	}
+}
+
+func TestLeaks(t *testing.T) {
+	slow(t)
+	app := newApp(t)
+	tests := app.build(t, "./hangs", "test", "-c")
+	tests.test(t, "TestLeak").assertQuiet(t)
+	r := tests.test(t, "(TestLeftHoldingALock|TestLeak)")
+	r.assertReports(t, "Stuck example.com/app/hangs.server.mu")
+	assert.Regexp(t, `(?s)--- FAIL: TestLeftHoldingALock.*--- PASS: TestLeak`, r.stdout)
+
+	const line = "Stuck example.com/app/hangs.sendToNobody"
+	r = app.lockcheck(t, "-leaks", "test", "-v", "-run=TestLeak$|QuietWaitForTimer", "./hangs")
+	r.assertReports(t, line)
+	assert.Regexp(t, `(?s)--- FAIL: TestLeak.*--- PASS: TestQuietWaitForTimer`, r.stdout)
+	app.with("MISUSE=leak").lockcheck(t, "-leaks", "run", "./program").assertReports(t, "Stuck main.leak")
+	app.lockcheck(t, "-leaks", "test", "./correct").assertQuiet(t)
+
+	app.write(t, defaultIgnoreFile, line)
+	app.lockcheck(t, "-leaks", "test", "-run=TestLeak$", "./hangs").assertQuiet(t)
+}
+
+var repeatCommand = regexp.MustCompile(`failed with seed \d+.*\n\tlockcheck (-seed \d+ test .*)\n`)
+
+func TestShakingExposesHangs(t *testing.T) {
+	slow(t)
+	for name, pkg := range map[string]string{
+		"TestCloseWaitsForLoop": "./buggy", "TestSendUnderLock": "./buggy", "TestOnce": "./buggy", "TestCond": "./buggy",
+		"TestWaitGroup": "./buggy", "TestMissedSignal": "./buggy", "TestStopUnderLock": "./mixed",
+	} {
+		t.Run(name, func(t *testing.T) {
+			app, runs := shared(t, sextonApp), "10"
+			if name == "TestMissedSignal" { // each run is a matter of chance
+				runs = "40"
+			}
+			r := app.lockcheck(t, "-shake", runs, "test", "-timeout=20s", "-run="+name, pkg)
+			assert.NotEmpty(t, r.kinds(), r)
+			assert.Contains(t, r.stdout, "--- FAIL: "+name)
+			match := repeatCommand.FindStringSubmatch(r.stderr)
+			require.NotNil(t, match, r)
+			assert.True(t, strings.HasSuffix(match[1], "-run="+name+" "+pkg), match[1])
+		})
+	}
+}
+
+func TestSeedRepeatsAimedDelays(t *testing.T) {
+	slow(t)
+	app := shared(t, plainApp)
+	// The first run is not aimed, and hangs only on a machine that is very busy.
+	for range 5 {
+		r := app.lockcheck(t, "-shake", "10", "test", "-run=TestCloseWaitsForLoop", "./buggy")
+		match := repeatCommand.FindStringSubmatch(r.stderr)
+		require.NotNil(t, match, r)
+		if args := strings.Fields(match[1]); len(args[1]) > 6 && len(app.lockcheck(t, args...).kinds()) > 0 {
+			return
+		}
+	}
+	t.Error("no seed hung the test again")
+}
+
+func TestShakingIsQuietOnCorrectPrograms(t *testing.T) {
+	slow(t)
+	r := shared(t, plainApp).lockcheck(t, "-shake", "10", "test", "-timeout=1m", "./correct")
+	r.assertQuiet(t)
+	assert.Equal(t, 10, strings.Count(r.stdout, "ok "))
+	assert.NotContains(t, r.stdout, "cached")
+}
+
+func TestBrokenBuildHasNoSeed(t *testing.T) {
+	slow(t)
+	r := shared(t, plainApp).lockcheck(t, "-shake", "3", "test", "./missing")
+	assert.NotZero(t, r.status)
+	assert.NotContains(t, r.stderr, "seed")
+}

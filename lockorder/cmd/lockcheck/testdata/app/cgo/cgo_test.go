@@ -1,0 +1,5 @@
+package cgo
+
+import "testing"
+
+func TestThroughC(t *testing.T) { invert() }

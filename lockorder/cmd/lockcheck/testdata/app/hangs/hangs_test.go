@@ -1,0 +1,131 @@
+package hangs
+
+import (
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+type server struct {
+	mu    sync.Mutex
+	stats sync.Mutex
+	done  chan struct{}
+}
+
+func (s *server) loop() {
+	s.mu.Lock()
+	s.mu.Unlock()
+	close(s.done)
+}
+
+func (s *server) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	go s.loop()
+	<-s.done
+}
+
+// keepBusy keeps the process from being all asleep.
+func keepBusy() {
+	go func() {
+		for range time.Tick(10 * time.Millisecond) {
+		}
+	}()
+}
+
+func (s *server) deadlock() {
+	var both sync.WaitGroup
+	both.Add(2)
+	go func() {
+		s.stats.Lock()
+		both.Done()
+		both.Wait()
+		s.mu.Lock()
+	}()
+	s.mu.Lock()
+	both.Done()
+	both.Wait()
+	s.stats.Lock()
+}
+
+var global = server{done: make(chan struct{})}
+
+func TestDeadlock(t *testing.T) {
+	keepBusy()
+	t.Run("sub", func(t *testing.T) { global.deadlock() })
+}
+
+func TestRelock(t *testing.T) {
+	keepBusy()
+	global.mu.Lock()
+	global.mu.Lock()
+}
+
+func TestStuck(t *testing.T) {
+	keepBusy()
+	(&server{done: make(chan struct{})}).close()
+}
+
+func TestStuckGlobal(t *testing.T) { global.close() }
+
+func TestStuckBareMutex(t *testing.T) {
+	keepBusy()
+	neighbour, m := new(int32), new(sync.Mutex)
+	live = neighbour
+	var wg sync.WaitGroup
+	wg.Go(m.Lock)
+	wg.Wait()
+	m.Lock()
+}
+
+var live *int32
+
+func TestStuckWithNoLock(t *testing.T) {
+	keepBusy()
+	var wg sync.WaitGroup
+	wg.Add(1)
+	wg.Wait()
+}
+
+func TestStuckInBubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := new(server)
+		s.mu.Lock()
+		go s.loop()
+		time.Sleep(time.Second) // the clock waits for the mutex's waiter
+	})
+}
+
+func TestLeftHoldingALock(t *testing.T) {
+	s := new(server)
+	go func() {
+		s.mu.Lock()
+		<-make(chan bool)
+	}()
+	time.Sleep(20 * time.Millisecond)
+}
+
+func TestLeak(t *testing.T) {
+	go sendToNobody(make(chan bool))
+}
+
+func sendToNobody(c chan bool) { c <- true }
+
+func TestQuietSlowHolder(t *testing.T) {
+	s := &server{done: make(chan struct{})}
+	s.mu.Lock()
+	go s.loop()
+	time.Sleep(1200 * time.Millisecond)
+	s.mu.Unlock()
+	<-s.done
+}
+
+func TestQuietWaitForTimer(t *testing.T) {
+	s := &server{done: make(chan struct{})}
+	time.AfterFunc(700*time.Millisecond, s.loop)
+	t.Run("sub", func(t *testing.T) {
+		t.Parallel()
+		<-s.done
+	})
+}
