@@ -12,6 +12,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/inspect"
+	"github.com/sexton/sexton/catacomb/service"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/examples/provisioner/internal/cloud"
 	"github.com/sexton/sexton/examples/provisioner/internal/fleet"
@@ -99,38 +100,34 @@ func withEngine(ctx context.Context, manifolds []dependency.AnyManifold, l net.L
 	if err != nil {
 		return err
 	}
-	if l != nil {
-		manifolds = append(manifolds, inspector(l, engine))
+	// The engine and the server share an owner, so that the server can outlast the engine.
+	root := new(catacomb.Catacomb)
+	plan := catacomb.Plan{Name: "main", Site: root, Init: []catacomb.Worker{engine}}
+	if err := catacomb.Invoke(context.WithoutCancel(ctx), plan); err != nil {
+		return err
 	}
-	if err = engine.Install(manifolds...); err != nil {
-		engine.Kill()
+	if err = engine.Install(manifolds...); err == nil && l != nil {
+		err = serve(ctx, root, l, engine)
+	}
+	if err != nil {
+		root.Kill()
 	} else if work != nil {
 		err = work(ctx, engine)
-		engine.Kill()
+		root.Kill()
 	}
-	return errors.Join(err, catacomb.Await(ctx, engine, shutdownGrace))
+	return errors.Join(err, catacomb.Await(ctx, root, shutdownGrace))
 }
 
-// inspector serves the worker tree and a liveness probe.
-func inspector(l net.Listener, root catacomb.Reporter) dependency.AnyManifold {
-	return dependency.Manifold[*http.Server]{
-		Key:    "inspector",
-		Filter: dependency.Fatal, // a restart would find the listener closed
-		Start: func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (*http.Server, error) {
-			mux := http.NewServeMux()
-			mux.Handle("/", inspect.Handler(root))
-			mux.Handle("/healthz", inspect.Live(root, time.Minute))
-			server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-			if err := c.OnDying("close", func(context.Context) error { return server.Close() }); err != nil {
-				return nil, err
-			}
-			catacomb.Logger(ctx).Info("serving the worker tree", "url", fmt.Sprintf("http://%s/", l.Addr()))
-			return server, c.Keep("serve", func(context.Context) error {
-				if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-					return err
-				}
-				return nil
-			})
-		},
+// serve serves an engine's worker tree and probes, until all else of c's has stopped.
+func serve(ctx context.Context, c *catacomb.Catacomb, l net.Listener, e *dependency.Engine) error {
+	mux := http.NewServeMux()
+	mux.Handle("/", inspect.Handler(e))
+	mux.Handle("/healthz", inspect.Live(e, time.Minute))
+	mux.Handle("/readyz", inspect.Ready(e))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	if err := service.Serve(c, service.HTTP{Server: server, Listener: l, Grace: time.Second, Last: true}); err != nil {
+		return err
 	}
+	catacomb.Logger(ctx).Info("serving the worker tree", "url", fmt.Sprintf("http://%s/", l.Addr()))
+	return nil
 }

@@ -5,10 +5,14 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
+	"net/http"
 	"testing"
 	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
@@ -38,6 +42,40 @@ func TestConvergeDoesNotGiveUpOnAMachineForAnOutage(t *testing.T) {
 		manifolds := []dependency.AnyManifold{dependency.Manifold[*provisioner]{Key: provisionerKey, Start: start}}
 		assert.ErrorIs(t, withEngine(catacombtest.Context(t), manifolds, nil, converge), cloud.ErrDown)
 	})
+}
+
+func TestPageAndProbesStayUpThroughAStuckShutdown(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	ctx, signal := context.WithCancel(catacombtest.Context(t))
+	defer signal()
+	stuck, release, result := make(chan struct{}), make(chan struct{}), make(chan error)
+	slow := dependency.Manifold[int]{Key: "slow", Start: func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+		defer signal()
+		return 0, c.Defer("flush", func(context.Context) error {
+			close(stuck)
+			<-release
+			return nil
+		})
+	}}
+	go func() { result <- withEngine(ctx, []dependency.AnyManifold{slow}, l, nil) }()
+	defer func() {
+		close(release)
+		assert.NoError(t, <-result)
+	}()
+
+	<-stuck
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: waitLimit}
+	for path, status := range map[string]int{"/?format=text": http.StatusOK, "/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
+		response, err := client.Get("http://" + l.Addr().String() + path)
+		require.NoError(t, err)
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, errors.Join(err, response.Body.Close()))
+		assert.Equal(t, status, response.StatusCode, path)
+		if path == "/?format=text" {
+			assert.Contains(t, string(body), "slow [stopping]")
+		}
+	}
 }
 
 func TestSignalIsACleanEndOnlyForACommandThatRunsIndefinitely(t *testing.T) {
