@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
@@ -18,6 +19,7 @@ func TestAfterDelayReadsTheMark(t *testing.T) {
 	for want, err := range map[time.Duration]error{
 		0:           retry.After(0, errQuota),
 		time.Second: fmt.Errorf("list: %w", retry.Permanent(retry.After(time.Second, errQuota))),
+		time.Minute: &errs.Failure{Errs: []error{errRefused, retry.After(time.Minute, errQuota)}},
 		time.Hour:   errors.Join(retry.After(time.Minute, errQuota), retry.After(time.Hour, errRefused)),
 	} {
 		delay, ok := retry.AfterDelay(err)

@@ -93,7 +93,7 @@ func Do(ctx context.Context, what string, p Policy, op func(context.Context) err
 		if logger == nil {
 			logger = startProgressLogger(ctx, "retrying", what, reason, l.start)
 		}
-		progress := l.announce(logger, failures.Fail(backoff.Fields(p.Backoff), errs.Delay(err)))
+		progress := l.announce(logger, failures.Fail(backoff.Fields(p.Backoff), errs.LongestDelay(err)))
 		if p.OnRetry != nil {
 			p.OnRetry(progress)
 		}

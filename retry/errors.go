@@ -40,7 +40,9 @@ func After(d time.Duration, err error) error {
 
 // AfterDelay returns the delay of err's [After] mark, and whether it has one that no
 // loop has acted on. Of joined errors it returns the longest.
-func AfterDelay(err error) (time.Duration, bool) { return errs.Delay(err), errs.Has(errs.After, err) }
+func AfterDelay(err error) (time.Duration, bool) {
+	return errs.LongestDelay(err), errs.HasAnywhere(errs.After, err)
+}
 
 // An Error says why [Do], [Value] or [Until] gave up.
 type Error struct {

@@ -19,7 +19,7 @@ func (l *loop) interrupt(cause, err error, reason string) error {
 	stops, others := classify(l.ctx, err)
 	inner, _ := errs.As[*Error](err)
 	switch {
-	case errs.Has(errs.Fatal, err):
+	case errs.HasAnywhere(errs.Fatal, err):
 		l.reason, l.last = reason, err
 		return l.giveUpOnLast()
 	case stops && others:

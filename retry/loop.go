@@ -40,7 +40,7 @@ func (l *loop) attempt(hung string, timeout time.Duration, op func(context.Conte
 		return "", nil
 	}
 	now := time.Now()
-	l.took, l.notBefore = now.Sub(began), now.Add(errs.Delay(err))
+	l.took, l.notBefore = now.Sub(began), now.Add(errs.LongestDelay(err))
 	return errs.Text(err), err
 }
 
@@ -120,7 +120,7 @@ func (l *loop) giveUpOnLast() error {
 }
 
 // isFinal reports whether err has a mark that ends any loop.
-func isFinal(err error) bool { return IsPermanent(err) || errs.Has(errs.Fatal, err) }
+func isFinal(err error) bool { return IsPermanent(err) || errs.HasAnywhere(errs.Fatal, err) }
 
 // consumePermanent hides the Permanent mark of err, if it has one.
 func consumePermanent(err error) error {

@@ -143,11 +143,11 @@ func (h *handler[K]) keyContext() *lifecycle.KeyContext {
 // fail records and announces the failure of h's key, which nobody else can take meanwhile.
 func (h *handler[K]) fail(err error) {
 	q, key := h.q, h.keyContext()
-	if errs.Has(errs.Fatal, err) {
+	if errs.HasAnywhere(errs.Fatal, err) {
 		q.c.Fail(fmt.Errorf("%s: %w", key.Name, err))
 		return
 	}
-	failure := keyqueue.Failure[K]{Name: key.Name, Reason: errs.Text(err), Permanent: IsPermanent(err), After: errs.Delay(err)}
+	failure := keyqueue.Failure[K]{Name: key.Name, Reason: errs.Text(err), Permanent: IsPermanent(err), After: errs.LongestDelay(err)}
 	q.scope.Stopping() // a Handle can notice a shutdown before it has reached the queue
 
 	now := q.now()

@@ -153,8 +153,8 @@ func TestAnOutageOfManyKeysIsBoundedInTheReportTheLogAndMemory(t *testing.T) {
 		assert.Less(t, len(log.Entries()), 100)
 
 		recovered.Store(true)
-		advance(time.Second)
-		assert.Less(t, (liveHeap()-before)/n, 20, "a key that is done costs nothing")
+		advance(2 * time.Second)
+		assert.Less(t, (liveHeap()-before)/n, 15, "a key that is done costs nothing")
 	})
 }
 

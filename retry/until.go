@@ -120,7 +120,7 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		}
 
 		b := backoff.Fields(w.Backoff)
-		retryAfter, delay := b.AtLeast(errs.Delay(err)), probes.Fail(b, 0)
+		retryAfter, delay := b.AtLeast(errs.LongestDelay(err)), probes.Fail(b, 0)
 		if ok {
 			stall.pause()
 			delay = min(delay, w.Hold-now.Sub(trueSince))

@@ -82,9 +82,10 @@ func TestANilPointerAsAnErrorIsAnOrdinaryFailure(t *testing.T) {
 func TestFatalEndsALoopAndKeepsItsMark(t *testing.T) {
 	eachLoop(t, func(t *testing.T, ctx context.Context, loop loopFunc) {
 		for name, f := range map[string]op{
-			"at once":           script(returns(dependency.Fatal(errQuota)), returns(nil)),
-			"as the loop ends":  hangs(func(error) error { return dependency.Fatal(errQuota) }),
-			"quoting its cause": hangs(func(stop error) error { return dependency.Fatal(fmt.Errorf("%w after %s", errQuota, stop.Error())) }),
+			"at once":                script(returns(dependency.Fatal(errQuota)), returns(nil)),
+			"as the loop ends":       hangs(func(error) error { return dependency.Fatal(errQuota) }),
+			"a worker's later error": returns(&errs.Failure{Errs: []error{errRefused, dependency.Fatal(errQuota)}}),
+			"quoting its cause":      hangs(func(stop error) error { return dependency.Fatal(fmt.Errorf("%w after %s", errQuota, stop.Error())) }),
 		} {
 			err := loop(ctx, time.Minute, f)
 			assert.True(t, errs.Has(errs.Fatal, err), name)

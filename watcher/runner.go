@@ -58,7 +58,7 @@ func (r *runner[T]) work(ctx context.Context) error {
 		switch {
 		case errs.Has(errs.Permanent, err):
 			return errs.Consume(errs.Permanent, err)
-		case r.cfg.Reconnect == nil, errs.Has(errs.Fatal, err):
+		case r.cfg.Reconnect == nil, errs.HasAnywhere(errs.Fatal, err):
 			return err
 		case stopping && !active && r.isSameOutage(lived, err):
 			return nil // the outage continues; the shutdown itself did not fail
@@ -130,7 +130,7 @@ func (r *runner[T]) call(ctx context.Context, out *delivery.Sink[T]) (err error)
 
 // backOff records and logs a failed run, and waits for the next or for ctx to end.
 func (r *runner[T]) backOff(ctx context.Context, began time.Time, lived time.Duration, err error) {
-	reason, retryAfter, now := r.textOf(err), errs.Delay(err), time.Now()
+	reason, retryAfter, now := r.textOf(err), errs.LongestDelay(err), time.Now()
 	reconnect, closed := backoff.Fields(*r.cfg.Reconnect), errs.Is(err, ErrEnded)
 
 	r.mu.Lock()

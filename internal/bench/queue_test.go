@@ -74,7 +74,7 @@ var errConflict = errors.New("the object has been modified")
 
 // BenchmarkQueue is the time for each key, from Add until it has been handled.
 func BenchmarkQueue(b *testing.B) {
-	for _, burst := range []int{1, 100, 10_000} {
+	for _, burst := range []int{1, 100, 10_000, 1_000_000} {
 		benchmarkBursts(b, fmt.Sprint("string/burst=", burst), podName, burst, false)
 	}
 	benchmarkBursts(b, "NamespacedName/burst=10000", namespacedName, 10_000, false)
@@ -84,10 +84,11 @@ func BenchmarkQueue(b *testing.B) {
 // benchmarkBursts adds a burst of keys, one call each, waits for them all, and repeats.
 func benchmarkBursts[K comparable](b *testing.B, name string, makeKey func(int) K, burst int, failOnce bool) {
 	eachQueue(b, name, func(b *testing.B, start queueStarter[K]) {
-		keys, failed := make([]K, burst), make(map[K]*atomic.Bool)
+		keys, failed := make([]K, min(burst, b.N)), make(map[K]*atomic.Bool)
 		for i := range keys {
-			keys[i] = makeKey(i)
-			failed[keys[i]] = new(atomic.Bool)
+			if keys[i] = makeKey(i); failOnce {
+				failed[keys[i]] = new(atomic.Bool)
+			}
 		}
 		var pending sync.WaitGroup
 		add := start(b, time.Millisecond, func(key K) error {

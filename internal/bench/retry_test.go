@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -20,6 +21,18 @@ func BenchmarkRetrySucceedsAtOnce(b *testing.B) {
 			if err := retry.Do(ctx, "call", policy, func(context.Context) error { return nil }); err != nil {
 				b.Fatal(err)
 			}
+		}
+	})
+	b.Run("sexton/Do in a worker", func(b *testing.B) {
+		b.ReportAllocs()
+		err := catacomb.Run(ctx, "worker", func(ctx context.Context, _ *catacomb.Catacomb) (err error) {
+			for i := 0; i < b.N && err == nil; i++ {
+				err = retry.Do(ctx, "call", policy, func(context.Context) error { return nil })
+			}
+			return err
+		})
+		if err != nil {
+			b.Fatal(err)
 		}
 	})
 	b.Run("sexton/Value", func(b *testing.B) {

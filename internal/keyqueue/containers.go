@@ -42,12 +42,12 @@ func (h itemHeap[K]) Less(i, j int) bool {
 
 func (h itemHeap[K]) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
+	h[i].index, h[j].index = int32(i), int32(j)
 }
 
 func (h *itemHeap[K]) Push(x any) {
 	it := x.(*Item[K])
-	it.index = len(*h)
+	it.index = int32(len(*h))
 	*h = append(*h, it)
 }
 

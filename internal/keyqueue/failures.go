@@ -62,7 +62,7 @@ func (q *Queue[K]) Fail(now Time, it *Item[K], f Failure[K]) (next time.Duration
 	if kept.Len() > MaxFailures {
 		oldest := kept.Back().Value.(*Failure[K]).Item
 		if q.dropFailure(oldest); oldest.State == Resting {
-			q.forget(oldest) // it was only there to be reported
+			q.forget(now, oldest) // it was only there to be reported
 		}
 	}
 

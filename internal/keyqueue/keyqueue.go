@@ -9,7 +9,6 @@ package keyqueue
 
 import (
 	"container/heap"
-	"maps"
 	"math"
 	"time"
 
@@ -47,21 +46,21 @@ const (
 // An Item is a key that the queue knows. Its exported fields are for reading. It is
 // reused once the key is done.
 type Item[K comparable] struct {
-	Key   K
-	State State
-	At    Time // when it became Ready, or when it is due if it is Delayed
+	Key K
+	At  Time // when it became Ready, or when it is due if it is Delayed
 
 	Failures     int  // in a row
 	FailingSince Time // if Failures is not 0
 
-	added bool // since it was last taken
-	rests bool // its last failure was permanent
-	lane  lane // if it is Ready or Running
-	floor Time // not even an Add runs it before this
+	State State
+	added bool  // since it was last taken
+	rests bool  // its last failure was permanent
+	lane  lane  // if it is Ready or Running
+	index int32 // in the heap
 
+	floor      Time        // not even an Add runs it before this
 	failure    *Failure[K] // nil unless it is one of the last to have failed
 	prev, next *Item[K]    // in its lane
-	index      int         // in the heap
 	order      uint64      // of being delayed, to break ties
 }
 
@@ -69,9 +68,11 @@ type Item[K comparable] struct {
 type Queue[K comparable] struct {
 	Backoff backoff.Fields
 
-	items   map[K]*Item[K]
-	peak    int         // of len(items), since it was made
-	spare   itemList[K] // for reuse
+	items      map[K]*Item[K]
+	peak       int         // of len(items), since it was made
+	spare      itemList[K] // for reuse
+	nextShrink Time
+
 	lanes   [2]itemList[K]
 	running [2]int // by lane
 	turn    lane
@@ -106,10 +107,14 @@ func (q *Queue[K]) Oldest() Time {
 
 // NextDue returns when Advance next has something to do, or Never.
 func (q *Queue[K]) NextDue() Time {
-	if len(q.delayed) == 0 {
-		return Never
+	due := Never
+	if len(q.delayed) > 0 {
+		due = q.delayed[0].At
 	}
-	return q.delayed[0].At
+	if q.isOversized() {
+		due = min(due, q.nextShrink)
+	}
+	return due
 }
 
 // Add asks for key to be handled as soon as it may be.
@@ -128,33 +133,17 @@ func (q *Queue[K]) Add(now Time, key K) {
 	case Ready:
 		q.lanes[dueLane].remove(it)
 	case Delayed:
-		heap.Remove(&q.delayed, it.index)
+		heap.Remove(&q.delayed, int(it.index))
 	}
 	q.place(now, it)
 }
 
-// newItem returns a key's item, in the state from which Add has nothing to undo.
-func (q *Queue[K]) newItem(key K) *Item[K] {
-	if q.items == nil {
-		q.items = make(map[K]*Item[K])
-	}
-	it := q.spare.first
-	if it != nil {
-		q.spare.remove(it)
-	} else {
-		it = new(Item[K])
-	}
-	it.Key, it.State = key, Resting
-	q.items[key] = it
-	q.peak = max(q.peak, len(q.items))
-	return it
-}
-
 // Advance moves on the keys that are due.
 func (q *Queue[K]) Advance(now Time) {
-	for q.NextDue() <= now {
+	for len(q.delayed) > 0 && q.delayed[0].At <= now {
 		q.place(now, heap.Pop(&q.delayed).(*Item[K]))
 	}
+	q.shrink(now)
 }
 
 // Take returns the key to handle next, which becomes Running, or nil if none is ready.
@@ -208,25 +197,6 @@ func (q *Queue[K]) place(now Time, it *Item[K]) {
 	case it.failure != nil:
 		it.State = Resting
 	default:
-		q.forget(it)
-	}
-}
-
-const (
-	maxSpare  = 128  // items that are kept for reuse
-	minShrink = 1024 // the size below which a map is not worth replacing
-)
-
-func (q *Queue[K]) forget(it *Item[K]) {
-	q.clearFailures(it)
-	delete(q.items, it.Key)
-	if *it = (Item[K]{}); q.spare.len < maxSpare {
-		q.spare.push(it)
-	}
-	// Neither a map nor a slice gives back the room that a burst took.
-	if q.peak > minShrink && len(q.items) < q.peak/16 {
-		items := make(map[K]*Item[K], len(q.items))
-		maps.Copy(items, q.items)
-		q.items, q.peak, q.delayed = items, len(items), append(itemHeap[K](nil), q.delayed...)
+		q.forget(now, it)
 	}
 }

@@ -197,3 +197,18 @@ func TestAKeyWhoseFailureIsNotKeptIsStillRetried(t *testing.T) {
 	q.Advance(keyqueue.Time(time.Second))
 	assert.Equal(t, 3*keyqueue.MaxFailures, q.Ready())
 }
+
+func TestTheRoomOfABurstThatFollowsAnotherIsGivenBackLater(t *testing.T) {
+	var q keyqueue.Queue[int]
+	for _, due := range []keyqueue.Time{keyqueue.Never, keyqueue.Time(time.Second)} {
+		for key := range 1000 {
+			q.Add(0, key)
+		}
+		for it := q.Take(); it != nil; it = q.Take() {
+			q.Succeed(0, it, 0)
+		}
+		assert.Equal(t, due, q.NextDue())
+	}
+	q.Advance(q.NextDue())
+	assert.Equal(t, keyqueue.Never, q.NextDue())
+}
