@@ -88,7 +88,7 @@ func TestFatalEndsALoopAndKeepsItsMark(t *testing.T) {
 			"quoting its cause":      hangs(func(stop error) error { return dependency.Fatal(fmt.Errorf("%w after %s", errQuota, stop.Error())) }),
 		} {
 			err := loop(ctx, time.Minute, f)
-			assert.True(t, errs.Has(errs.Fatal, err), name)
+			assert.True(t, errs.HasAnywhere(errs.Fatal, err), name)
 			assert.ErrorIs(t, err, errQuota, name)
 		}
 	})

@@ -19,10 +19,23 @@ func KeyName[K comparable](key K) string {
 		return strconv.Itoa(k)
 	}
 	v := any(key)
+	switch k := v.(type) {
+	case fmt.Formatter, error: // fmt prefers these to String
+	case fmt.Stringer:
+		if name := tryString(k); name != "" {
+			return name
+		}
+	}
 	if _, named := v.(fmt.Stringer); !named && reflect.ValueOf(v).Kind() == reflect.Pointer {
 		return fmt.Sprintf("%p", v)
 	}
 	return cmp.Or(fmt.Sprint(v), `""`)
+}
+
+// tryString returns "" if String panics, which is left to fmt to describe.
+func tryString(s fmt.Stringer) string {
+	defer func() { _ = recover() }()
+	return s.String()
 }
 
 // A KeyContext is a context with a [Node.KeyScope] that is made when it is first asked
