@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/inspect"
 	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
@@ -210,5 +211,23 @@ func TestAStringOrErrorMethodThatBlocksHoldsUpOnlyItsKey(t *testing.T) {
 			keys = append(keys, key.Name+": "+key.State)
 		}
 		assert.Equal(t, []string{"(a key whose String has not returned): running", "secret: running", "secret#2: backing off"}, keys)
+	})
+}
+
+func TestEachKindOfTroubleIsOneProblem(t *testing.T) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
+		ops := map[string]op{"done": returns(nil), "failing": returns(errRefused), "invalid": returns(retry.Permanent(errQuota)), "hung": hangs(asIs)}
+		q, owner := startQueue(t, ctx, retry.QueueConfig[string]{Handle: func(ctx context.Context, key string) (time.Duration, error) {
+			return time.Hour, ops[key](ctx)
+		}})
+		require.NoError(t, q.Add("done", "failing", "invalid", "hung"))
+		advance(time.Minute)
+		reasons := make(map[string]string)
+		for _, p := range inspect.Problems(owner) {
+			reasons[p.Path] = p.Reason
+		}
+		assert.Equal(t, map[string]string{
+			"worker/pods/failing": "connection refused", "worker/pods/invalid": "quota exceeded", "worker/pods/hung": "its Handle has not returned",
+		}, reasons)
 	})
 }

@@ -3,6 +3,7 @@ package watcher_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/inspect"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/pause"
@@ -115,6 +117,9 @@ func TestEveryWaitShowsOnceItIsLong(t *testing.T) {
 				assert.Empty(t, waits(o.Report()))
 				advance(51 * time.Second)
 				assert.Equal(t, map[string]time.Duration{tc.status: time.Minute}, waits(o.Report()))
+				problems := inspect.Problems(o)
+				require.Len(t, problems, 1)
+				assert.Equal(t, tc.status, problems[0].Reason)
 			})
 		})
 	}
@@ -137,7 +142,7 @@ func TestAnIdleWatcherIsNotWaiting(t *testing.T) {
 		o.watch(config{Source: idle}) // nobody is waiting for it
 		for range 20 {
 			advance(17 * time.Second)
-			assert.Empty(t, waits(o.Report()))
+			assert.Empty(t, inspect.Problems(o))
 		}
 	})
 }
@@ -193,6 +198,9 @@ func TestASourceThatKeepsReconnectingShowsItsCauseWhileItIsUp(t *testing.T) {
 			for range 50 {
 				advance(37 * time.Second)
 				require.Equal(t, tc.cause, w.Report().Details["restartCause"])
+				if tc.cause != nil {
+					require.Contains(t, fmt.Sprint(inspect.Problems(o)), tc.cause)
+				}
 			}
 		})
 	}
@@ -305,7 +313,7 @@ func TestAWorkerThatFailsBeforeOpenReturnsItIsNotCalledUnowned(t *testing.T) {
 		o.watch(config{Reconnect: doubling, Source: watcher.FromWorker(func(ctx context.Context) (*shortLived, error) {
 			w := new(shortLived)
 			err := catacomb.Invoke(ctx, catacomb.Plan{Name: "inner", Site: &w.Catacomb, Work: func(context.Context) error { return errReset }})
-			time.Sleep(time.Second / 2)
+			time.Sleep(time.Minute)
 			return w, err
 		})})
 		advance(time.Hour)
