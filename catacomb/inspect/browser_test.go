@@ -3,6 +3,8 @@ package inspect_test
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +17,18 @@ import (
 	"github.com/sexton/sexton/catacomb/inspect"
 )
 
+var browserTests = map[string]func(*testing.T, browser){
+	"rows can be told apart":                rowsCanBeToldApart,
+	"nothing is wider than the window":      nothingIsWiderThanTheWindow,
+	"branches and groups open":              branchesAndGroupsOpen,
+	"search finds what is shown":            searchFindsWhatIsShown,
+	"a task's link is its own":              tasksLinkIsItsOwn,
+	"a stacked box lists its workers":       stackedBoxListsItsWorkers,
+	"a worker that has gone has a way back": goneWorkerHasAWayBack,
+	"Persian reads from the right":          persianReadsFromTheRight,
+	"a long name is whole on its page":      longNameIsWholeOnItsPage,
+}
+
 func TestInBrowser(t *testing.T) {
 	if !*useBrowser {
 		t.Skip("needs -browser")
@@ -23,16 +37,11 @@ func TestInBrowser(t *testing.T) {
 	for _, width := range []int{1280, 390} {
 		t.Run(fmt.Sprint(width, "px"), func(t *testing.T) {
 			b := newBrowser(t, driver, width)
-			require.Equal(t, width, func() int { b.open(inspect.Handler(app()), ""); return eval[int](b, "return innerWidth") }())
-			b.run("rows can be told apart", rowsCanBeToldApart)
-			b.run("nothing is wider than the window", nothingIsWiderThanTheWindow)
-			b.run("branches and groups open", branchesAndGroupsOpen)
-			b.run("search finds what is shown", searchFindsWhatIsShown)
-			b.run("a task's link is its own", tasksLinkIsItsOwn)
-			b.run("a stacked box lists its workers", stackedBoxListsItsWorkers)
-			b.run("a worker that has gone has a way back", goneWorkerHasAWayBack)
-			b.run("Persian reads from the right", persianReadsFromTheRight)
-			b.run("a long name is whole on its page", longNameIsWholeOnItsPage)
+			b.open(inspect.Handler(app()), "")
+			require.Equal(t, width, eval[int](b, "return innerWidth"))
+			for _, name := range slices.Sorted(maps.Keys(browserTests)) {
+				b.run(name, browserTests[name])
+			}
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sexton/sexton/internal/lifecycle"
+	"github.com/sexton/sexton/lockorder"
 )
 
 // A card is a problem as the page shows it.
@@ -27,13 +28,21 @@ type card struct {
 func (v *view) headline() (text, cssClass string) {
 	var parts []string
 	worst := healthy
-	locks := len(v.violations)
-	if locks > 0 && isDeadlock(v.violations[0].Violation) {
-		parts, worst, locks = append(parts, "Deadlock"), critical, locks-1
-	}
 	counts := make(map[problemKind]int)
 	for _, g := range v.groups {
 		counts[g.kind] += len(g.workers)
+	}
+	locks := len(v.violations)
+	if locks > 0 && v.violations[0].stands {
+		text := v.violations[0].Kind.String()
+		if v.violations[0].Kind == lockorder.Stuck {
+			text = "Stuck goroutines"
+		}
+		if n := counts[deadlocked]; n > 0 {
+			text += " in " + plural(n, "worker")
+			delete(counts, deadlocked)
+		}
+		parts, worst, locks = append(parts, text), critical, locks-1
 	}
 	for _, k := range slices.Sorted(maps.Keys(counts)) {
 		parts, worst = append(parts, formatInt(counts[k])+" "+k.headline()), max(worst, k.severity())
@@ -107,22 +116,45 @@ func (v *view) card(g group) card {
 	return c
 }
 
+// A violationCard is a lock violation as the page shows it.
+type violationCard struct {
+	textBlock
+	Kind    string
+	Facts   []string
+	Workers []link // with no Href if the worker is not in the tree
+}
+
 func (v *view) addViolations(p *page, violations []violation) {
-	for i, violation := range first(violations, maxViolations) {
-		kind := violation.Kind.String()
-		heading, body, _ := strings.Cut(violation.Error(), "\n")
-		entry := textBlock{
-			Kind:    kind,
+	for i, x := range first(violations, maxViolations) {
+		c := violationCard{Kind: x.Kind.String(), Facts: v.when(x)}
+		heading, body, _ := strings.Cut(x.Error(), "\n")
+		c.textBlock = textBlock{
 			Class:   warning.String(),
-			Heading: truncate(strings.TrimPrefix(heading, "lockorder: "+kind+": "), maxLine),
+			Heading: truncate(strings.TrimPrefix(heading, "lockorder: "+c.Kind+": "), maxLine),
 			Body:    longText(strings.TrimLeft(body, "\n")),
 		}
-		if isDeadlock(violation.Violation) {
-			entry.Class, entry.Open = critical.String(), i == 0
+		if x.stands {
+			c.Class, c.Open = critical.String(), i == 0
 		}
-		p.Violations = append(p.Violations, entry)
+		for _, label := range first(x.Workers, maxChildren) {
+			worker := link{Text: truncateMiddle(label, maxPath)}
+			if found := v.index().findWorker(label); len(found) > 0 {
+				worker.Href = href(found[0])
+			}
+			c.Workers = append(c.Workers, worker)
+		}
+		p.Violations = append(p.Violations, c)
 	}
 	if more := len(violations) - maxViolations; more > 0 {
 		p.MoreViolations = &link{formatInt(more) + " more in the text format", href(v.focus, "format", "text")}
 	}
+}
+
+// when says when a violation was found, and whether it is over.
+func (t *tree) when(v violation) []string {
+	facts := []string{formatDuration(t.age(v.Time)) + " ago", plainText(v.Time)}
+	if outcome := v.outcome(); outcome != "" {
+		facts = append(facts, outcome)
+	}
+	return facts
 }

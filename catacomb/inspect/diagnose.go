@@ -83,10 +83,11 @@ func (k problemKind) severity() severity {
 
 // diagnose sets each node's problem. Only root causes have one: a worker that merely
 // waits for a broken input or child does not.
-func (t *tree) diagnose() {
+func (t *tree) diagnose(locks lockState) {
 	for _, n := range t.stuck(slowStop) {
 		n.kind = stuck
 	}
+	t.markHung(locks)
 	for _, n := range slices.Backward(t.nodes) {
 		if n.kind == noProblem {
 			n.kind = t.problemOf(n)
@@ -170,6 +171,8 @@ func (n *node) wrapsErrorOf(child *node) bool {
 func (n *node) problemSince() time.Time {
 	waitingSince := detail[time.Time](n, lifecycle.DetailWaitingSince)
 	switch n.kind {
+	case deadlocked:
+		return n.hang.since
 	case stuck:
 		return n.toldToStop()
 	case unresponsive:
@@ -197,6 +200,8 @@ func (n *node) problemSince() time.Time {
 // reason says what is wrong with n.
 func (n *node) reason() string {
 	switch n.kind {
+	case deadlocked:
+		return n.hang.reason
 	case unresponsive:
 		return detail[string](n, lifecycle.DetailNoAnswer)
 	case missingInput:

@@ -144,6 +144,8 @@ func (v *view) drawBox(owner *node, x *vertex) box {
 				centre = digest(v.focus.Name)
 			}
 			b.Href = href(owner, "box", digest(n.Name), "centre", centre)
+		case n.kind == restarting || n.kind == deadlocked:
+			b.State = n.kind.String()
 		case n.worst > n.kind.severity():
 			b.Class, b.State = n.worst.String(), b.State+", "+plural(n.problemsBelow, "problem")
 		}

@@ -119,7 +119,6 @@ func parseOrdinal(values url.Values, key string) (int, error) {
 type view struct {
 	*tree
 	query
-	index       *pathIndex
 	focus       *node
 	groups      []group
 	violations  []violation
@@ -141,9 +140,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	snap := h.source.fetch()
 	v := &view{tree: snap.tree(), query: q}
-	v.index = newPathIndex(v.tree)
+	v.index() // every format needs the nodes' entries
 	v.profile = sync.OnceValue(func() goroutineProfile { return takeProfile(h.source.id()) })
-	v.diagnose()
+	locks := readLocks()
+	v.diagnose(locks)
+	v.violations = rankViolations(locks.violations)
 
 	var absent *missing
 	switch v.focus, absent = v.findFocus(snap); {
@@ -160,15 +161,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // gather finds all that the format shows of the focus.
 func (v *view) gather(snap snapshot) {
 	v.groups = findGroups(v.relevantTo(v.focus))
-	v.violations = findViolations()
 	if !v.format.goroutines {
 		return
 	}
 	profile := v.profile()
 	if snap.blank {
-		v.index.assignAllToRoot(profile.counts())
+		v.index().assignAllToRoot(profile.counts())
 	} else {
-		v.index.assignGoroutines(profile.counts())
+		v.index().assignGoroutines(profile.counts())
 	}
 	v.locateBlocked(profile)
 	if v.stacks {

@@ -27,14 +27,17 @@ type jsonWorker struct {
 }
 
 type jsonViolation struct {
-	Kind   string `json:"kind"`
-	Report string `json:"report"`
+	Kind    string    `json:"kind"`
+	Report  string    `json:"report"`
+	Time    time.Time `json:"time,omitzero"`
+	Workers []string  `json:"workers,omitempty"`
+	Blocked bool      `json:"blocked,omitempty"`
 }
 
 func writeJSON(b *bytes.Buffer, v *view) error {
 	out := jsonView{jsonWorker: toJSON(v.focus), Problems: flatten(v.groups), Stacks: v.stackGroups}
 	for _, violation := range v.violations {
-		out.Violations = append(out.Violations, jsonViolation{violation.Kind.String(), violation.Error()})
+		out.Violations = append(out.Violations, jsonViolation{violation.Kind.String(), violation.Error(), violation.Time, violation.Workers, violation.stands})
 	}
 	data, err := json.Marshal(out)
 	writeGraphic(b, data)

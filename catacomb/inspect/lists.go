@@ -32,7 +32,7 @@ func (v *view) addList(p *page) {
 	default:
 		terms := parseSearch(v.search)
 		found, what = v.matches(terms), " matching “"+truncate(v.search, maxName)+"”"
-		v.addViolations(p, slices.DeleteFunc(slices.Clone(v.violations), func(x violation) bool { return !terms.in(x.text()) }))
+		v.addViolations(p, slices.DeleteFunc(slices.Clone(v.violations), func(x violation) bool { return !terms.in(x.outcome() + " " + x.Error()) }))
 	}
 	p.ListTitle = plural(len(found), "worker") + what
 	found, p.Pager = v.paginate(found)
@@ -66,7 +66,7 @@ func (v *view) boxed() []*node {
 func (v *view) matches(terms searchTerms) []*node {
 	path := strings.Trim(v.search, ` "`)
 	exact := make(map[*node]bool)
-	for _, n := range slices.Concat(v.index.find(path), v.findLabelled(path)) {
+	for _, n := range slices.Concat(v.index().find(path), v.findLabelled(path)) {
 		exact[n] = true
 	}
 	var found []*node

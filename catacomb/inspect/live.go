@@ -3,13 +3,10 @@ package inspect
 import (
 	"errors"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/lifecycle"
-	"github.com/sexton/sexton/lockorder"
 )
 
 // Live returns a handler for a liveness probe. It answers 503 for what only a restart of
@@ -19,8 +16,9 @@ import (
 //   - a worker has been stopping for longer than stuck, not counting the time
 //     that its dependents, or the workers inside it, took to stop in turn;
 //   - root's own Report method has been blocked for longer than stuck;
-//   - package lockorder has found a [lockorder.Deadlock], even one that a
-//     panicking handler has since broken.
+//   - package lockorder has found a deadlock, and it has not been broken;
+//   - a wait for a lockorder mutex has passed the limit of lockorder.SetLongWait, and the
+//     holder has exited or is the waiter itself.
 //
 // Otherwise it answers 200: a worker that is backing off, has failed for good
 // or is on standby does not fail the probe. If stuck is not positive there is
@@ -38,16 +36,21 @@ func Live(root catacomb.Reporter, stuck time.Duration) http.Handler {
 		if snap.err != nil {
 			ok = "ok, but " + snap.report.Name + " gave no report"
 		}
-		livenessFailures(snap, lockorder.Violations(), stuck, time.Now()).write(w, ok)
+		livenessFailures(snap, readLocks(), stuck, time.Now()).write(w, ok)
 	})
 }
 
-func livenessFailures(snap snapshot, violations []lockorder.Violation, limit time.Duration, now time.Time) (f failures) {
+func livenessFailures(snap snapshot, locks lockState, limit time.Duration, now time.Time) (f failures) {
 	if snap.report.State == lifecycle.StateDead {
 		f.add("%s is dead", snap.report.Name)
 	}
-	if i := slices.IndexFunc(violations, isDeadlock); i >= 0 {
-		f.add("deadlock: %s", strings.Join(violations[i].Locks, ", "))
+	for _, v := range locks.violations {
+		if v.isStandingDeadlock() {
+			f.add("%s", v.describe())
+		}
+	}
+	for _, w := range locks.hung {
+		f.add("%s", w.Text)
 	}
 	if limit <= 0 {
 		return f

@@ -21,7 +21,7 @@ func (v *view) findFocus(snap snapshot) (*node, *missing) {
 	if v.path == "" && v.ordinal == 0 {
 		return root, nil
 	}
-	found := v.index.find(v.wantedPath())
+	found := v.index().find(v.wantedPath())
 	if found == nil {
 		found = v.findLabelled(v.path)
 	}
@@ -54,7 +54,7 @@ func (v *view) findLabelled(label string) []*node {
 	if v.profile().workers[label] == nil {
 		return nil
 	}
-	return v.index.findLabelled(label)
+	return v.index().findLabelled(label)
 }
 
 // textEscaper is for text between tags. It leaves quotes alone, so that a script finds the
@@ -63,14 +63,14 @@ var textEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // page returns a page that gives the reason, and leads to what is left of the path.
 func (m *missing) page(v *view) page {
-	v.focus = v.index.nearestOwner(v.wantedPath())
+	v.focus = v.index().nearestOwner(v.wantedPath())
 	p := v.newPage()
 	p.Headline, p.Class, p.Formats = "No such worker", "idle", nil
 	p.Missing = template.HTML(textEscaper.Replace(lifecycle.Printable(m.why)))
 	if p.Back = []link{pathLink(v.focus)}; v.focus.owner != nil {
 		p.Back = append(p.Back, pathLink(v.nodes[0]))
 	}
-	if samePath := v.index.find(v.path); len(samePath) > 0 {
+	if samePath := v.index().find(v.path); len(samePath) > 0 {
 		p.ListTitle = plural(len(samePath), "worker") + " with this path"
 		for _, n := range first(samePath, pageSize) {
 			p.Rows = append(p.Rows, v.row(n))

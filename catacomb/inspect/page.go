@@ -62,7 +62,7 @@ type page struct {
 	SamePath        *pager
 	Cards           []card
 	MoreCards       *link
-	Violations      []textBlock
+	Violations      []violationCard
 	MoreViolations  *link
 	Facts           []fact
 	Diagrams        []diagram
@@ -77,8 +77,8 @@ type page struct {
 
 // A textBlock is a heading with preformatted text under it.
 type textBlock struct {
-	Kind, Class, Heading, Body string
-	Open                       bool
+	Class, Heading, Body string
+	Open                 bool
 }
 
 type fact struct {

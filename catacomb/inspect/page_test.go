@@ -151,6 +151,11 @@ func TestGraphIsColouredByState(t *testing.T) {
 	}, tones)
 }
 
+func TestBoxOfAWorkerThatIsBrieflyUpSaysThatItRestarts(t *testing.T) {
+	w := report{Name: "w", State: "running", Inputs: []string{"db"}, Details: crashLoop(ago(time.Hour))}
+	assert.Equal(t, "restarting", boxes(t, body(t, inspect.Handler(app(running("db"), w)), ""))["w"].state)
+}
+
 func TestWideGraphCollapsesSimilarWorkers(t *testing.T) {
 	all := []report{node("api", "running")}
 	for i := range 500 {

@@ -16,6 +16,7 @@ type pathIndex struct {
 	top     *pathEntry
 	entries map[pathKey]*pathEntry
 	elided  map[string]*pathEntry // see elidedPaths; made on first use
+	byName  map[string]*pathEntry // see unlabelled; likewise
 }
 
 type pathKey struct {
@@ -32,6 +33,7 @@ type pathEntry struct {
 	own, total int      // goroutine counts; total includes what the nodes own
 	unlisted   int      // how many of own belong to a worker that is not in the report
 	labelled   bool     // some label equals this path, or one under it
+	hung       bool     // markHung has been here
 }
 
 func newPathIndex(t *tree) *pathIndex {
@@ -107,6 +109,30 @@ func (x *pathIndex) findLabelled(label string) []*node {
 	root := x.tree.nodes[0]
 	if path, inside := strings.CutPrefix(label, root.Name+"/"); inside {
 		if p, found := x.longestMatch(root.entry, path); found {
+			return p.nodes
+		}
+	}
+	return nil
+}
+
+// findWorker is findLabelled for a label that may also start above the root, or at a
+// worker that was invoked with an unrelated context.
+func (x *pathIndex) findWorker(label string) []*node {
+	if label == "" {
+		return nil
+	}
+	if i := strings.Index("/"+label+"/", "/"+x.tree.nodes[0].Name+"/"); i >= 0 {
+		if found := x.find(label[i:]); found != nil {
+			return found
+		}
+		return x.findLabelled(label[i:])
+	}
+	if x.byName == nil {
+		x.byName = x.unlabelled()
+	}
+	name, path, _ := strings.Cut(label, "/")
+	if from := x.byName[name]; from != nil {
+		if p, found := x.longestMatch(from, path); found {
 			return p.nodes
 		}
 	}

@@ -37,7 +37,7 @@ func Problems(root catacomb.Reporter) []Problem {
 		return []Problem{{Kind: unresponsive.String(), Severity: critical.String(), Reason: "inspect: Problems was given a nil root"}}
 	}
 	t := sharedSource(root).fetch().tree()
-	t.diagnose()
+	t.diagnose(readLocks())
 	return flatten(findGroups(t.nodes))
 }
 

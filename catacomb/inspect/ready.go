@@ -60,11 +60,10 @@ func readinessFailures(snap snapshot, paths []string) (f failures) {
 		}
 		return f
 	}
-	index := newPathIndex(t)
 	for _, path := range paths {
-		found := index.find(path)
+		found := t.index().find(path)
 		if found == nil {
-			found = index.find(root.Name + "/" + path)
+			found = t.index().find(root.Name + "/" + path)
 		}
 		if found == nil {
 			f.add("no worker has the path %q", path)

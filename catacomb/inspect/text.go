@@ -43,7 +43,7 @@ func writeText(b *bytes.Buffer, v *view) error {
 		b.WriteString("\n")
 	}
 	for _, violation := range v.violations {
-		fmt.Fprintf(b, "LOCK VIOLATION:\n%s\n\n", printableLines(violation.Error(), "    "))
+		fmt.Fprintf(b, "LOCK VIOLATION:\n%s\n    (%s)\n\n", printableLines(violation.Error(), "    "), strings.Join(v.when(violation), ", "))
 	}
 
 	parts := []*node{v.focus}

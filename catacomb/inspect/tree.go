@@ -12,7 +12,8 @@ import (
 // A tree is a report with links added: to owners, and between siblings.
 type tree struct {
 	now   time.Time
-	nodes []*node // in preorder; the root is first
+	nodes []*node    // in preorder; the root is first
+	paths *pathIndex // see index
 }
 
 // A node is a worker or a task.
@@ -30,6 +31,7 @@ type node struct {
 	kind          problemKind // its own; set by diagnose
 	worst         severity    // of it and all it owns; likewise
 	problemsBelow int         // problems among what it owns; likewise
+	hang          *hang       // if it is deadlocked; likewise
 	blockedIn     string      // the lines that it is blocked on; set by locateBlocked
 
 	entry   *pathEntry // set by newPathIndex
@@ -86,6 +88,14 @@ func last(nodes []*node) *node {
 		return nil
 	}
 	return nodes[len(nodes)-1]
+}
+
+// index returns the workers by path. The first call also sets each node's entry.
+func (t *tree) index() *pathIndex {
+	if t.paths == nil {
+		t.paths = newPathIndex(t)
+	}
+	return t.paths
 }
 
 // under returns n and all that it owns.
