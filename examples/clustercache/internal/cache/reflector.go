@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,9 @@ type reflectorRun struct {
 
 	listed, watching atomic.Bool
 	synced           chan struct{} // has a value once both are true
+
+	streamed bool           // a streaming list has been tried
+	relay    sync.WaitGroup // its goroutine
 
 	// The last watch: when it was opened, and from which resource version.
 	opened time.Time
@@ -77,6 +81,7 @@ func startReflector(ctx context.Context, c *catacomb.Catacomb, client *kube.Clie
 func (r *reflectorRun) run(ctx context.Context) error {
 	staleReason := "reconnecting"
 	defer func() { r.setStale(staleReason) }()
+	defer r.relay.Wait()
 
 	logger := logr.FromSlogHandler(catacomb.Logger(ctx).Handler())
 	source := &toolscache.ListWatch{ListWithContextFunc: r.list, WatchFuncWithContext: r.watch}
@@ -113,7 +118,11 @@ func (r *reflectorRun) watch(ctx context.Context, options metav1.ListOptions) (w
 		return nil, errWatchEnded
 	}
 	r.cluster.update(func() { r.state.reopening = time.Now() })
-	w, err := r.api.Watch(ctx, options)
+	open := r.api.Watch
+	if options.SendInitialEvents != nil {
+		open = r.stream
+	}
+	w, err := open(ctx, options)
 	if err != nil {
 		// Do not wrap the cause: the reflector would silently retry a refused connection or
 		// a 429 for ever, and the data would still look fresh.

@@ -23,11 +23,12 @@ import (
 
 var pods = kube.Resource{Version: "v1", Resource: "pods"}
 
-// A stubAPI has no objects and no streaming lists.
+// A stubAPI lists no objects, and without stream has no streaming lists.
 type stubAPI struct {
 	dynamic.ResourceInterface
-	watch func() watch.Interface
-	lists []metav1.ListOptions
+	watch  func() watch.Interface
+	stream func(context.Context) (watch.Interface, error)
+	lists  []metav1.ListOptions
 }
 
 func (s *stubAPI) List(_ context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
@@ -37,8 +38,10 @@ func (s *stubAPI) List(_ context.Context, options metav1.ListOptions) (*unstruct
 	return list, nil
 }
 
-func (s *stubAPI) Watch(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	if options.SendInitialEvents != nil {
+func (s *stubAPI) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	if options.SendInitialEvents != nil && s.stream != nil {
+		return s.stream(ctx)
+	} else if options.SendInitialEvents != nil {
 		return nil, apierrors.NewBadRequest("no streaming lists")
 	}
 	return s.watch(), nil
