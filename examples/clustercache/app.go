@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/service"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/examples/clustercache/internal/config"
 )
@@ -40,10 +40,11 @@ func startApp(ctx context.Context, listener net.Listener, opts options) (*app, e
 		Name: "clustercache",
 		Site: &a.Catacomb,
 		Work: func(ctx context.Context) error {
-			if err := a.assemble(ctx, opts); err != nil {
+			if err := a.assemble(ctx, listener, opts); err != nil {
 				return err
 			}
-			return a.serve(ctx, listener)
+			<-ctx.Done()
+			return nil
 		},
 	})
 	if err != nil {
@@ -53,11 +54,8 @@ func startApp(ctx context.Context, listener net.Listener, opts options) (*app, e
 }
 
 // assemble can return at any step: what it has started stops with the app.
-func (a *app) assemble(ctx context.Context, opts options) (err error) {
-	if a.config, err = config.Follow(ctx, time.Second, opts.load); err != nil {
-		return err
-	}
-	if err := a.Add(a.config); err != nil {
+func (a *app) assemble(ctx context.Context, listener net.Listener, opts options) (err error) {
+	if a.config, err = config.Follow(ctx, &a.Catacomb, time.Second, opts.load); err != nil {
 		return err
 	}
 	if a.engine, err = dependency.NewEngine(ctx, dependency.Config{Backoff: backoff}); err != nil {
@@ -66,25 +64,14 @@ func (a *app) assemble(ctx context.Context, opts options) (err error) {
 	if err := a.Add(a.engine); err != nil {
 		return err
 	}
-	return a.engine.Install(manifolds(a.config, opts.leaderElect)...)
-}
-
-func (a *app) serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: a.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	err := a.OnDying("stop serving", func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			return server.Close() // a slow client must not hold up the exit
-		}
-		return nil
-	})
-	if err != nil {
+	if err := a.engine.Install(manifolds(a.config, opts.leaderElect)...); err != nil {
 		return err
 	}
 	catacomb.Logger(ctx).Info("listening", "url", "http://"+listener.Addr().String())
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return service.Serve(&a.Catacomb, service.HTTP{
+		Server:   &http.Server{Handler: a.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute},
+		Listener: listener,
+		Grace:    3 * time.Second,
+		Last:     true, // the probes and the worker tree are needed most when a shutdown is stuck
+	})
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,10 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
+	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
-	"github.com/sexton/sexton/examples/clustercache/internal/controlplane"
 	"github.com/sexton/sexton/examples/clustercache/internal/kube"
+	"github.com/sexton/sexton/internal/controlplane"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 )
@@ -64,7 +67,7 @@ clusters:
 	s.expect(t, "/readyz", http.StatusOK)
 	s.expect(t, "/livez", http.StatusOK)
 	tree := s.expect(t, "/debug/workers?format=json", http.StatusOK, "apps/v1/deployments", "reflector")
-	assert.NotContains(t, tree, env.plane.Admin)
+	assert.NotContains(t, tree, env.plane.AdminToken)
 	s.expect(t, "/metrics", http.StatusOK,
 		`clustercache_worker_state{state="running",worker="cache"} 1`,
 		`clustercache_cluster_state{cluster="admin",state="running"} 1`,
@@ -122,7 +125,7 @@ func testNotServed(t *testing.T, env *testEnv) {
 	config := env.newConfig(t, `
 kubeconfig: kubeconfig
 clusters: [{name: admin, resources: [v1/namespaces, v1/pod, v1/bindings, apps/v1/gadgets, example.com/v1/widgets]}]`)
-	p := startProgram(catacombtest.Context(t), t, nil, "-config", config)
+	p := startProgram(t, nil, "-config", config)
 	s := instance(awaitLog(t, p, `listening .*url=(\S+)`)[1])
 
 	const widgets = "/clusters/admin/example.com/v1/widgets"
@@ -153,7 +156,7 @@ func testDemo(t *testing.T, _ *testEnv) {
 	programs, err := controlplane.Find()
 	require.NoError(t, err)
 	scratch := t.TempDir()
-	p := startProgram(catacombtest.Context(t), t, []string{
+	p := startProgram(t, []string{
 		"TEST_ASSET_ETCD=" + programs.Etcd,
 		"TEST_ASSET_KUBE_APISERVER=" + programs.APIServer,
 		"TMPDIR=" + scratch,
@@ -177,7 +180,7 @@ func TestTheProgramSaysWhyItCannotStart(t *testing.T) {
 		"no such file":             {"-config", bad + ".missing"},
 		"unexpected argument":      {bad},
 	} {
-		p := startProgram(catacombtest.Context(t), t, nil, args...)
+		p := startProgram(t, nil, args...)
 		assert.ErrorContains(t, catacombtest.Died(t, p), want)
 		assert.NotContains(t, p.Log(), "clustercache: clustercache:")
 	}
@@ -191,11 +194,48 @@ func writeSilentKubeconfig(t *testing.T, dir string) {
 	require.NoError(t, kube.WriteKubeconfig(filepath.Join(dir, "silent"), contexts))
 }
 
-func startUnreachableInstance(t *testing.T) instance {
+func unreachableConfig(t *testing.T) options {
 	config := filepath.Join(t.TempDir(), "config.yaml")
 	writeSilentKubeconfig(t, filepath.Dir(config))
 	rewrite(t, config, "{kubeconfig: silent, clusters: [{name: silent, resources: [v1/pods]}]}")
-	return startInstance(catacombtest.Context(t), t, options{config: config})
+	return options{config: config}
+}
+
+func startUnreachableInstance(t *testing.T) instance {
+	return startInstance(catacombtest.Context(t), t, unreachableConfig(t))
+}
+
+func TestThePagesAndProbesStayUpThroughAStuckShutdown(t *testing.T) {
+	listener, s := listen(t)
+	a, err := startApp(catacombtest.Context(t), listener, unreachableConfig(t))
+	require.NoError(t, err)
+	catacombtest.Own(t, a)
+	s.await(t, "/clusters", http.StatusOK)
+
+	stuck, unstick := context.WithCancel(t.Context())
+	defer unstick()
+	stopping := make(chan struct{})
+	require.NoError(t, a.engine.Install(dependency.Manifold[struct{}]{
+		Key:    "stubborn",
+		Inputs: []dependency.Input{cacheKey},
+		Start: func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (struct{}, error) {
+			return struct{}{}, c.Defer("flush", func(context.Context) error { close(stopping); <-stuck.Done(); return nil })
+		},
+	}))
+	require.NoError(t, a.engine.Ready(t.Context()))
+	a.Kill()
+	<-stopping
+
+	for range 20 { // a server that was told to stop would be gone long before the last
+		assert.Regexp(t, `stubborn.*stopping`, s.expect(t, "/debug/workers?format=text", http.StatusOK))
+		s.expect(t, "/livez", http.StatusOK)
+		s.expect(t, "/readyz", http.StatusServiceUnavailable)
+		s.expect(t, "/metrics", http.StatusOK, `clustercache_worker_state{state="stopping",worker="stubborn"} 1`)
+	}
+	unstick()
+	require.NoError(t, catacombtest.Died(t, a))
+	_, _, err = get(t.Context(), string(s)+"/livez")
+	assert.ErrorIs(t, err, syscall.ECONNREFUSED)
 }
 
 func TestWithNothingFreshItIsLiveButNotReady(t *testing.T) {

@@ -57,7 +57,7 @@ func testRefusedCredentials(t *testing.T, env *testEnv) {
 	assert.Contains(t, snapshot.Reason, "the credentials are refused")
 	assert.Nil(t, snapshot.Items)
 
-	require.NoError(t, os.WriteFile(token, []byte(env.plane.Admin), 0o600))
+	require.NoError(t, os.WriteFile(token, []byte(env.plane.AdminToken), 0o600))
 	awaitFresh(t, c, "refused", "a")
 	assert.Positive(t, goroutinesOf(t), "the count sees this test's goroutines")
 }

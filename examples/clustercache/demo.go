@@ -12,12 +12,11 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/examples/clustercache/internal/controlplane"
-	"github.com/sexton/sexton/examples/clustercache/internal/kube"
+	"github.com/sexton/sexton/internal/controlplane"
 	"github.com/sexton/sexton/retry"
 )
 
-const demoConfig = `kubeconfig: kubeconfig
+const demoConfig = `kubeconfig: %q
 clusters:
   - name: local
     resources: [v1/namespaces, v1/configmaps, example.com/v1/widgets]
@@ -35,8 +34,7 @@ type demo struct {
 }
 
 func startDemo(ctx context.Context, listener net.Listener, opts options, out io.Writer) (*demo, error) {
-	programs, err := controlplane.Find()
-	if err != nil {
+	if _, err := controlplane.Find(); err != nil {
 		return nil, fmt.Errorf("without -config this is a demo, but %w", err)
 	}
 	d := &demo{out: out, url: "http://" + listener.Addr().String()}
@@ -46,11 +44,11 @@ func startDemo(ctx context.Context, listener net.Listener, opts options, out io.
 	level.Set(slog.LevelError)
 	ctx = catacomb.WithLogger(ctx, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &level})))
 
-	err = catacomb.Invoke(ctx, catacomb.Plan{
+	err := catacomb.Invoke(ctx, catacomb.Plan{
 		Name: "demo",
 		Site: &d.Catacomb,
 		Work: func(ctx context.Context) (err error) {
-			if opts.config, err = d.setUp(ctx, programs); err != nil {
+			if opts.config, err = d.setUp(ctx); err != nil {
 				return err
 			}
 			app, err := startApp(ctx, listener, opts)
@@ -76,24 +74,18 @@ func startDemo(ctx context.Context, listener net.Listener, opts options, out io.
 }
 
 // setUp returns the path of the config.
-func (d *demo) setUp(ctx context.Context, programs controlplane.Programs) (string, error) {
+func (d *demo) setUp(ctx context.Context) (string, error) {
 	d.say("Starting etcd and kube-apiserver on loopback.")
-	plane, err := controlplane.New(ctx, programs)
+	plane, err := controlplane.Start(ctx)
 	if err != nil {
 		return "", err
 	}
-	if err := d.Add(plane); err != nil {
+	if err := d.Defer("control plane", func(context.Context) error { return plane.Close() }); err != nil {
 		return "", err
 	}
-	if d.server, err = plane.NewAPIServer(ctx); err != nil {
-		return "", err
-	}
-	contexts := map[string]kube.Endpoint{"local": d.server.Endpoint(plane.Admin)}
-	if err := kube.WriteKubeconfig(plane.Path("kubeconfig"), contexts); err != nil {
-		return "", err
-	}
+	d.server = plane.Server
 	path := plane.Path("clustercache.yaml")
-	return path, os.WriteFile(path, []byte(demoConfig), 0o600)
+	return path, os.WriteFile(path, fmt.Appendf(nil, demoConfig, d.server.AdminKubeconfig), 0o600)
 }
 
 func (d *demo) tour(ctx context.Context) error {
@@ -105,7 +97,7 @@ func (d *demo) tour(ctx context.Context) error {
 	}{
 		{"Every answer says how fresh it is.", nil, namespace, `"fresh":true`},
 		{"The config asks for widgets, which this server lacks. The worker tree says so.", nil, "/debug/workers?format=text", "not served"},
-		{"Killing the API server.", d.server.Kill, namespace, `connection refused`},
+		{"Killing the API server.", func(context.Context) error { return d.server.Kill() }, namespace, `connection refused`},
 		{"Starting it again. The cache recovers by itself.", d.server.Start, namespace, `"fresh":true`},
 	}
 	for _, step := range steps {

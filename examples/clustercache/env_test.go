@@ -5,9 +5,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,12 +18,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
-	"github.com/sexton/sexton/examples/clustercache/internal/controlplane"
 	"github.com/sexton/sexton/examples/clustercache/internal/kube"
+	"github.com/sexton/sexton/internal/controlplane"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -52,28 +50,22 @@ type testEnv struct {
 
 func newTestEnv(t testing.TB) *testEnv {
 	t.Helper()
-	programs, err := controlplane.Find()
-	if ci, _ := strconv.ParseBool(os.Getenv("CI")); errors.Is(err, controlplane.ErrNotInstalled) && !ci {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
-
-	env := &testEnv{ctx: catacombtest.Context(t)}
-	env.plane, err = controlplane.New(env.ctx, programs)
-	require.NoError(t, err)
-	catacombtest.Own(t, env.plane)
-	server, err := env.plane.NewAPIServer(env.ctx)
-	require.NoError(t, err)
-	env.admin, env.guest = server.Endpoint(env.plane.Admin), server.Endpoint(env.plane.Guest)
-	env.client = connect(env.ctx, t, env.admin)
+	env := &testEnv{plane: controlplane.ForTest(t), ctx: catacombtest.Context(t)}
+	env.admin, env.guest = env.endpoint(env.plane.Server, env.plane.AdminToken), env.endpoint(env.plane.Server, env.plane.UserToken)
+	env.client = connect(t, env.admin)
 	return env
 }
 
-func connect(ctx context.Context, t testing.TB, e kube.Endpoint) *kube.Client {
+func (env *testEnv) endpoint(server *controlplane.APIServer, token string) kube.Endpoint {
+	return kube.Endpoint{
+		Cluster: clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: env.plane.CA},
+		User:    clientcmdapi.AuthInfo{Token: token},
+	}
+}
+
+func connect(t testing.TB, e kube.Endpoint) *kube.Client {
 	t.Helper()
-	owner := new(catacomb.Catacomb)
-	require.NoError(t, catacomb.Invoke(ctx, catacomb.Plan{Name: "client", Site: owner}))
-	catacombtest.Own(t, owner)
+	_, owner := catacombtest.Owner(t)
 	client, err := kube.Connect(owner, e)
 	require.NoError(t, err)
 	return client

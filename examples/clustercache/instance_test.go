@@ -18,7 +18,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/examples/clustercache/internal/kube"
-	"github.com/sexton/sexton/examples/clustercache/internal/process"
+	"github.com/sexton/sexton/internal/controlplane"
 )
 
 // newConfig writes a config, beside a kubeconfig with the contexts admin and guest.
@@ -57,23 +57,23 @@ func startInstance(ctx context.Context, t *testing.T, opts options) instance {
 
 // startProgram runs clustercache in a process of its own, with no settings from
 // this one's environment.
-func startProgram(ctx context.Context, t *testing.T, environ []string, args ...string) *process.Process {
+func startProgram(t *testing.T, environ []string, args ...string) *controlplane.Process {
 	program, err := os.Executable()
 	require.NoError(t, err)
 	cmd := exec.Command(program, append([]string{"-listen", "127.0.0.1:0"}, args...)...)
 	cmd.Env = append(environ, asProgram+"=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	p, err := process.Start(ctx, "clustercache", cmd, filepath.Join(t.TempDir(), "log"))
+	p, err := controlplane.StartProcess(cmd, filepath.Join(t.TempDir(), "log"))
 	require.NoError(t, err)
 	catacombtest.Own(t, p)
 	return p
 }
 
-func startReplica(ctx context.Context, t *testing.T, config string) (*process.Process, instance) {
-	p := startProgram(ctx, t, nil, "-config", config, "-leader-elect")
+func startReplica(t *testing.T, config string) (*controlplane.Process, instance) {
+	p := startProgram(t, nil, "-config", config, "-leader-elect")
 	return p, instance(awaitLog(t, p, `listening .*url=(\S+)`)[1])
 }
 
-func awaitLog(t *testing.T, p *process.Process, pattern string) []string {
+func awaitLog(t *testing.T, p *controlplane.Process, pattern string) []string {
 	t.Helper()
 	re := regexp.MustCompile(pattern)
 	eventually(t, func(t *assert.CollectT) { assert.Regexp(t, re, p.Log()) })

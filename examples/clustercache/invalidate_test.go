@@ -18,6 +18,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
+	"github.com/sexton/sexton/watcher"
 	"github.com/sexton/sexton/watcher/watchertest"
 )
 
@@ -54,7 +55,7 @@ func testInvalidations(t *testing.T, env *testEnv) {
 		}
 		return nil
 	}))
-	require.NoError(t, onEach(traffic, "read", c.Watch("reader"), func(context.Context, struct{}) error {
+	require.NoError(t, watcher.Follow(ctx, traffic, c.Watch("reader"), func(context.Context, struct{}) error {
 		c.Status()
 		_, err := c.Read("busy", serviceAccounts, cache.Filter{})
 		return err

@@ -16,14 +16,13 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/examples/clustercache/internal/config"
 	"github.com/sexton/sexton/examples/clustercache/internal/kube"
-	"github.com/sexton/sexton/examples/clustercache/internal/lease"
 )
 
 // leaseDuration leaves a busy machine four seconds for each renewal.
@@ -49,11 +48,11 @@ func testFailover(t *testing.T, env *testEnv) {
 	config := env.newConfig(t, electedConfig, namespace, "test", leaseDuration)
 	const objects = "/clusters/admin/v1/configmaps"
 
-	first, firstSite := startReplica(ctx, t, config)
+	first, firstSite := startReplica(t, config)
 	firstSite.await(t, objects, http.StatusOK, `"fresh":true`)
 	firstID := env.holder(t, namespace, "test")
 
-	second, secondSite := startReplica(ctx, t, config)
+	second, secondSite := startReplica(t, config)
 	secondSite.await(t, "/debug/workers?format=text", http.StatusOK, "held by "+firstID)
 	secondSite.expect(t, objects, http.StatusServiceUnavailable, "held by "+firstID)
 	secondSite.expect(t, "/readyz", http.StatusServiceUnavailable, "held by "+firstID)
@@ -81,7 +80,7 @@ type leader struct {
 	finish   chan struct{} // close it to let the work stop
 }
 
-func startLeader(ctx context.Context, t *testing.T, spec lease.Spec) leader {
+func startLeader(ctx context.Context, t *testing.T, spec config.Lease) leader {
 	engine, err := dependency.NewEngine(ctx, dependency.Config{Backoff: quickBackoff})
 	require.NoError(t, err)
 	catacombtest.Own(t, engine)
@@ -90,7 +89,7 @@ func startLeader(ctx context.Context, t *testing.T, spec lease.Spec) leader {
 	require.NoError(t, engine.Install(dependency.Manifold[struct{}]{
 		Key: leaseKey,
 		Start: func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (struct{}, error) {
-			return struct{}{}, lease.Acquire(ctx, c, spec, "me")
+			return struct{}{}, acquire(ctx, c, spec, "me")
 		},
 	}, dependency.Manifold[struct{}]{
 		Key:    "work",
@@ -126,7 +125,7 @@ func testLeaseOrder(t *testing.T, env *testEnv) {
 	start := func(t *testing.T) (leader, string) {
 		namespace := env.namespace(t)
 		env.allow(t, namespace, "lead", leases, "get, create, update")
-		spec := lease.Spec{Endpoint: env.guest, Namespace: namespace, Name: "test", Duration: leaseDuration}
+		spec := config.Lease{Endpoint: env.guest, Namespace: namespace, Name: "test", Duration: leaseDuration}
 		return startLeader(catacombtest.Context(t), t, spec), namespace
 	}
 	// staysWith checks the holder over more than one renewal period.
@@ -167,27 +166,14 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 			InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 			Command:         "sh",
 			Args:            []string{"-c", plugin, hang},
-			Env:             []clientcmdapi.ExecEnvVar{{Name: "TOKEN", Value: env.plane.Admin}},
+			Env:             []clientcmdapi.ExecEnvVar{{Name: "TOKEN", Value: env.plane.AdminToken}},
 		}}}
-		l := startLeader(catacombtest.Context(t), t, lease.Spec{Endpoint: endpoint, Namespace: namespace, Name: "test", Duration: leaseDuration})
+		l := startLeader(catacombtest.Context(t), t, config.Lease{Endpoint: endpoint, Namespace: namespace, Name: "test", Duration: leaseDuration})
 		require.NoError(t, os.WriteFile(hang, nil, 0o600))
 		defer os.Remove(hang)
 		l.awaitStopping(t)
 		require.NoError(t, os.Remove(hang))
 		releasedLast(t, l, namespace)
-	})
-	t.Run("ButNotOnceAnotherHasIt", func(t *testing.T) {
-		l, namespace := start(t)
-		patch := []byte(`{"spec": {"holderIdentity": "other", "leaseDurationSeconds": 600}}`)
-		_, err := env.api(leases, namespace).Patch(env.ctx, "test", types.MergePatchType, patch, metav1.PatchOptions{})
-		require.NoError(t, err)
-		l.awaitStopping(t)
-		close(l.finish)
-		eventually(t, func(t *assert.CollectT) {
-			assert.ErrorIs(t, l.engine.Status()[string(leaseKey)].LastError, lease.ErrLost)
-			assert.Contains(t, l.engine.Report().String(), "held by other")
-		})
-		staysWith(t, namespace, "other")
 	})
 }
 

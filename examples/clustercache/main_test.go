@@ -31,6 +31,7 @@ func TestOnRealServers(t *testing.T) {
 		run  func(*testing.T, *testEnv)
 	}{
 		{"Outages", testOutages},
+		{"AnOIDCLoginIsUsedAndRefreshed", testOIDC},
 		{"TheDemoShowsAnOutageAndARecovery", testDemo},
 		{"AStandbyTakesOverFromAKilledLeader", testFailover},
 		{"InvalidationsDuringWritesLeaveNothingBehind", testInvalidations},

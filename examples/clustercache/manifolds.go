@@ -10,9 +10,10 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/dependency/kubelease"
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
 	"github.com/sexton/sexton/examples/clustercache/internal/config"
-	"github.com/sexton/sexton/examples/clustercache/internal/lease"
+	"github.com/sexton/sexton/examples/clustercache/internal/kube"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher"
 )
@@ -42,7 +43,7 @@ func leaseManifold(cfg *config.Follower) dependency.Manifold[struct{}] {
 		Key: leaseKey,
 		Start: func(ctx context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (struct{}, error) {
 			spec := cfg.Current().Lease
-			err := onEach(c, "follow config", cfg.Watch("config"), func(_ context.Context, next config.Config) error {
+			err := watcher.Follow(ctx, c, cfg.Watch("config"), func(_ context.Context, next config.Config) error {
 				if !reflect.DeepEqual(next.Lease, spec) {
 					return fmt.Errorf("the lease's settings changed: %w", dependency.ErrBounce)
 				}
@@ -51,9 +52,18 @@ func leaseManifold(cfg *config.Follower) dependency.Manifold[struct{}] {
 			if err != nil {
 				return struct{}{}, err
 			}
-			return struct{}{}, lease.Acquire(ctx, c, *spec, identity)
+			return struct{}{}, acquire(ctx, c, *spec, identity)
 		},
 	}
+}
+
+// acquire gives the lease a connection of its own, which no list can hold up.
+func acquire(ctx context.Context, c *catacomb.Catacomb, l config.Lease, identity string) error {
+	client, err := kube.Connect(c, l.Endpoint)
+	if err != nil {
+		return err
+	}
+	return kubelease.Acquire(ctx, c, kubelease.Config{Client: client, Namespace: l.Namespace, Name: l.Name, Identity: identity, Duration: l.Duration})
 }
 
 func cacheManifold(cfg *config.Follower, gates ...dependency.Input) dependency.Manifold[*cache.Cache] {
@@ -65,11 +75,9 @@ func cacheManifold(cfg *config.Follower, gates ...dependency.Input) dependency.M
 			if err != nil {
 				return nil, err
 			}
-			// Apply before returning, so that no reader finds a configured cluster "not cached".
-			if err := clusters.Apply(cfg.Current().Clusters); err != nil {
-				return clusters, err
-			}
-			return clusters, onEach(c, "follow config", cfg.Watch("config"), func(_ context.Context, next config.Config) error {
+			// Follow applies the first config before it returns, so no reader finds a
+			// configured cluster "not cached".
+			return clusters, watcher.Follow(ctx, c, cfg.Watch("config"), func(_ context.Context, next config.Config) error {
 				return clusters.Apply(next.Clusters)
 			})
 		},
@@ -82,10 +90,10 @@ func announcerManifold() dependency.Manifold[struct{}] {
 	return dependency.Manifold[struct{}]{
 		Key:    announcerKey,
 		Inputs: []dependency.Input{cacheKey},
-		Start: func(_ context.Context, c *catacomb.Catacomb, in dependency.Inputs) (struct{}, error) {
+		Start: func(ctx context.Context, c *catacomb.Catacomb, in dependency.Inputs) (struct{}, error) {
 			clusters := cacheKey.From(in)
 			var wasFresh map[string]bool
-			return struct{}{}, onEach(c, "announce", clusters.Watch("changes"), func(ctx context.Context, _ struct{}) error {
+			return struct{}{}, watcher.Follow(ctx, c, clusters.Watch("changes"), func(ctx context.Context, _ struct{}) error {
 				fresh := map[string]bool{}
 				for _, status := range clusters.Status() {
 					fresh[status.Name] = status.Fresh
@@ -100,22 +108,4 @@ func announcerManifold() dependency.Manifold[struct{}] {
 			})
 		},
 	}
-}
-
-// onEach adds w to c, and starts a task that calls handle for each of its events.
-func onEach[T any](c *catacomb.Catacomb, name string, w *watcher.Watcher[T], handle func(context.Context, T) error) error {
-	if err := c.Add(w); err != nil {
-		return err
-	}
-	return c.Keep(name, func(ctx context.Context) error {
-		for {
-			event, err := w.Next(ctx)
-			if err == nil {
-				err = handle(ctx, event)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	})
 }

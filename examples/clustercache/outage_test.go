@@ -17,8 +17,8 @@ import (
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
-	"github.com/sexton/sexton/examples/clustercache/internal/controlplane"
-	"github.com/sexton/sexton/examples/clustercache/internal/lease"
+	"github.com/sexton/sexton/examples/clustercache/internal/config"
+	"github.com/sexton/sexton/internal/controlplane"
 	"github.com/sexton/sexton/watcher"
 )
 
@@ -26,7 +26,7 @@ import (
 func testOutages(t *testing.T, env *testEnv) {
 	victim, err := env.plane.NewAPIServer(env.ctx)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, victim.Kill(env.ctx)) })
+	t.Cleanup(func() { assert.NoError(t, victim.Kill()) })
 	t.Run("AKilledServerIsStaleUntilItIsBack", func(t *testing.T) { testKill(t, env, victim) })
 	t.Run("AFrozenServerIsStaleUntilItThaws", func(t *testing.T) { testFreeze(t, env, victim) })
 }
@@ -41,7 +41,7 @@ type outage struct {
 func newOutage(ctx context.Context, t *testing.T, env *testEnv, victim *controlplane.APIServer) outage {
 	namespace := env.namespace(t, "deleted", "kept")
 	c := newCache(ctx, t, map[string]cache.Spec{
-		"victim": spec(victim.Endpoint(env.plane.Admin), namespace, configMaps),
+		"victim": spec(env.endpoint(victim, env.plane.AdminToken), namespace, configMaps),
 		"steady": spec(env.admin, namespace, configMaps),
 	})
 	awaitFresh(t, c, "victim", "deleted", "kept")
@@ -84,7 +84,7 @@ func testKill(t *testing.T, env *testEnv, victim *controlplane.APIServer) {
 	o := newOutage(ctx, t, env, victim)
 
 	// A bare watch of the same server: to client-go, this ends cleanly.
-	bare, err := connect(ctx, t, victim.Endpoint(env.plane.Admin)).Resource(configMaps.GVR()).Namespace(o.namespace).Watch(ctx, metav1.ListOptions{})
+	bare, err := connect(t, env.endpoint(victim, env.plane.AdminToken)).Resource(configMaps.GVR()).Namespace(o.namespace).Watch(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
 	stream := watcher.New(watcher.Config[watch.Event]{
 		Source: watcher.FromStream(func(context.Context) (watch.Interface, error) { return bare, nil }),
@@ -92,7 +92,7 @@ func testKill(t *testing.T, env *testEnv, victim *controlplane.APIServer) {
 	})
 	catacombtest.Own(t, stream)
 
-	require.NoError(t, victim.Kill(ctx))
+	require.NoError(t, victim.Kill())
 	o.checkStale(t, time.Now(), "connection refused")
 	assert.ErrorIs(t, catacombtest.Died(t, stream), watcher.ErrEnded)
 	eventually(t, func(t *assert.CollectT) { assert.Positive(t, statusOf(t, o.cache, "victim").Restarts) })
@@ -104,8 +104,8 @@ func testKill(t *testing.T, env *testEnv, victim *controlplane.APIServer) {
 func testFreeze(t *testing.T, env *testEnv, victim *controlplane.APIServer) {
 	ctx := catacombtest.Context(t)
 	o := newOutage(ctx, t, env, victim)
-	endpoint := victim.Endpoint(env.plane.Admin)
-	leader := startLeader(ctx, t, lease.Spec{Endpoint: endpoint, Namespace: o.namespace, Name: "test", Duration: leaseDuration})
+	endpoint := env.endpoint(victim, env.plane.AdminToken)
+	leader := startLeader(ctx, t, config.Lease{Endpoint: endpoint, Namespace: o.namespace, Name: "test", Duration: leaseDuration})
 	synced := newCache(ctx, t, map[string]cache.Spec{"victim": spec(endpoint, o.namespace, configMaps)})
 	awaitFresh(t, synced, "victim", "deleted", "kept")
 

@@ -23,7 +23,7 @@ func testFromStream(t *testing.T, env *testEnv) {
 	ctx := catacombtest.Context(t)
 	limitRanges := kube.Resource{Version: "v1", Resource: "limitranges"}
 	namespace := env.namespace(t)
-	api := connect(ctx, t, env.admin).Resource(limitRanges.GVR()).Namespace(namespace)
+	api := connect(t, env.admin).Resource(limitRanges.GVR()).Namespace(namespace)
 	env.create(t, limitRanges, namespace, "metadata: {name: a}")
 
 	// The server ends the first watch after a second, and the next one lasts.

@@ -80,12 +80,7 @@ func New(ctx context.Context, backoff retry.Backoff) (*Cache, error) {
 // passed, as happens when the probe that would have notified them hangs.
 func (c *Cache) notifyWhenStale(ctx context.Context) error {
 	var was []string
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
-		}
+	return retry.Every(ctx, "check freshness", retry.Schedule{Every: time.Second}, func(context.Context) error {
 		var reasons []string
 		for _, status := range c.Status() {
 			reasons = append(reasons, status.Reason)
@@ -94,7 +89,8 @@ func (c *Cache) notifyWhenStale(ctx context.Context) error {
 			c.changed.Set(struct{}{})
 		}
 		was = reasons
-	}
+		return nil
+	})
 }
 
 // Apply makes the cache hold exactly these clusters. One whose spec has changed is

@@ -86,17 +86,13 @@ func (cl *cluster) start(ctx context.Context, c *catacomb.Catacomb, backoff retr
 		return err
 	}
 	return c.Keep("probe", func(ctx context.Context) error {
-		for {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(probeEvery):
-			}
+		return retry.Every(ctx, "check the server", retry.Schedule{Every: probeEvery}, func(ctx context.Context) error {
 			err := retry.Do(ctx, "probe", probePolicy, func(ctx context.Context) error { return cl.probe(ctx, client) })
 			if err != nil {
-				return cl.recordFailure(ctx, err)
+				return retry.Permanent(cl.recordFailure(ctx, err)) // it ends this run, and the set starts another
 			}
-		}
+			return nil
+		})
 	})
 }
 

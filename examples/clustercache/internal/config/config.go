@@ -16,14 +16,20 @@ import (
 
 	"github.com/sexton/sexton/examples/clustercache/internal/cache"
 	"github.com/sexton/sexton/examples/clustercache/internal/kube"
-	"github.com/sexton/sexton/examples/clustercache/internal/lease"
 )
 
 // A Config is a config file that has been checked, with its contexts looked up.
 // Two files that mean the same give Configs that are reflect.DeepEqual.
 type Config struct {
 	Clusters map[string]cache.Spec
-	Lease    *lease.Spec // nil if the file has none
+	Lease    *Lease // nil if the file has none
+}
+
+// A Lease says where the replicas elect their leader.
+type Lease struct {
+	Endpoint        kube.Endpoint
+	Namespace, Name string
+	Duration        time.Duration
 }
 
 // Load reads the file at path and the kubeconfigs that it names. It contacts no
@@ -132,11 +138,11 @@ func (l *loader) endpoint(path, context string) (kube.Endpoint, error) {
 	return l.kubeconfigs[path].Endpoint(context)
 }
 
-func (l *loader) lease(entry leaseEntry, clusters []string) *lease.Spec {
+func (l *loader) lease(entry leaseEntry, clusters []string) *Lease {
 	if !slices.Contains(clusters, entry.Cluster) {
 		l.errorf("lease: cluster must be one of %q, not %q", clusters, entry.Cluster)
 	}
-	spec := &lease.Spec{
+	spec := &Lease{
 		Namespace: cmp.Or(entry.Namespace, "default"),
 		Name:      cmp.Or(entry.Name, "clustercache"),
 	}

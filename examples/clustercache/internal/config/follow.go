@@ -10,9 +10,8 @@ import (
 	"github.com/sexton/sexton/watcher"
 )
 
-// A Follower is a worker that holds the last good config.
+// A Follower holds the last good config.
 type Follower struct {
-	catacomb.Catacomb
 	current watcher.Value[Config]
 	refused watcher.Value[error]
 }
@@ -27,53 +26,35 @@ func (a loadResult) equal(b loadResult) bool {
 	return reflect.DeepEqual(a.config, b.config) && fmt.Sprint(a.err) == fmt.Sprint(b.err)
 }
 
-// Follow calls load now, when it must succeed, and again at every interval.
-// Polling also catches a new kubeconfig, a new certificate, and the swapped
+// Follow calls load now, when it must succeed, and again at every interval for as long
+// as c lives. Polling also catches a new kubeconfig, a new certificate, and the swapped
 // symbolic link of a mounted ConfigMap.
-func Follow(ctx context.Context, every time.Duration, load func() (Config, error)) (*Follower, error) {
-	first, err := load()
-	if err != nil {
-		return nil, err
-	}
-	f := new(Follower)
-	f.current.Set(first)
+func Follow(ctx context.Context, c *catacomb.Catacomb, every time.Duration, load func() (Config, error)) (*Follower, error) {
 	results := watcher.New(watcher.Config[loadResult]{
-		Name: "file",
+		Name: "config",
 		Source: watcher.Poll(every, func(context.Context) (loadResult, error) {
 			config, err := load()
 			return loadResult{config, err}, nil
 		}, loadResult.equal),
 	})
-	err = catacomb.Invoke(ctx, catacomb.Plan{
-		Name: "config",
-		Site: &f.Catacomb,
-		Init: []catacomb.Worker{results},
-		Work: func(ctx context.Context) error {
-			for {
-				r, err := results.Next(ctx)
-				if err != nil {
-					return err
-				}
-				f.apply(ctx, r)
-			}
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
+	f := new(Follower)
+	return f, watcher.Follow(ctx, c, results, f.apply)
 }
 
-func (f *Follower) apply(ctx context.Context, r loadResult) {
-	if r.err != nil {
+func (f *Follower) apply(ctx context.Context, r loadResult) error {
+	switch {
+	case r.err != nil && f.Current().Clusters == nil:
+		return r.err
+	case r.err != nil:
 		catacomb.Logger(ctx).Error("config refused; the last good one stays in force", "error", r.err)
 		catacomb.SetStatus(ctx, "refused: "+r.err.Error())
-	} else {
+	default:
 		catacomb.Logger(ctx).Info("config loaded", "clusters", len(r.config.Clusters))
 		catacomb.SetStatus(ctx, "")
 		f.current.Set(r.config)
 	}
 	f.refused.Set(r.err)
+	return nil
 }
 
 // Current returns the config in force.

@@ -27,15 +27,13 @@ func TestTheLastGoodConfigStaysInForce(t *testing.T) {
 			}
 			return config.Config{Clusters: map[string]cache.Spec{name: {}}}, nil
 		}
-		ctx := catacombtest.Context(t)
-		_, err := config.Follow(ctx, time.Second, load)
+		ctx, c := catacombtest.Owner(t)
+		_, err := config.Follow(ctx, c, time.Second, load)
 		require.ErrorIs(t, err, bad, "there is none at first")
 
 		file.Set("first")
-		f, err := config.Follow(ctx, time.Second, load)
+		f, err := config.Follow(ctx, c, time.Second, load)
 		require.NoError(t, err)
-		catacombtest.Own(t, f)
-		synctest.Wait()
 		configs := f.Watch("test")
 		catacombtest.Own(t, configs)
 		assert.Contains(t, watchertest.Next(t, configs).Clusters, "first")
@@ -44,7 +42,7 @@ func TestTheLastGoodConfigStaysInForce(t *testing.T) {
 		file.Set("")
 		watchertest.Quiet(t, configs, time.Minute)
 		assert.ErrorIs(t, f.Refused(), bad)
-		assert.Contains(t, f.Report().Status, "bad config")
+		assert.Contains(t, c.Report().String(), "bad config")
 		assert.Contains(t, f.Current().Clusters, "first")
 
 		file.Set("second")

@@ -17,6 +17,7 @@ import (
 type Endpoint struct {
 	Cluster clientcmdapi.Cluster
 	User    clientcmdapi.AuthInfo
+	account oidcAccount // in place of User.AuthProvider, if that was oidc
 }
 
 // A Kubeconfig is the contents of one kubeconfig file.
@@ -73,6 +74,9 @@ func (k *Kubeconfig) resolve(context string) (Endpoint, error) {
 	// Tools such as minikube keep timestamps here, which change nothing.
 	maps.DeleteFunc(e.Cluster.Extensions, func(name string, _ runtime.Object) bool { return name != execExtension })
 	e.User.Extensions = nil
+	if provider := e.User.AuthProvider; provider != nil && provider.Name == "oidc" {
+		e.account, e.User.AuthProvider = loadOIDC(k.path, flat.Contexts[context].AuthInfo, provider.Config), nil
+	}
 
 	cfg, err := e.restConfig()
 	if err == nil {
@@ -89,7 +93,12 @@ func (e Endpoint) restConfig() (*rest.Config, error) {
 		return nil, errors.New("its cluster has no server")
 	}
 	config := kubeconfigOf(map[string]Endpoint{"context": e})
-	return clientcmd.NewNonInteractiveClientConfig(config, "context", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	cfg, err := clientcmd.NewNonInteractiveClientConfig(config, "context", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	// As with other credentials, the token is sent only over TLS.
+	if err == nil && e.account != (oidcAccount{}) && rest.IsConfigTransportTLS(*cfg) {
+		cfg.Wrap(e.account.login().authorize)
+	}
+	return cfg, err
 }
 
 // WriteKubeconfig writes a kubeconfig with a context for each endpoint.
