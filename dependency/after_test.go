@@ -48,6 +48,10 @@ func once(start starter) starter {
 	}
 }
 
+func retriesThrottled(ctx context.Context) error {
+	return retry.Do(ctx, "call", retry.Policy{Attempts: 9, Backoff: exact}, func(context.Context) error { return errThrottled })
+}
+
 // throttled are the ways in which a run can end with an After, some only once it is stopped.
 func throttled() map[string]starter {
 	return map[string]starter{
@@ -57,6 +61,9 @@ func throttled() map[string]starter {
 		"missing":              once(fails(retry.After(time.Hour, dependency.ErrMissing))),
 		"Start is interrupted": once(inStart(whenStopped(errThrottled))),
 		"a task is stopped":    once(keeps(whenStopped(errThrottled))),
+		"a retry in Start":     once(inStart(retriesThrottled)),
+		"a retry in a task":    once(keeps(retriesThrottled)),
+		"a retry in a child":   once(addsChild(keeps(retriesThrottled))),
 		"a cleanup":            once(cleanupReturns(errThrottled)),
 	}
 }

@@ -60,7 +60,7 @@ func (r *run) finish(first error, later []error) {
 	}
 	marked := errs.Join(first, later)
 	kind := r.settle(first, later, marked)
-	minDelay := errs.LongestDelay(marked)
+	minDelay := max(errs.LongestDelay(marked), lifecycle.NodeOf(&r.c).CleanDelay())
 	err := errs.ConsumeAll(marked)
 	var msg string
 	if err != nil {

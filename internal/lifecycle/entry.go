@@ -163,6 +163,9 @@ func (e *Entry) handleExit(err error) {
 	}
 	clean := stopping && errs.IsClean(err)
 	fatal := !clean && isFatal(err)
+	if clean {
+		n.keepDelay(err)
+	}
 	if err == nil && e.role == roleWork && n.phase().dying() {
 		return // the usual end, which needs no lock
 	}

@@ -62,10 +62,11 @@ type Node struct {
 	deferred []deferred        // the hooks and cleanups that have not started
 	drains   map[*drain]struct{}
 
-	firstFailedChild *Entry      // whose error, still to come, is the first cause
-	notifyDying      *Entry      // see Bind
-	notifyDead       *Entry      // collects its result
-	stopWatching     func() bool // ends the callback on ctx
+	firstFailedChild *Entry        // whose error, still to come, is the first cause
+	notifyDying      *Entry        // see Bind
+	notifyDead       *Entry        // collects its result
+	stopWatching     func() bool   // ends the callback on ctx
+	cleanDelay       time.Duration // see keepDelay
 	slowStopTimer    *time.Timer
 	lastUnowned      chan struct{} // see logIfUnowned
 }

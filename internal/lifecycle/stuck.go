@@ -35,26 +35,15 @@ func (n *Node) logSlowStop() {
 	}
 	n.mu.Unlock()
 
-	n.notifySlowStop()
+	if run := n.supervised(); run != nil {
+		run.onSlowStop()
+	}
 	f := stuckFinder{profile: n.tree().recentProfile()}
 	f.search(n)
 	logStuck(&n.scope, f.found)
 	if len(f.found) > 0 && n.emitsEvents() {
 		n.emitSlowStop(age)
 	}
-}
-
-// notifySlowStop calls the OnSlowStop of n, or of the nearest owner that n's error
-// would reach.
-func (n *Node) notifySlowStop() {
-	for n.onSlowStop == nil {
-		e := n.parent.Load()
-		if e == nil || e.role != roleChild {
-			return
-		}
-		n = e.owner
-	}
-	n.onSlowStop()
 }
 
 func logStuck(ctx context.Context, workers []errs.StuckWorker) {
