@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -77,6 +78,38 @@ func (p *simProcess) reconcile(o *ownerState) {
 	}
 }
 
+// retireSome retires what either replica has made for o, or is making, and replaces it.
+func (p *simProcess) retireSome(o *ownerState) {
+	w := p.w
+	for n := 0; n < w.retires && sleep(p.ctx, w.upTo(3*settle)); n++ {
+		var r ledger.Resource
+		w.with(func() {
+			if len(o.seen) > 0 {
+				r = pick(w.rand, o.seen[max(len(o.seen)-3, 0):]...)
+			}
+			// What a later kind of a kept owner uses can never be deleted.
+			if o == w.owners[0] && r.Kind != w.kinds[len(w.kinds)-1] || w.lost && o.released {
+				r = ledger.Resource{}
+			}
+			w.retiring[r.Token] = true
+		})
+		if r.Token == "" {
+			continue
+		}
+		ctx, cancel := p.callContext()
+		err := p.Retire(ctx, r)
+		cancel()
+		var wanted bool
+		w.with(func() {
+			w.note("%d: Retire %v = %v", p.replica, r, err)
+			w.retired[r.Token], wanted = w.retired[r.Token] || err == nil, !w.lost || !o.released
+		})
+		if wanted {
+			_ = p.create(o, r.Kind)
+		}
+	}
+}
+
 // callContext returns a context that often ends early.
 func (p *simProcess) callContext() (context.Context, context.CancelFunc) {
 	if p.w.chance(0.3) {
@@ -90,8 +123,13 @@ func (p *simProcess) create(o *ownerState, kind string) error {
 	ctx, cancel := p.callContext()
 	defer cancel()
 	var tooLate bool
-	w.with(func() { o.creating, tooLate = o.creating+1, o.gone })
-	r, err := p.Create(ctx, o.name, kind, "main", p.callCreate)
+	var retired map[string]bool
+	w.with(func() { o.creating, tooLate, retired = o.creating+1, o.gone, maps.Clone(w.retired) })
+	create := p.Create
+	if w.chance(0.3) {
+		create = p.TryCreate
+	}
+	r, err := create(ctx, o.name, kind, "main", p.callCreate)
 	w.with(func() {
 		o.creating--
 		w.note("%d: Create %s %s = %q, %v", p.replica, o.name, kind, r.ID, err)
@@ -101,10 +139,13 @@ func (p *simProcess) create(o *ownerState, kind string) error {
 		if tooLate && !w.lost {
 			w.violate("Create returned %v after its owner's release", r)
 		}
-		if old := o.ids[kind]; old != "" && old != r.ID && !w.lost {
+		if retired[r.Token] && !w.lost {
+			w.violate("Create returned %v after it was retired", r)
+		}
+		if old := w.ids[r.Token]; old != "" && old != r.ID && !w.lost {
 			w.violate("the %s of %s changed from %s to %s", kind, o.name, old, r.ID)
 		}
-		o.ids[kind] = r.ID
+		w.ids[r.Token], o.latest[kind], o.seen = r.ID, r, append(o.seen, r)
 	})
 	return err
 }
@@ -114,7 +155,11 @@ func (p *simProcess) release(o *ownerState) error {
 	ctx, cancel := p.callContext()
 	defer cancel()
 	w.with(func() { o.released = true })
-	err := p.Release(ctx, o.name)
+	release := p.Release
+	if w.chance(0.3) {
+		release = p.TryRelease
+	}
+	err := release(ctx, o.name)
 	w.with(func() {
 		w.note("%d: Release %s = %v", p.replica, o.name, err)
 		o.gone = o.gone || err == nil
@@ -146,7 +191,11 @@ func (p *simProcess) callCreate(ctx context.Context, r ledger.Resource) (string,
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	w.with(func() { w.note("%d: create %s %s starts", p.replica, r.Owner, r.Kind) })
+	w.with(func() {
+		w.note("%d: create %v starts", p.replica, r)
+		o := w.owner(r.Owner)
+		o.seen = append(o.seen, r)
+	})
 	if deadline, _ := ctx.Deadline(); w.chance(w.slowCreates) {
 		sleep(ctx, w.upTo(time.Until(deadline)+1))
 	}
@@ -156,7 +205,7 @@ func (p *simProcess) callCreate(ctx context.Context, r ledger.Resource) (string,
 		same := slices.DeleteFunc(w.cloud.Resources(r.Owner), func(other ledger.Resource) bool { return other.Token != r.Token })
 		w.note("%d: create %s %s = %q, %v; now %v", p.replica, r.Owner, r.Kind, id, err, same)
 		// An idempotent create does make a second while the first is being deleted.
-		if len(same) > 1 && w.settlesInTime() && !w.lost && (r.Kind != subnet || !o.released) {
+		if len(same) > 1 && w.settlesInTime() && !w.lost && (r.Kind != subnet || !o.released && !w.retiring[r.Token]) {
 			w.violate("duplicated %v", same)
 		}
 		w.checkGone(o)
@@ -179,7 +228,7 @@ func (p *simProcess) watch(k ledger.Kind) ledger.Kind {
 		}
 		found, err := list(ctx, asked)
 		w.with(func() {
-			found = slices.DeleteFunc(found, func(r ledger.Resource) bool { return w.blindList && w.owner(r.Owner).ids[k.Name] == r.ID })
+			found = slices.DeleteFunc(found, func(r ledger.Resource) bool { return w.blindList && w.ids[r.Token] == r.ID })
 			w.note("%d: list %q %s = %v, %v", p.replica, owner, k.Name, found, err)
 		})
 		if p.crashed() {
@@ -194,8 +243,8 @@ func (p *simProcess) watch(k ledger.Kind) ledger.Kind {
 		w.with(func() {
 			for _, o := range w.owners {
 				for _, owned := range w.cloud.Resources(o.name) {
-					if !o.released && (owned.Token == r.Token || owned.ID == r.ID) {
-						w.violate("deleted %v, whose owner is not released", owned)
+					if !o.released && !w.retiring[owned.Token] && (owned.Token == r.Token || owned.ID == r.ID) {
+						w.violate("deleted %v, which is neither retired nor released", owned)
 					}
 				}
 			}

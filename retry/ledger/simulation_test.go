@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
@@ -22,10 +23,11 @@ var (
 	firstSeed = flag.Int("seed", 0, "the first seed to simulate")
 )
 
-// TestSimulation runs two replicas that race Create against Release, on a provider
-// that lags, misreports and fails, through crashes, uncertain writes, skewed clocks and
-// a lost store. A seed fixes the scenario and its chances, but not the order of
-// goroutines that wake at the same instant, so a failure prints what happened.
+// TestSimulation runs two replicas that race Create, Retire and Release, on a provider
+// that lags, misreports, throttles and fails, through crashes, uncertain writes, clocks
+// that are skewed or step, and a lost store. A seed fixes the scenario and its chances,
+// but not the order of goroutines that wake at the same instant, so a failure prints
+// what happened.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
 		synctest.Test(t, func(t *testing.T) {
@@ -58,13 +60,18 @@ type scenario struct {
 	needsID      bool    // Delete cannot go by token
 	loseStoreAt  time.Duration
 	skew         time.Duration // how far the second replica's clock is ahead
+	step         time.Duration // how far both clocks jump forward, or back,
+	stepAt       time.Duration // and when
+	retires      int           // by each process, for each owner
+	crowd        bool          // enough owners are released at once to share their lists
 }
 
 // An ownerState is what the model knows of one owner.
 type ownerState struct {
 	name     string
-	doomedAt [2]time.Time      // when each replica stops wanting it; zero for never
-	ids      map[string]string // by kind: what Create has returned
+	doomedAt [2]time.Time               // when each replica stops wanting it; zero for never
+	latest   map[string]ledger.Resource // by kind: what Create last returned
+	seen     []ledger.Resource          // what it has returned, or given to a create function
 	creating int
 	released bool // Release has been called
 	gone     bool // and has returned nil
@@ -85,15 +92,17 @@ type simulation struct {
 	cloud  *ledgertest.Provider
 	owners []*ownerState
 
-	mu         sync.Mutex // guards the rest, the owners, and each use of store
-	rand       *rand.Rand
-	store      *ledgertest.Store
-	lives      [2]*simProcess
-	calls      context.Context // of creates that outlive their process
-	endCalls   context.CancelFunc
-	lost       bool
-	events     []event
-	violations []string
+	mu                sync.Mutex // guards the rest, the owners, and each use of store
+	rand              *rand.Rand
+	store             *ledgertest.Store
+	lives             [2]*simProcess
+	calls             context.Context // of creates that outlive their process
+	endCalls          context.CancelFunc
+	lost              bool
+	ids               map[string]string // by token: what Create has returned
+	retiring, retired map[string]bool   // by token: Retire has been called, and has returned nil
+	events            []event
+	violations        []string
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -102,12 +111,16 @@ func newSimulation(t *testing.T, seed int) *simulation {
 	r := rand.New(rand.NewPCG(uint64(seed), 1))
 	w := &simulation{t: t, began: time.Now(), rand: r, store: new(ledgertest.Store), cloud: ledgertest.NewProvider(uint64(seed))}
 	w.ctx = catacomb.WithLogger(t.Context(), slog.New(slog.DiscardHandler))
+	w.ids, w.retiring, w.retired = make(map[string]string), make(map[string]bool), make(map[string]bool)
 	w.calls, w.endCalls = context.WithCancel(w.ctx)
 	w.scenario = scenario{
 		faults: ledgertest.Faults{
 			Lag: settle, Latency: pick(r, time.Second, 20*time.Second, 3*settle),
 			Hang: pick(r, 0, 0, 0.05), Fail: pick(r, 0, 0.1), LateCreate: pick(r, 0, 0.3, 0.6), Quota: pick(r, 0, 0.3),
 			FalseNotFound: pick(r, 0, 0.2, 0.6), LostDelete: pick(r, 0, 0.3),
+			Throttle: pick(r, 0, 0, 0.1, 0.5), RetryAfter: pick(r, time.Second, settle), RetriedCreate: pick(r, 0, 0.3),
+			Panic: pick(r, 0, 0, 0.05), NoTags: pick(r, 0, 0, 0.1), DeleteTakes: pick(r, 0, 0, 3*settle),
+			Linger: pick(r, 0, 0, 0, 2*settle), TokenLife: pick(r, 0, 0, 0, 24*time.Hour), ShortLabels: r.IntN(3) == 0,
 		},
 		// Alone, a kind has no neighbour whose waits could hide a mistake.
 		kinds:        pick(r, []string{subnet, nic, vm}, []string{nic, vm}, []string{subnet}, []string{vm}),
@@ -118,6 +131,7 @@ func newSimulation(t *testing.T, seed int) *simulation {
 		crashes:      pick(r, 0, 0.005, 0.03),
 		sloppyList:   r.IntN(4) == 0,
 		needsID:      r.IntN(2) == 0,
+		retires:      pick(r, 0, 1, 3),
 	}
 	switch {
 	case seed%10 == 9:
@@ -125,22 +139,49 @@ func newSimulation(t *testing.T, seed int) *simulation {
 	case seed%10 == 4:
 		w.blindList, w.faults.FalseNotFound, w.faults.LostDelete, w.faults.Fail = true, 0, 0, 0.4
 	case seed%5 == 3:
-		w.loseStoreAt = 1 + w.upTo(3*settle)
+		// Without the records, nothing can tell apart two owners that have one label.
+		w.loseStoreAt, w.faults.ShortLabels = 1+w.upTo(3*settle), false
+	case seed%20 == 7:
+		// Every owner's own resources fit in a page.
+		w.crowd, w.kinds, w.retires, w.sloppyList, w.storeLatency = true, []string{vm}, 0, false, time.Millisecond
+		w.faults.PageSize, w.faults.ShortLabels, w.faults.Latency, w.crashes = pick(r, 0, 4), false, time.Second, w.crashes/10
 	}
-	for i := range 3 {
-		o := &ownerState{name: fmt.Sprint("m", i), ids: make(map[string]string)}
-		if i > 0 {
-			first := w.began.Add(w.upTo(pick(r, 10*time.Second, settle, 4*settle)))
-			o.doomedAt[i%2], o.doomedAt[1-i%2] = first, first.Add(w.upTo(4*settle))
-		}
-		w.owners = append(w.owners, o)
-	}
+	w.addOwners()
 	if seed%3 == 2 {
 		w.skew = pick(r, -settle/2, settle/2)
 		w.faults.Lag -= w.skew.Abs()
 	}
+	if seed%4 == 1 {
+		w.stepAt, w.step = 1+w.upTo(6*settle), pick(r, -settle, -time.Hour, -30*24*time.Hour, settle/4)
+		w.faults.Lag -= max(w.step, 0)
+		if seed%40 == 1 && !w.crowd {
+			w.step = 60 * 24 * time.Hour // longer than Retain
+		}
+	}
 	w.cloud.SetFaults(w.faults)
 	return w
+}
+
+// addOwners adds one owner that is kept, and some that are released. With short labels,
+// the first two have the same one.
+func (w *simulation) addOwners() {
+	names := []string{"keep", "KEEP", strings.Repeat("long", 20)}
+	for i := 0; w.crowd && i < 10; i++ {
+		names = append(names, fmt.Sprint("m", i))
+	}
+	together := w.began.Add(w.upTo(8 * settle))
+	for i, name := range names {
+		o := &ownerState{name: name, latest: make(map[string]ledger.Resource)}
+		first := w.began.Add(w.upTo(pick(w.rand, 10*time.Second, settle, 4*settle)))
+		switch {
+		case i == 0:
+		case w.crowd:
+			o.doomedAt = [2]time.Time{together, together.Add(settle)}
+		default:
+			o.doomedAt[i%2], o.doomedAt[1-i%2] = first, first.Add(w.upTo(4*settle))
+		}
+		w.owners = append(w.owners, o)
+	}
 }
 
 func (w *simulation) with(f func()) {
@@ -184,7 +225,10 @@ func (w *simulation) history() string {
 	return b.String()
 }
 
-func (w *simulation) settlesInTime() bool { return w.faults.Ghost == 0 && !w.blindList }
+// settlesInTime is false also for a long step forward, which ends every wait.
+func (w *simulation) settlesInTime() bool {
+	return w.faults.Ghost == 0 && !w.blindList && w.step < settle
+}
 
 // runWithFaults runs the replicas, restarting each when it crashes.
 func (w *simulation) runWithFaults() {
@@ -198,6 +242,7 @@ func (w *simulation) runWithFaults() {
 				var loops sync.WaitGroup
 				for _, o := range w.owners {
 					loops.Go(func() { p.reconcile(o) })
+					loops.Go(func() { p.retireSome(o) })
 				}
 				<-p.ctx.Done()
 				wg.Go(func() { loops.Wait(); p.stop() })
@@ -207,8 +252,22 @@ func (w *simulation) runWithFaults() {
 	if w.loseStoreAt > 0 {
 		wg.Go(w.loseStore)
 	}
+	if w.stepAt > 0 {
+		wg.Go(w.stepClocks)
+	}
 	<-ctx.Done()
 	wg.Wait()
+}
+
+// stepClocks steps both replicas' clocks, by moving every stored time the other way.
+func (w *simulation) stepClocks() {
+	time.Sleep(w.stepAt)
+	w.with(func() {
+		w.note("the clocks step by %v", w.step)
+		for e := range w.store.Scan(w.ctx, "") {
+			_ = w.store.Swap(w.ctx, e.Key, e.Rev, shiftTimes(e.Value, -w.step))
+		}
+	})
 }
 
 // loseStore takes the store back to a backup, or to nothing, and usually takes the
@@ -272,19 +331,24 @@ func (w *simulation) checkConvergence() {
 		if err != nil || straysErr != nil || !slices.Equal(owners, []string{keeper.name}) {
 			w.violate("ended with the owners %v (%v, %v)", owners, err, straysErr)
 		}
-		kept := 0
-		for _, r := range w.cloud.Resources("") {
+		left := w.cloud.Resources("")
+		for _, r := range left {
 			switch {
 			case r.Owner != keeper.name:
 				w.violate("orphaned %v", r)
-			case r.ID == keeper.ids[r.Kind]:
-				kept++
-			case !slices.Contains(strays, r):
+			case r.ID == keeper.latest[r.Kind].ID:
+			case w.retired[r.Token] && !w.lost:
+				w.violate("%v is retired, but not deleted", r)
+			case !slices.ContainsFunc(strays, func(s ledger.Resource) bool { return s.ID == r.ID }):
 				w.violate("%v is a duplicate, but not among the strays", r)
 			}
 		}
-		if kept != len(w.kinds) {
-			w.violate("ended with %d of %v", kept, keeper.ids)
+		for _, kind := range w.kinds {
+			// A store that is lost forgets what was retired, and may take it up again.
+			r := keeper.latest[kind]
+			if exists := slices.Contains(left, r); !exists && (!w.lost || !w.retiring[r.Token]) {
+				w.violate("ended without its %s, %v", kind, r)
+			}
 		}
 	})
 }
