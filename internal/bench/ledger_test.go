@@ -2,10 +2,16 @@ package bench
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/retry/ledger/boltstore"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
@@ -33,16 +40,7 @@ func BenchmarkLedgerFleet(b *testing.B) {
 				listed.Store(0)
 				kinds := countListed(cloud.Kinds(time.Second, time.Minute)[1:], &listed)
 				path := filepath.Join(b.TempDir(), "ledger.db")
-				creating += ledgerProcess(b, path, kinds, func(ctx context.Context, l *ledger.Ledger) error {
-					return forEachOwner(owners, 64, func(owner string) error {
-						if _, err := l.Create(ctx, owner, ledgertest.NIC, "eth0", cloud.Create); err != nil {
-							return err
-						}
-						_, err := l.Create(ctx, owner, ledgertest.VM, "main", cloud.Create)
-						return err
-					})
-				})
-				require.Len(b, cloud.Resources(""), 2*owners)
+				creating += createFleet(b, path, kinds, cloud, owners)
 				releasing += ledgerProcess(b, path, kinds, func(ctx context.Context, l *ledger.Ledger) error {
 					return forEachOwner(owners, owners, func(owner string) error { return l.Release(ctx, owner) })
 				})
@@ -56,6 +54,20 @@ func BenchmarkLedgerFleet(b *testing.B) {
 			}
 		})
 	}
+}
+
+func createFleet(b *testing.B, path string, kinds []ledger.Kind, cloud *ledgertest.Provider, owners int) time.Duration {
+	took := ledgerProcess(b, path, kinds, func(ctx context.Context, l *ledger.Ledger) error {
+		return forEachOwner(owners, 64, func(owner string) error {
+			if _, err := l.Create(ctx, owner, ledgertest.NIC, "eth0", cloud.Create); err != nil {
+				return err
+			}
+			_, err := l.Create(ctx, owner, ledgertest.VM, "main", cloud.Create)
+			return err
+		})
+	})
+	require.Len(b, cloud.Resources(""), 2*owners)
+	return took
 }
 
 // countListed makes each List add the size of its answer to total.
@@ -75,6 +87,12 @@ func ledgerProcess(b *testing.B, path string, kinds []ledger.Kind, work func(con
 	start := time.Now()
 	store, err := boltstore.Open(path)
 	require.NoError(b, err)
+	runLedger(b, store, kinds, work)
+	require.NoError(b, store.Close())
+	return time.Since(start)
+}
+
+func runLedger(b *testing.B, store ledger.Store, kinds []ledger.Kind, work func(context.Context, *ledger.Ledger) error) {
 	ctx := catacomb.WithLogger(b.Context(), slog.New(slog.DiscardHandler))
 	require.NoError(b, catacomb.Run(ctx, "bench", func(ctx context.Context, c *catacomb.Catacomb) error {
 		l := ledger.New(ledger.Config{ID: "bench", Store: store, Kinds: kinds})
@@ -83,15 +101,15 @@ func ledgerProcess(b *testing.B, path string, kinds []ledger.Kind, work func(con
 		}
 		return work(ctx, l)
 	}))
-	require.NoError(b, store.Close())
-	return time.Since(start)
 }
+
+func ownerName(i int) string { return "machine-" + strconv.Itoa(i) }
 
 func forEachOwner(owners, atOnce int, f func(owner string) error) error {
 	var g errgroup.Group
 	g.SetLimit(atOnce)
 	for i := range owners {
-		g.Go(func() error { return f("machine-" + strconv.Itoa(i)) })
+		g.Go(func() error { return f(ownerName(i)) })
 	}
 	return g.Wait()
 }
@@ -108,4 +126,121 @@ func BenchmarkLedgerBoltWrite(b *testing.B) {
 			require.NoError(b, forEachOwner(b.N, writers, func(key string) error { return store.Swap(b.Context(), key, 0, value) }))
 		})
 	}
+}
+
+// BenchmarkLedgerTryRelease releases the fleet of BenchmarkLedgerFleet with TryRelease,
+// from a queue. It reports the most memory that Go held for the whole program, which
+// includes the simulated provider, and the most goroutines.
+func BenchmarkLedgerTryRelease(b *testing.B) {
+	const owners = 40000
+	for b.Loop() {
+		cloud := ledgertest.NewProvider(1)
+		kinds := cloud.Kinds(time.Second, time.Minute)[1:]
+		path := filepath.Join(b.TempDir(), "ledger.db")
+		createFleet(b, path, kinds, cloud, owners)
+		before, stop := cloud.Calls(), watchPeaks(b)
+		took := ledgerProcess(b, path, kinds, func(ctx context.Context, l *ledger.Ledger) error {
+			return tryReleaseAll(ctx, l, owners)
+		})
+		stop()
+		require.Empty(b, cloud.Resources(""))
+		b.ReportMetric(took.Seconds(), "release-s")
+		b.ReportMetric(float64(cloud.Calls().List-before.List)/owners, "lists/owner")
+	}
+}
+
+func tryReleaseAll(ctx context.Context, l *ledger.Ledger, owners int) error {
+	var left sync.WaitGroup
+	q := retry.NewQueue(retry.QueueConfig[string]{Workers: 64, Handle: func(ctx context.Context, owner string) (time.Duration, error) {
+		err := l.TryRelease(ctx, owner)
+		if again, ok := retry.AfterDelay(err); ok {
+			return again, nil
+		}
+		if err == nil {
+			left.Done()
+		}
+		return 0, err
+	}})
+	return catacomb.Run(ctx, "reconciler", func(_ context.Context, c *catacomb.Catacomb) error {
+		err := c.Add(q)
+		for i := 0; i < owners && err == nil; i++ {
+			left.Add(1)
+			err = q.Add(ownerName(i))
+		}
+		if err == nil {
+			left.Wait()
+		}
+		return err
+	})
+}
+
+// watchPeaks samples the process until stop is called, which reports what it saw.
+func watchPeaks(b *testing.B) (stop func()) {
+	debug.FreeOSMemory()
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	read := func() float64 {
+		metrics.Read(samples)
+		return float64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) / 1e6
+	}
+	b.ReportMetric(read(), "start-MB")
+	var memory float64
+	var goroutines int
+	var stopped atomic.Bool
+	var sampler sync.WaitGroup
+	sampler.Go(func() {
+		for ; !stopped.Load(); time.Sleep(5 * time.Millisecond) {
+			memory, goroutines = max(memory, read()), max(goroutines, runtime.NumGoroutine())
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		sampler.Wait()
+		b.ReportMetric(memory, "peak-MB")
+		b.ReportMetric(float64(goroutines), "peak-goroutines")
+	}
+}
+
+// BenchmarkLedgerOwners calls Owners beside the tombstones of 100,000 owners that each
+// had a NIC and a VM.
+func BenchmarkLedgerOwners(b *testing.B) {
+	const tombstones = 100000
+	for _, name := range []string{"bolt", "memory"} {
+		b.Run(name, func(b *testing.B) {
+			var store ledger.Store = new(ledgertest.Store)
+			if name == "bolt" {
+				file, err := boltstore.Open(filepath.Join(b.TempDir(), "ledger.db"))
+				require.NoError(b, err)
+				defer file.Close()
+				store = file
+			}
+			kinds := ledgertest.NewProvider(1).Kinds(time.Second, time.Minute)[1:]
+			runLedger(b, store, kinds, func(ctx context.Context, l *ledger.Ledger) error {
+				require.NoError(b, forEachOwner(tombstones, 2048, func(owner string) error {
+					return store.Swap(ctx, "bench/"+owner, 0, tombstone(owner))
+				}))
+				b.ReportAllocs()
+				for b.Loop() {
+					if owners, err := l.Owners(ctx); err != nil || len(owners) > 0 {
+						return fmt.Errorf("%d owners: %w", len(owners), err)
+					}
+				}
+				return nil
+			})
+		})
+	}
+}
+
+// tombstone returns a finished release, as docs/ledger.md describes it.
+func tombstone(owner string) []byte {
+	at := strconv.Quote(time.Now().UTC().Format(time.RFC3339Nano))
+	resource := func(kind, name string) string {
+		var parts []byte
+		for _, part := range []string{"bench", owner, kind, name} {
+			parts = append(binary.BigEndian.AppendUint64(parts, uint64(len(part))), part...)
+		}
+		sum := sha256.Sum256(parts)
+		return fmt.Sprintf(`{"kind":%q,"name":%q,"token":"%x","id":"%[1]s-123456","returned":%[4]s}`, kind, name, sum[:16], at)
+	}
+	return fmt.Appendf(nil, `{"version":1,"owner":%q,"resources":[%s,%s],"released":%[4]s,"sighted":%[4]s,"unlisted":{"nic":%[4]s,"vm":%[4]s},"finished":%[4]s}`,
+		owner, resource("nic", "eth0"), resource("vm", "main"), at)
 }

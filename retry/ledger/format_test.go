@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,11 +18,11 @@ import (
 	"github.com/sexton/sexton/retry/ledger/boltstore"
 )
 
-// The files under testdata/v1 hold what users' stores hold, and must never be
+// The files under testdata hold what users' stores hold, and must never be
 // changed or made again. A new format gets a new folder.
 
-func version1Records(t *testing.T) map[string]json.RawMessage {
-	data, err := os.ReadFile("testdata/v1/records.json")
+func storedRecords(t *testing.T, version string) map[string]json.RawMessage {
+	data, err := os.ReadFile(filepath.Join("testdata", version, "records.json"))
 	require.NoError(t, err)
 	var records map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal(data, &records))
@@ -50,9 +51,100 @@ func makeHistory(r *fixture) {
 	p.crashDuring("crashed", vm, fails(errDown))
 }
 
-func TestRecordsAreWrittenInVersion1(t *testing.T) {
+// makeRetirements leaves a record in every state that needs version 2.
+func makeRetirements(r *fixture) {
+	p := r.start()
+	for _, owner := range []string{"finished", "replaced", "replaced"} {
+		p.retire(p.create(owner, vm))
+	}
+	p.create("replaced", nic, vm)
+	p.create("finished", vm)
+	p.release("finished")
+
+	r.failDeletes(ledger.ErrInUse)
+	for _, owner := range []string{"retiring", "releasing"} {
+		p.retire(p.create(owner, vm))
+		p.create(owner, vm)
+	}
+	_ = p.stillReleasing("releasing", time.Second)
+	p.crashDuring("crashed", vm, func(_ context.Context, res ledger.Resource) (string, error) {
+		p.retire(res)
+		advance(time.Second)
+		return "", errDown
+	})
+}
+
+func TestRecordsAreWrittenInTheOldestVersionThatHoldsThem(t *testing.T) {
+	checkWritten(t, "v1", makeHistory)
+	checkWritten(t, "v2", makeRetirements)
+}
+
+func TestVersion2IsRead(t *testing.T) {
 	withFixture(t, func(r *fixture) {
-		makeHistory(r)
+		advance(2 * time.Minute) // the fixtures were made on this same clock
+		for key, value := range storedRecords(t, "v2") {
+			r.setRecord(key, value)
+		}
+		p := r.start()
+		assert.Equal(r, []string{"crashed", "releasing", "replaced", "retiring"}, p.owners())
+		res, err := p.try("replaced", vm, r.neverCalled)
+		require.NoError(r, err)
+		assert.Equal(r, ledger.Resource{Owner: "replaced", Kind: vm, Name: "main", Token: "7303ee60eb86b676c71b1d7e383d23da", ID: "vm-5"}, res)
+		_, err = p.try("finished", vm, r.neverCalled)
+		assert.ErrorIs(r, err, ledger.ErrReleased)
+
+		advance(timeout + settle)
+		assert.Empty(r, p.Report().Details)
+		ids := make(map[string]bool)
+		for _, res := range r.deleted() {
+			ids[res.ID] = true
+		}
+		assert.Equal(r, map[string]bool{"": true, "vm-7": true, "vm-9": true, "vm-10": true}, ids)
+	})
+}
+
+func TestCorruptRetirementDeletesNothing(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.start()
+		old := p.create("m", vm)
+		p.retire(old)
+		live := p.create("m", vm)
+		good := r.record("test/m")
+		for _, spoil := range []*strings.Replacer{
+			strings.NewReplacer(old.Token, live.Token),
+			strings.NewReplacer(old.Token, live.Token, `"generation":0`, `"generation":1`),
+			strings.NewReplacer(old.Token+`","id"`, live.Token+`","id"`),
+			strings.NewReplacer(`"generation":1`, `"generation":2`),
+			strings.NewReplacer(`"version":2`, `"version":1`),
+		} {
+			r.setRecord("test/m", []byte(spoil.Replace(good)))
+			assert.ErrorContains(r, p.Retire(r.ctx, live), "corrupt")
+			advance(sweepEvery)
+		}
+		assert.Empty(r, r.deleted())
+	})
+}
+
+func TestOwnersDoesNotDecodeTombstones(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		const owners = 200
+		p := r.start()
+		p.retire(p.create("0", vm))
+		for i := range owners {
+			p.tryRelease(strconv.Itoa(i))
+		}
+		advance(2 * settle)
+		assert.Less(r, testing.AllocsPerRun(3, func() { assert.Empty(r, p.owners()) }), float64(owners/2))
+
+		r.setRecord("test/7", []byte(strings.Replace(r.record("test/7"), `"owner":"7"`, `"owner":"8"`, 1)))
+		advance(sweepEvery)
+		assert.Equal(r, []string{"7"}, p.owners(), "once the sweep has found one to be corrupt")
+	})
+}
+
+func checkWritten(t *testing.T, version string, makeRecords func(*fixture)) {
+	withFixture(t, func(r *fixture) {
+		makeRecords(r)
 		// The nonce is random, and the format does not depend on how passes are timed.
 		unstable := regexp.MustCompile(`"nonce": ?"\w+"|"2000-[0-9T:.-]+Z"`)
 		mask := func(record string) string {
@@ -63,7 +155,7 @@ func TestRecordsAreWrittenInVersion1(t *testing.T) {
 				return `"a time"`
 			})
 		}
-		for key, want := range version1Records(t) {
+		for key, want := range storedRecords(t, version) {
 			assert.JSONEq(r, mask(string(want)), mask(r.record(key)), key)
 		}
 	})
@@ -72,7 +164,7 @@ func TestRecordsAreWrittenInVersion1(t *testing.T) {
 func TestVersion1IsRead(t *testing.T) {
 	for name, load := range map[string]func(r *fixture) ledger.Store{
 		"records": func(r *fixture) ledger.Store {
-			for key, value := range version1Records(t) {
+			for key, value := range storedRecords(t, "v1") {
 				r.setRecord(key, value)
 			}
 			return r.store

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/sexton/sexton/internal/errs"
 )
 
 // Owners returns, in order, the owners that may have resources: those that are
@@ -71,7 +69,6 @@ type inventory struct {
 	cfg     Config
 	results []*listResult // nil if nothing was listed
 	listErr error
-	floor   time.Duration // the longest delay that a List asked for
 
 	recorded map[string]bool // the listed tokens that some record has
 	known    map[string]bool // the owners that have a record, and that a resource only names
@@ -101,7 +98,6 @@ func (l *Ledger) takeInventory(ctx context.Context, results []*listResult) (*inv
 	for i, res := range results {
 		if res.err != nil {
 			inv.listErr = errors.Join(inv.listErr, fmt.Errorf("listing %s: %w", l.cfg.Kinds[i].Name, res.err))
-			inv.floor = max(inv.floor, errs.Delay(res.err))
 		}
 	}
 	// A resource that only names an owner is that owner's if no record has its token,
