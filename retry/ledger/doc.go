@@ -18,6 +18,9 @@
 //	// For each of l.Owners(ctx) that should not:
 //	err := l.Release(ctx, owner)
 //
+// [Ledger.TryCreate] and [Ledger.TryRelease] do the same without waiting, for a
+// reconciler. [Ledger.Retire] replaces one resource of an owner that lives on.
+//
 // An owner names a group of resources that are released together. Its name is never
 // used again, like a UID. A [Kind] says how to list and delete one type of resource,
 // and how long the provider takes to settle: to show, in every List, the effect of a
@@ -28,15 +31,19 @@
 //
 // Whatever crashes, and however many replicas share the store:
 //
-//   - Only [Ledger.Release] leads to a delete. A failed create rolls nothing
-//     back, and a lost or restored store cannot make the ledger destroy anything.
+//   - Only [Ledger.Release] and [Ledger.Retire] lead to a delete. A failed create
+//     rolls nothing back, a resource that [Ledger.Missing] gives is only reported,
+//     and a lost or restored store cannot make the ledger destroy anything.
+//   - A recorded token identifies its resource, whatever owner the provider lists
+//     it under, so one owner's release never deletes what another has on record.
 //   - While the provider settles in time, [Ledger.Create] makes each resource
 //     once, and nothing of an owner's exists when Release returns nil.
 //   - When it does not, a sweep deletes what appears for a released owner, for
-//     [Config.Retain]. A live owner's duplicate is reported by [Ledger.Strays],
-//     and deleted when the owner is released.
+//     [Config.Retain], or with a retired token. A live owner's duplicate is
+//     reported by [Ledger.Strays], and deleted when the owner is released.
 //   - A record that is corrupt, of a newer format, or of a kind that the ledger
 //     lacks is an error for its owner alone, and nothing of that owner's is deleted.
+//   - A [Kind] that fails or panics for one owner stops no other.
 //   - Every wait shows in [Ledger.Report] and in the log.
 //
 // Losing the store can cause duplicates. Resources of owners that the caller has

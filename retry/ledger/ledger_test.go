@@ -21,7 +21,10 @@ func everyMethod(r *fixture, l *ledger.Ledger) []error {
 	_, createErr := l.Create(r.ctx, "m", vm, "main", r.neverCalled)
 	_, ownersErr := l.Owners(r.ctx)
 	_, straysErr := l.Strays(r.ctx)
-	return []error{createErr, l.Release(r.ctx, "m"), ownersErr, straysErr}
+	_, tryErr := l.TryCreate(r.ctx, "m", vm, "main", r.neverCalled)
+	_, missingErr := l.Missing(r.ctx)
+	retireErr := l.Retire(r.ctx, ledger.Resource{Owner: "m", Kind: vm, Token: "t"})
+	return []error{createErr, tryErr, retireErr, l.Release(r.ctx, "m"), l.TryRelease(r.ctx, "m"), ownersErr, straysErr, missingErr}
 }
 
 func TestLedgerIsInertUntilTaken(t *testing.T) {

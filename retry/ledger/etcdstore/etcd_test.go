@@ -39,34 +39,43 @@ var etcdBinary = sync.OnceValues(func() (string, error) {
 // A server is an etcd process on loopback.
 type server struct {
 	t                  *testing.T
-	dir                string
+	name, dir          string
+	peers              []string
+	running            context.Context // ends when the process does
 	clientURL, peerURL string
 	kill               func()
 	client             *clientv3.Client
 }
 
-func startServer(t *testing.T) *server {
-	s := &server{t: t, dir: t.TempDir()}
-	s.clientURL, s.peerURL = freeURLs(t)
-	s.client = s.connect()
-	t.Cleanup(func() {
-		if s.kill != nil {
-			s.kill()
-		}
-	})
-	s.start()
-	return s
+func startServer(t *testing.T) *server { return startCluster(t, 1)[0] }
+
+func startCluster(t *testing.T, size int) []*server {
+	urls := freeURLs(t, 2*size)
+	members, peers := make([]*server, size), make([]string, size)
+	for i := range members {
+		members[i] = &server{t: t, name: fmt.Sprint("member", i), dir: t.TempDir(), clientURL: urls[i], peerURL: urls[size+i]}
+		peers[i] = members[i].name + "=" + members[i].peerURL
+	}
+	for _, s := range members {
+		s.peers, s.client = peers, s.connect()
+		s.launch()
+		t.Cleanup(func() { s.kill() })
+	}
+	for _, s := range members {
+		s.awaitServing()
+	}
+	return members
 }
 
-func freeURLs(t *testing.T) (string, string) {
-	var urls [2]string
+func freeURLs(t *testing.T, n int) []string {
+	urls := make([]string, n)
 	for i := range urls {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		defer l.Close()
 		urls[i] = fmt.Sprint("http://", l.Addr())
 	}
-	return urls[0], urls[1]
+	return urls
 }
 
 func (s *server) connect() *clientv3.Client {
@@ -81,18 +90,22 @@ func (s *server) connect() *clientv3.Client {
 	return client
 }
 
-// start runs etcd on the server's data, and waits until it serves.
-func (s *server) start() {
+// launch runs etcd on the server's data.
+func (s *server) launch() {
 	binary, err := etcdBinary()
 	require.NoError(s.t, err, "building etcd; TEST_ASSET_ETCD can name one instead")
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	require.NoError(s.t, err)
 	defer log.Close()
 
-	cmd := exec.Command(binary, "--data-dir", filepath.Join(s.dir, "data"),
+	heartbeat := 10 // milliseconds
+	if len(s.peers) > 1 {
+		heartbeat = 200 // or a busy machine causes elections
+	}
+	cmd := exec.Command(binary, "--name", s.name, "--data-dir", filepath.Join(s.dir, "data"),
 		"--listen-client-urls", s.clientURL, "--advertise-client-urls", s.clientURL,
-		"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", "default="+s.peerURL,
-		"--heartbeat-interval", "10", "--election-timeout", "100", "--log-level", "warn")
+		"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", strings.Join(s.peers, ","),
+		"--heartbeat-interval", fmt.Sprint(heartbeat), "--election-timeout", fmt.Sprint(10*heartbeat), "--log-level", "warn")
 	cmd.Stdout, cmd.Stderr = log, log
 	require.NoError(s.t, cmd.Start())
 	running, exited := context.WithCancel(context.Background())
@@ -104,11 +117,14 @@ func (s *server) start() {
 		_ = cmd.Process.Kill()
 		<-running.Done()
 	}
+	s.running = running
+}
 
-	ctx, cancel := context.WithTimeout(running, time.Minute)
+func (s *server) awaitServing() {
+	ctx, cancel := context.WithTimeout(s.running, time.Minute)
 	defer cancel()
 	if _, err := s.client.Get(ctx, "ready"); err != nil {
-		out, _ := os.ReadFile(log.Name())
+		out, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 		s.t.Fatalf("etcd did not start: %v\n%s", err, out)
 	}
 }
@@ -116,5 +132,6 @@ func (s *server) start() {
 // restart kills etcd without warning, and starts it again.
 func (s *server) restart() {
 	s.kill()
-	s.start()
+	s.launch()
+	s.awaitServing()
 }

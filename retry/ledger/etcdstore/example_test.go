@@ -17,7 +17,12 @@ import (
 func Example() {
 	cloud := ledgertest.NewProvider(1)
 	err := catacomb.Run(context.Background(), "replica", func(ctx context.Context, c *catacomb.Catacomb) error {
-		client, err := clientv3.New(clientv3.Config{Endpoints: []string{"127.0.0.1:2379"}})
+		client, err := clientv3.New(clientv3.Config{
+			Endpoints: []string{"127.0.0.1:2379"},
+			// Without these, one unreachable member stalls the ledger.
+			DialKeepAliveTime:    10 * time.Second,
+			DialKeepAliveTimeout: 3 * time.Second,
+		})
 		if err != nil {
 			return err
 		}

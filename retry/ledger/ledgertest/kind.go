@@ -27,8 +27,10 @@ import (
 // five times Settle plus those calls, so give go test a long enough -timeout. Use a
 // ledger ID that nothing else does: a wrong Delete could remove anything that has it.
 //
-// No test can show that List filters by that ID, that the tags are set in the call that
-// creates, or that List reads a second page unless the provider's pages are made small.
+// It cannot show that List filters by that ID, nor that it reads a second page unless the
+// pages are made to hold fewer than three. It interrupts some creates, so one that tags in
+// a second call may leave an untagged resource, which TestKind finds and deletes only if
+// create returns its ID with the error.
 func TestKind(t *testing.T, kind ledger.Kind, create func(context.Context, ledger.Resource) (string, error)) {
 	t.Helper()
 	checkKind(t.Context(), kind, create, func(mistake string) { t.Errorf("kind %q: %s", kind.Name, mistake) })
@@ -75,11 +77,13 @@ func (c *kindCheck) repeatCreate(r ledger.Resource) {
 	}
 }
 
+const interrupted = "interrupted"
+
 // interruptCreates has creates time out at their start, middle and end. It returns those
 // that were said to have made nothing.
 func (c *kindCheck) interruptCreates(took time.Duration) (refused []ledger.Resource) {
 	for _, limit := range []time.Duration{0, took / 2, took * 9 / 10} {
-		r := c.newResource(newOwner(), "interrupted")
+		r := c.newResource(newOwner(), interrupted)
 		ctx, cancel := context.WithTimeout(c.ctx, limit)
 		if err := c.tryCreate(ctx, &r); errtree.NotCreated(err) {
 			refused = append(refused, r)
@@ -125,7 +129,11 @@ func (c *kindCheck) checkLists(kept, refused []ledger.Resource) bool {
 		}
 	}
 	for _, r := range c.made {
-		if twins := withToken(all, r.Token); len(twins) > 1 {
+		twins := withToken(all, r.Token)
+		if r.Name == interrupted && r.ID != "" && len(twins) == 0 && ok {
+			c.fail("an interrupted create made %s, which is not listed: it must be tagged in the call that makes it, not in a second", r.ID)
+		}
+		if len(twins) > 1 {
 			c.fail("there are duplicates, %s and %s, with one token: create must not retry unless it sends the token, and Idempotent must be true to the provider", twins[0].ID, twins[1].ID)
 		}
 	}

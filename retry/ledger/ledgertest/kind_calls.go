@@ -81,20 +81,17 @@ func (c *kindCheck) call(ctx context.Context, what string, f func(context.Contex
 
 func always(error) bool { return true }
 
-// tryCreate fills in r.ID if it succeeds.
+// tryCreate fills in r.ID with what create returns, even beside an error.
 func (c *kindCheck) tryCreate(ctx context.Context, r *ledger.Resource) error {
 	r.ID = ""
 	c.made = append(c.made, *r)
 	defer func() { c.made[len(c.made)-1], c.lastCreate = *r, time.Now() }()
 	return c.call(ctx, "create", func(ctx context.Context) error {
 		id, err := c.create(ctx, *r)
-		if err != nil {
-			return err
-		}
-		if r.ID = id; id == "" {
+		if r.ID = id; id == "" && err == nil {
 			return errors.New("it returned neither an ID nor an error")
 		}
-		return nil
+		return err
 	}, errtree.NotCreated)
 }
 

@@ -2,7 +2,7 @@ package ledgertest
 
 import (
 	"context"
-	"maps"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -39,6 +39,7 @@ type Provider struct {
 	calls   Calls
 	lastID  int
 	objects map[string][]*object // by owner
+	owners  []string             // its keys
 }
 
 // An object is a resource and its whole timeline.
@@ -108,7 +109,7 @@ func (p *Provider) Reclaim(id string) (found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	for _, o := range p.tagged("", Faults{}) {
+	for o := range p.tagged("", Faults{}) {
 		if o.ID == id && o.notDeleted(now) {
 			o.deleted, o.unlisted, found = now, now, true
 		}
@@ -160,20 +161,29 @@ func (p *Provider) chance(of float64) bool { return of > 0 && p.rand().Float64()
 
 // tagged returns the objects that have an owner's label, or all if owner is empty. The
 // order is fixed, as callers draw random numbers for them.
-func (p *Provider) tagged(owner string, f Faults) (objects []*object) {
+func (p *Provider) tagged(owner string, f Faults) iter.Seq[*object] {
 	if owner != "" && !f.ShortLabels {
-		return p.objects[owner]
+		return slices.Values(p.objects[owner])
 	}
-	for _, other := range slices.Sorted(maps.Keys(p.objects)) {
-		if owner == "" || f.label(other) == f.label(owner) {
-			objects = append(objects, p.objects[other]...)
+	if !slices.IsSorted(p.owners) {
+		slices.Sort(p.owners)
+	}
+	return func(yield func(*object) bool) {
+		for _, other := range p.owners {
+			if owner != "" && f.label(other) != f.label(owner) {
+				continue
+			}
+			for _, o := range p.objects[other] {
+				if !yield(o) {
+					return
+				}
+			}
 		}
 	}
-	return objects
 }
 
 func (p *Provider) collect(owner string, f Faults, keep func(*object) bool) (found []ledger.Resource) {
-	for _, o := range p.tagged(owner, f) {
+	for o := range p.tagged(owner, f) {
 		if keep(o) {
 			found = append(found, o.Resource)
 		}

@@ -103,6 +103,9 @@ func (p *Provider) add(r ledger.Resource, req Request, f Faults, late bool) stri
 	if p.objects == nil {
 		p.objects = make(map[string][]*object)
 	}
+	if p.objects[r.Owner] == nil {
+		p.owners = append(p.owners, r.Owner)
+	}
 	p.objects[r.Owner] = append(p.objects[r.Owner], o)
 	return r.ID
 }
@@ -158,7 +161,7 @@ func (p *Provider) delete(ctx context.Context, r ledger.Resource) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	objects := p.tagged(r.Owner, f)
+	objects := slices.Collect(p.tagged(r.Owner, f))
 	i := slices.IndexFunc(objects, func(o *object) bool {
 		return o.Kind == r.Kind && o.Token == r.Token && (r.ID == "" || r.ID == o.ID) && o.exists(now) && !now.Before(o.hiddenUntil)
 	})
