@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -92,7 +93,7 @@ func ledgerProcess(b *testing.B, path string, kinds []ledger.Kind, work func(con
 	return time.Since(start)
 }
 
-func runLedger(b *testing.B, store ledger.Store, kinds []ledger.Kind, work func(context.Context, *ledger.Ledger) error) {
+func runLedger(b testing.TB, store ledger.Store, kinds []ledger.Kind, work func(context.Context, *ledger.Ledger) error) {
 	ctx := catacomb.WithLogger(b.Context(), slog.New(slog.DiscardHandler))
 	require.NoError(b, catacomb.Run(ctx, "bench", func(ctx context.Context, c *catacomb.Catacomb) error {
 		l := ledger.New(ledger.Config{ID: "bench", Store: store, Kinds: kinds})
@@ -243,4 +244,37 @@ func tombstone(owner string) []byte {
 	}
 	return fmt.Appendf(nil, `{"version":1,"owner":%q,"resources":[%s,%s],"released":%[4]s,"sighted":%[4]s,"unlisted":{"nic":%[4]s,"vm":%[4]s},"finished":%[4]s}`,
 		owner, resource("nic", "eth0"), resource("vm", "main"), at)
+}
+
+// A countingStore counts its writes.
+type countingStore struct {
+	ledgertest.Store
+	writes atomic.Int64
+}
+
+func (s *countingStore) Swap(ctx context.Context, key string, rev int64, value []byte) error {
+	s.writes.Add(1)
+	return s.Store.Swap(ctx, key, rev, value)
+}
+
+// TestLedgerSlowDelete counts the calls that release a VM whose delete takes five
+// minutes. It is a test because a benchmark cannot run on synctest's clock.
+func TestLedgerSlowDelete(t *testing.T) {
+	for _, settle := range []time.Duration{10 * time.Millisecond, time.Second, 10 * time.Second, 2 * time.Minute, 10 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			cloud, store := ledgertest.NewProvider(1), new(countingStore)
+			cloud.SetFaults(ledgertest.Faults{DeleteTakes: 5 * time.Minute})
+			runLedger(t, store, cloud.Kinds(settle, time.Minute)[2:], func(ctx context.Context, l *ledger.Ledger) error {
+				_, err := l.Create(ctx, "m", ledgertest.VM, "main", cloud.Create)
+				require.NoError(t, err)
+				store.writes.Store(0)
+				before, start := cloud.Calls(), time.Now()
+				require.NoError(t, l.Release(ctx, "m"))
+				deletes, lists, writes := cloud.Calls().Delete, cloud.Calls().List-before.List, int(store.writes.Load())
+				t.Logf("Settle %v: %d deletes, %d lists and %d writes in %v", settle, deletes, lists, writes, time.Since(start).Round(time.Second))
+				require.LessOrEqual(t, max(deletes, lists, writes), 15)
+				return nil
+			})
+		})
+	}
 }

@@ -4,6 +4,6 @@ package errs
 // wraps. It is false where an Is method panics.
 func MatchesItself(err, target error) bool {
 	defer func() { _ = recover() }()
-	self, ok := err.(interface{ Is(error) bool }) //nolint:errorlint // the caller is walking the tree
-	return err == target || ok && self.Is(target) //nolint:errorlint // likewise
+	self, ok := err.(interface{ Is(error) bool })
+	return err == target || ok && self.Is(target) //nolint:errorlint // the caller is walking the tree
 }

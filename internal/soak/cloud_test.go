@@ -20,6 +20,7 @@ const settle = 8 * tick
 var cloudFaults = ledgertest.Faults{
 	Latency: tick, Lag: settle,
 	Hang: 0.01, Fail: 0.03, LateCreate: 0.1, Quota: 0.1, FalseNotFound: 0.05, LostDelete: 0.1,
+	Throttle: 0.02, RetryAfter: 2 * tick, RetriedCreate: 0.05, DeleteTakes: tick,
 }
 
 // A cloud is the store and provider that two ledger replicas share. One replica
@@ -106,7 +107,7 @@ func (sys *system) startReaper(_ context.Context, c *catacomb.Catacomb, in depen
 			owners, err := l.Owners(ctx)
 			for _, owner := range owners {
 				if _, wanted := sys.cloud.wanted.Load(owner); !wanted {
-					sys.release(ctx, l, owner)
+					sys.release(ctx, []func(context.Context, string) error{l.Release, l.TryRelease}[inj.IntN(2)], owner)
 				}
 			}
 			return err
@@ -114,11 +115,11 @@ func (sys *system) startReaper(_ context.Context, c *catacomb.Catacomb, in depen
 	})
 }
 
-func (sys *system) release(ctx context.Context, l *ledger.Ledger, owner string) {
+func (sys *system) release(ctx context.Context, release func(context.Context, string) error, owner string) {
 	ctx, cancel := context.WithTimeout(ctx, 20*tick)
 	defer cancel()
 	provider := sys.cloud.provider.Load()
-	if l.Release(ctx, owner) == nil {
+	if release(ctx, owner) == nil {
 		assert.Empty(sys.t, provider.Resources(owner), "Release returned nil too soon")
 	}
 }

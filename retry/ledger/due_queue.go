@@ -32,7 +32,7 @@ func (q *dueQueue) Swap(i, j int) {
 }
 
 func (q *dueQueue) Push(x any) {
-	r := x.(*release) //nolint:errcheck // only add pushes
+	r := x.(*release)
 	r.queue, r.index = q, len(q.releases)
 	q.releases = append(q.releases, r)
 }
