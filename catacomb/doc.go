@@ -49,7 +49,7 @@
 // that nobody has taken. The context's owner reports it, and waits for it if the
 // cancellation reaches it, so forgetting Add leaks nothing; [context.WithoutCancel]
 // detaches it. Its failure does not fail the context's owner, and is logged unless
-// somebody takes it or waits for it within a second.
+// somebody takes it or waits for it within a second, or a manifold's Start returns it.
 //
 // An inert worker, such as a watcher, does nothing until a catacomb takes it.
 // Using it before then fails with [ErrUnregistered].

@@ -42,23 +42,29 @@ func TestAnUnownedFailureIsLoggedWhileItsContextsOwnerRuns(t *testing.T) {
 	})
 }
 
-func TestAWorkerThatStartHasYetToReturnIsShownButNotLoggedAsUnowned(t *testing.T) {
-	each(t, map[string]bool{"returned": true, "dropped": false}, func(f *fixture, returned bool) {
+func TestAWorkerThatStartIsAboutToReturnIsNotLoggedAsUnowned(t *testing.T) {
+	type start struct {
+		takes          time.Duration
+		returns, found bool
+	}
+	each(t, map[string]start{
+		"returned":    {takes: 30 * time.Second, returns: true},
+		"dropped":     {takes: 30 * time.Second, found: true},
+		"never taken": {takes: time.Hour, returns: true, found: true},
+	}, func(f *fixture, s start) {
 		e, err := dependency.NewEngine(f.ctx, dependency.Config{})
 		require.NoError(f, err)
 		require.NoError(f, e.Install(dependency.Manifold[*worker]{Key: "m", Attempts: 1,
 			Start: func(ctx context.Context, _ *catacomb.Catacomb, _ dependency.Inputs) (*worker, error) {
 				w := f.start(ctx, "early", returning(errBoom))
-				if time.Sleep(time.Hour); !returned {
+				if time.Sleep(s.takes); !s.returns {
 					return nil, nil
 				}
 				return w, nil
 			}}))
-		time.Sleep(time.Minute)
-		assert.Contains(f, e.Report().String(), "early [dead] error: ")
-		assert.Empty(f, f.log.Find("nobody owns it"))
+		time.Sleep(10 * time.Minute)
+		assert.Equal(f, s.found, len(f.log.Find("nobody owns it")) > 0)
 		time.Sleep(time.Hour)
-		assert.Equal(f, !returned, len(f.log.Find("nobody owns it")) > 0)
 		assert.NoError(f, stop(e))
 	})
 }

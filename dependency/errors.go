@@ -27,6 +27,6 @@ var ErrNotInstalled = errors.New("not installed")
 // returns it. It returns nil for nil.
 //
 // It counts wherever in a run it comes from, and whatever else is happening to the run.
-// The one exception is a run that is being stopped and passes on the cancellation:
-// Fatal(ctx.Err()) is a clean stop, as ctx.Err() is.
+// A Filter can replace it as a first cause. And a run that is being stopped may pass on
+// the cancellation: Fatal(ctx.Err()) is a clean stop, as ctx.Err() is.
 func Fatal(err error) error { return errs.Mark(errs.Fatal, err) }

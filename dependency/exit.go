@@ -24,7 +24,7 @@ func (r *run) handleExit(err error) {
 		first = r.withPath(catacomb.ErrEnded)
 	}
 	switch slow := r.slow; {
-	case isFatal(err): // whatever Filter would say, and however long it would take
+	case isFatal(errs.Join(nil, later)): // Filter has no say in those
 		r.finish(first, later)
 	case slow != nil && slow.filtered != nil:
 		<-slow.filtered.done

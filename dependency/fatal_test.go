@@ -139,26 +139,43 @@ func TestFatalDoesNotWaitForAWorkerThatIsSlowToStop(t *testing.T) {
 	}
 }
 
-func TestFilterCannotLoseAFatalError(t *testing.T) {
+func TestFilterCannotLoseALaterFatalError(t *testing.T) {
 	for name, filter := range map[string]func(error) error{
 		"drops":    func(error) error { return nil },
 		"replaces": func(error) error { return dependency.ErrBounce },
 		"panics":   func(error) error { panic("bug") },
 		"blocks":   func(error) error { time.Sleep(time.Minute); return nil },
 	} {
-		for place, start := range map[string][]starter{
-			"first": {fails(dependency.Fatal(errCorrupt))},
-			"later": {cleanupReturns(dependency.Fatal(errCorrupt)), fails(errBoom)},
-		} {
-			t.Run(name+"/"+place, func(t *testing.T) {
-				withEngine(t, func(r *fixture) {
-					m := r.traced("a", nil, start...)
-					m.Filter = filter
-					r.install(m)
-					r.requireFatal()
-				})
+		t.Run(name, func(t *testing.T) {
+			withEngine(t, func(r *fixture) {
+				m := r.traced("a", nil, cleanupReturns(dependency.Fatal(errCorrupt)), fails(errBoom))
+				m.Filter = filter
+				r.install(m)
+				r.requireFatal()
 			})
-		}
+		})
+	}
+}
+
+func TestFilterMayReplaceAFatalFirstCauseButItsPanicDoesNot(t *testing.T) {
+	for name, stop := range map[string][]starter{"prompt": nil, "slow to stop": {slowToStop(time.Minute)}} {
+		t.Run(name, func(t *testing.T) {
+			start := append(stop, fails(dependency.Fatal(errCorrupt)))
+			withEngine(t, func(r *fixture) {
+				m := r.traced("a", nil, start...)
+				m.Filter = func(error) error { return dependency.ErrMissing }
+				r.install(m)
+				sleep(time.Hour)
+				assert.Equal(r, dependency.Resting, r.state("a"))
+			})
+			withEngine(t, func(r *fixture) {
+				m := r.traced("a", nil, start...)
+				m.Filter = func(error) error { panic("bug") }
+				r.install(m)
+				sleep(5 * time.Second)
+				r.requireFatal()
+			})
+		})
 	}
 }
 

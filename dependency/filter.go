@@ -10,9 +10,7 @@ import (
 )
 
 // filters reports whether err goes through the run's Filter.
-func (r *run) filters(err error) bool {
-	return err != nil && r.def.filter != nil && !isFatal(err)
-}
+func (r *run) filters(err error) bool { return err != nil && r.def.filter != nil }
 
 // filter passes first through the run's Filter, and calls then with the result. If
 // Filter panics, the panic becomes the first cause and first a later error.

@@ -35,8 +35,8 @@ type Manifold[T any] struct {
 	// it, say with [ErrBounce]. The cause is wrapped, so match it with [errors.Is].
 	// Returning nil drops it, which leaves [catacomb.ErrEnded] unless the run was asked to
 	// stop. Filter also sees the error of a run that was asked to stop, but cannot turn that
-	// into a request such as ErrBounce. It is not called for a run that has failed with
-	// [Fatal].
+	// into a request such as ErrBounce. It may replace a first cause that is [Fatal], but
+	// has no say in a later error that is.
 	Filter func(error) error
 
 	// Backoff spaces the restarts after failures. If it is zero, the engine's is used.

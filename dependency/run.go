@@ -179,7 +179,7 @@ func (r *run) failStart(ctx context.Context, err error) {
 
 	marked := r.withPath(err)
 	if !errs.IsClean(err) {
-		if r.filters(err) {
+		if r.filters(err) && !isFatal(err) { // else handleExit filters it
 			marked = r.callFilter(ctx, marked, true)
 		}
 		if isFatal(marked) {

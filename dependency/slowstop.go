@@ -70,18 +70,30 @@ func (r *run) recheck() {
 // the run is dying.
 func (r *run) checkErrors() (dying bool) {
 	failures, dying := lifecycle.NodeOf(&r.c).Failures()
-	r.failEarly(errs.Join(nil, failures))
-
 	r.s.mu.Lock()
-	undecided := r.phase >= phaseDying && r.phase != phaseDead && r.slow.filtered == nil
+	stopping := r.phase >= phaseDying
+	undecided := stopping && r.phase != phaseDead && r.slow.filtered == nil
 	r.s.mu.Unlock()
+
+	var first error
+	failure, final := lifecycle.NodeOf(&r.c).Failure()
+	if stopping {
+		first, _ = r.firstCause(failure)
+	}
+	if all := errs.Join(nil, failures); r.filters(first) {
+		r.failEarly(without(all, first))
+	} else {
+		r.failEarly(all)
+	}
 	if !undecided {
 		return dying
 	}
-	failure, final := lifecycle.NodeOf(&r.c).Failure()
-	first, _ := r.firstCause(failure)
 	if first == nil || !final {
-		r.recordEarlyError(first) // do not filter it: the worker's Wait may return another
+		// The worker's Wait may return another, so only a Fatal is acted on.
+		if r.filters(first) && isFatal(first) {
+			r.filter(first, func(first error, later []error) { r.failEarly(errs.Join(first, later)) })
+		}
+		r.recordEarlyError(first)
 		return dying
 	}
 
@@ -95,7 +107,7 @@ func (r *run) checkErrors() (dying bool) {
 		r.filter(first, func(first error, later []error) {
 			defer close(early.done)
 			early.first, early.later = first, later
-			r.failEarly(first)
+			r.failEarly(errs.Join(first, later))
 			r.recordEarlyError(first)
 		})
 	}

@@ -143,7 +143,7 @@ func checkRestartsLeakNothing(t *testing.T, restart func(ctx context.Context)) {
 			for i := 0; i < 10_000 && !t.Failed(); i++ {
 				restart(ctx)
 			}
-			advance(time.Second) // a worker that has failed gets that long to find an owner
+			advance(0)
 			assert.LessOrEqual(t, runtime.NumGoroutine(), before+5, "the runtime may start a few of its own")
 			assert.Empty(t, c.Report().Children)
 			return nil

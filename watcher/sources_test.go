@@ -2,11 +2,9 @@ package watcher_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -14,7 +12,6 @@ import (
 	"gopkg.in/tomb.v2"
 
 	"github.com/sexton/sexton/catacomb"
-	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/watcher"
 	"github.com/sexton/sexton/watcher/watchertest"
@@ -291,27 +288,5 @@ func TestFromWorkerRegistersAnInertWatcher(t *testing.T) {
 		require.NoError(t, o.stop())
 		_, err := w.Next(o.ctx)
 		assert.ErrorIs(t, err, catacomb.ErrDying)
-	})
-}
-
-// A changer is a worker with a Changes channel.
-type changer struct{ catacomb.Catacomb }
-
-func (*changer) Changes() <-chan int { return nil }
-
-func TestAWorkerThatFailsBeforeOpenReturnsItIsNotLoggedAsUnowned(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var log testutil.LogRecorder
-		w := watcher.New(watcher.Config[int]{Source: watcher.FromWorker(func(ctx context.Context) (*changer, error) {
-			c := new(changer)
-			err := catacomb.Invoke(ctx, catacomb.Plan{Site: &c.Catacomb, Work: func(context.Context) error { return errOdd }})
-			time.Sleep(time.Minute)
-			return c, err
-		})})
-		err := catacomb.Run(catacomb.WithLogger(t.Context(), log.Logger()), "root", func(ctx context.Context, c *catacomb.Catacomb) error {
-			return errors.Join(c.Add(w), w.Wait())
-		})
-		assert.ErrorIs(t, err, errOdd)
-		assert.Empty(t, log.Entries())
 	})
 }

@@ -3,10 +3,8 @@ package lifecycle
 import (
 	"context"
 	"log/slog"
-	"time"
 
 	"github.com/sexton/sexton/internal/errs"
-	"github.com/sexton/sexton/internal/pause"
 )
 
 // kill is called with owner.mu held. It reports whether the caller must kill
@@ -59,63 +57,15 @@ func (e *Entry) collectResult() {
 		return
 	}
 	go func() {
-		defer e.done()
 		if err := e.node.result(); e.onDead != nil {
+			defer e.done()
 			e.onDead(err)
-		} else if e.node.outcome.failed() {
-			e.logIfUnowned(err)
+		} else if e.node.outcome.failed() && e.isUnowned() {
+			e.awaitAdoption()
+		} else {
+			e.done()
 		}
 	}()
-}
-
-// ExpectChild says whether n is in a call, such as a manifold's Start, that returns a
-// worker for n to take. An implicit child that fails meanwhile may be that worker.
-func (n *Node) ExpectChild(expects bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.expectsChild = expects
-	n.changed.Broadcast()
-}
-
-// adoptionGrace is how long a worker that has failed may take to get from its
-// constructor to Add or Wait.
-const adoptionGrace = time.Second
-
-// logIfUnowned logs the failure of an implicit child, unless somebody takes it in
-// time, or its owner expects it. The lines of one owner's children are in order of death.
-func (e *Entry) logIfUnowned(err error) {
-	unowned := func() bool {
-		return e.node.waiters.Load() == 0 && !e.node.errorSeen.Load() && e.node.parent.Load() == e
-	}
-	if !unowned() {
-		return
-	}
-	n, done := e.owner, make(chan struct{})
-	defer close(done)
-	n.mu.Lock()
-	before := n.lastUnowned
-	n.lastUnowned, e.hidden = done, true
-	if n.expectsChild {
-		show := pause.AfterFunc(LongWait, func() { // a standby's Start may never return
-			n.mu.Lock()
-			defer n.mu.Unlock()
-			e.hidden = false
-		})
-		for n.expectsChild {
-			n.changed.Wait()
-		}
-		show.Stop()
-	}
-	n.mu.Unlock()
-	if unowned() {
-		pause.Sleep(adoptionGrace-time.Since(e.node.Describe().Since), n.scope.Done())
-	}
-	if before != nil {
-		<-before
-	}
-	if unowned() {
-		LogRepeated(e.scope, slog.LevelError, "worker failed, and nobody owns it or waits for it", "error", err)
-	}
 }
 
 // logIfCanceled logs a child that a context other than its owner's has stopped, which

@@ -68,7 +68,7 @@ type Node struct {
 	stopWatching     func() bool   // ends the callback on ctx
 	cleanDelay       time.Duration // see keepDelay
 	slowStopTimer    *time.Timer
-	lastUnowned      chan struct{} // see logIfUnowned
+	unowned          *[]*Entry // see awaitAdoption
 }
 
 // Options are a catacomb.Plan, and what only this module may ask for. The
