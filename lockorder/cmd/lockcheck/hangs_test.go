@@ -43,6 +43,13 @@ func TestHangsEndTheirTests(t *testing.T) {
 	}
 }
 
+func TestLongWait(t *testing.T) {
+	slow(t)
+	r := shared(t, plainApp).build(t, "./hangs", "test", "-c").test(t, "TestVerySlowHolder")
+	r.assertReports(t, "LongWait example.com/app/hangs.server.mu")
+	assert.Contains(t, r.stderr, "time.Sleep", "it shows where the holder is")
+}
+
 func TestLeaks(t *testing.T) {
 	slow(t)
 	app := newApp(t)
@@ -76,7 +83,7 @@ func TestShakingExposesHangs(t *testing.T) {
 			if name == "TestMissedSignal" { // each run is a matter of chance
 				runs = "40"
 			}
-			r := app.lockcheck(t, "-shake", runs, "test", "-timeout=20s", "-run="+name, pkg)
+			r := app.lockcheck(t, "-shake", runs, "test", "-timeout=1m", "-run="+name, pkg)
 			assert.NotEmpty(t, r.kinds(), r)
 			assert.Contains(t, r.stdout, "--- FAIL: "+name)
 			match := repeatCommand.FindStringSubmatch(r.stderr)

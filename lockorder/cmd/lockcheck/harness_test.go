@@ -157,7 +157,7 @@ func (p project) build(t *testing.T, pkg string, args ...string) binary {
 // test runs one test. A hang that lockcheck misses ends in a panic.
 func (b binary) test(t *testing.T, name string, args ...string) result {
 	t.Helper()
-	return b.run(t, b.path, append(args, "-test.v", "-test.timeout=20s", "-test.run=^"+name+"$")...)
+	return b.run(t, b.path, append(args, "-test.v", "-test.timeout=2m", "-test.run=^"+name+"$")...)
 }
 
 var reportHeading = regexp.MustCompile(`(?m)^\s*lockorder: (\w+): `)

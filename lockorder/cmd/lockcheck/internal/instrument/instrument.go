@@ -195,6 +195,8 @@ func (c *compilation) patch(pkg string) error {
 	if pkg != "sync" {
 		return c.add(embedded(pkg))
 	}
+	// The pointer checks of -race would refuse the table's tagged pointers.
+	c.flags = append(slices.Clip(c.flags), "-d=checkptr=0")
 	files, err := c.flattenChecker()
 	if err != nil {
 		return fmt.Errorf("adding the checker to package sync: %w", err)

@@ -1,6 +1,7 @@
 package hangs
 
 import (
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -112,13 +113,22 @@ func TestLeak(t *testing.T) {
 
 func sendToNobody(c chan bool) { c <- true }
 
-func TestQuietSlowHolder(t *testing.T) {
+func holdFor(d time.Duration) {
 	s := &server{done: make(chan struct{})}
 	s.mu.Lock()
 	go s.loop()
-	time.Sleep(1200 * time.Millisecond)
+	time.Sleep(d)
 	s.mu.Unlock()
 	<-s.done
+}
+
+func TestQuietSlowHolder(t *testing.T) { holdFor(1200 * time.Millisecond) }
+
+func TestVerySlowHolder(t *testing.T) { holdFor(33 * time.Second) }
+
+func TestQuietWaitForFinalizer(t *testing.T) {
+	runtime.SetFinalizer(new([64]byte), func(*[64]byte) { close(global.done) })
+	<-global.done // the first collection may be that of a look
 }
 
 func TestQuietWaitForTimer(t *testing.T) {

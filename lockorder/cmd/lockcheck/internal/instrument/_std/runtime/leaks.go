@@ -59,7 +59,7 @@ func lockcheckAllAsleep() bool {
 // lockcheckWorkPending reports whether a finalizer, cleanup or timer is to run.
 func lockcheckWorkPending() bool {
 	queued, executed := gcCleanups.readQueueStats()
-	pending := queued != executed || fingStatus.Load()&fingWake != 0
+	pending := queued != executed || fingStatus.Load()&fingWake != 0 || fing != nil && readgstatus(fing) != _Gwaiting
 	for _, pp := range allp {
 		pp.timers.lock()
 		for _, entry := range pp.timers.heap {
