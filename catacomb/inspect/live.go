@@ -17,6 +17,7 @@ import (
 //     that its dependents, or the workers inside it, took to stop in turn;
 //   - root's own Report method has been blocked for longer than stuck;
 //   - package lockorder has found a deadlock, and it has not been broken;
+//   - it has found a worker Stuck, which can never wake;
 //   - a wait for a lockorder mutex has passed the limit of lockorder.SetLongWait, and the
 //     holder has exited or is the waiter itself.
 //
@@ -45,7 +46,7 @@ func livenessFailures(snap snapshot, locks lockState, limit time.Duration, now t
 		f.add("%s is dead", snap.report.Name)
 	}
 	for _, v := range locks.violations {
-		if v.isStandingDeadlock() {
+		if v.needsRestart() {
 			f.add("%s", v.describe())
 		}
 	}

@@ -35,7 +35,10 @@ func readLocks() (s lockState) {
 	return s
 }
 
-func (v violation) isStandingDeadlock() bool { return v.stands && v.Kind == lockorder.Deadlock }
+// needsRestart leaves out a Stuck outside every worker, which may be a harmless leak.
+func (v violation) needsRestart() bool {
+	return v.stands && (v.Kind == lockorder.Deadlock || len(v.Workers) > 0)
+}
 
 // outcome says whether a hang is over. It is empty for other violations.
 func (v violation) outcome() string {

@@ -39,4 +39,8 @@ func TestStuckIsCriticalAndMarksTheRunThatItWasFoundIn(t *testing.T) {
 	require.Len(t, p.Violations, 2)
 	assert.Equal(t, "Stuck", p.Violations[0].Kind)
 	assert.Contains(t, p.Violations[0].Facts, "1m 0s ago")
+
+	assert.Len(t, livenessFailures(snap, locks, time.Hour, snap.at).reasons, 1)
+	leak := lockState{violations: []violation{{lockorder.Violation{Kind: lockorder.Stuck}, true}}}
+	assert.Empty(t, livenessFailures(snap, leak, time.Hour, snap.at).reasons)
 }
