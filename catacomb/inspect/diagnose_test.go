@@ -16,6 +16,8 @@ import (
 	"github.com/sexton/sexton/catacomb/inspect"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/ledgertest"
 	"github.com/sexton/sexton/watcher"
 )
 
@@ -330,5 +332,31 @@ func TestLibrarysOwnWaitsAreProblemsWithTheirNextTry(t *testing.T) {
 		text := body(t, inspect.Handler(root), "?format=text")
 		assert.Regexp(t, `WAITING: app/hung \(for 1m 0s.*\n.*fetch chart`, text)
 		assert.Regexp(t, `WAITING: app/throttled \(for 1m 0s, next attempt in 59m 0s\)\n.*slow down`, text)
+	})
+}
+
+func TestReleaseThatNeverEndsGoesFromNoticeToWarning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := ledgertest.NewProvider(1)
+		kinds := cloud.Kinds(time.Minute, time.Minute)
+		for i := range kinds {
+			kinds[i].Delete = func(context.Context, ledger.Resource) error { return nil } // and it stays
+		}
+		l := ledger.New(ledger.Config{ID: "prod", Store: new(ledgertest.Store), Kinds: kinds})
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Add(l))
+		_, err := l.Create(t.Context(), "machine-7", "vm", "main", cloud.Create)
+		require.NoError(t, err)
+		require.Error(t, l.TryRelease(t.Context(), "machine-7"))
+
+		for _, severity := range []string{"notice", "warning"} {
+			time.Sleep(30 * time.Second)
+			problems := inspect.Problems(root)
+			require.Len(t, problems, 1)
+			assert.Equal(t, severity, problems[0].Severity)
+			assert.Contains(t, problems[0].Reason, "machine-7")
+			assert.Contains(t, body(t, inspect.Handler(root), "?format=text"), "next attempt")
+			time.Sleep(2 * time.Hour)
+		}
 	})
 }
