@@ -217,6 +217,21 @@ func TestListOfOnePageOrphansNothingAndIsReported(t *testing.T) {
 	}
 }
 
+// A provider that filters each page after reading it may return an empty first one.
+func TestSharedListThatIsWronglyEmptyOrphansNothing(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.createFleet(20)
+		r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
+			if owner == "" {
+				return nil, nil
+			}
+			return list(ctx, owner)
+		})
+		r.cloud.SetFaults(ledgertest.Faults{LostDelete: 0.9})
+		p.releaseAtOnce(0, 20)
+	})
+}
+
 func TestLaggingListIsNotReportedAsIncomplete(t *testing.T) {
 	withFixture(t, func(r *fixture) {
 		r.cloud.SetFaults(ledgertest.Faults{Lag: settle, Latency: time.Second})

@@ -55,6 +55,9 @@ func (l *Ledger) TryRelease(ctx context.Context, owner string) error {
 		})
 		at := time.Now()
 		left := max(rec.timeLeft(l.cfg.Kinds, now()), state.next.Sub(at))
+		if state.activity != "" { // a step that has lasted may well last as long again
+			left = max(left, min(at.Sub(state.activitySince), 30*time.Second))
+		}
 		// The last pass starts at that time at the earliest, and takes a little itself.
 		return pending(left+min(l.longestSettle()/10, time.Second), state.text(at), last)
 	})

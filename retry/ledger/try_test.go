@@ -106,6 +106,17 @@ func TestPendingReleaseGivesItsFailureButNotItsMarks(t *testing.T) {
 	})
 }
 
+func TestTryReleaseAsksForFewCallsWhileAPassHangs(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.start()
+		p.create("m", vm)
+		_ = p.stillReleasing("m", settle)
+		r.hookDelete(func(ctx context.Context, _ ledger.Resource, _ deleteFunc) error { <-ctx.Done(); return ctx.Err() })
+		advance(2 * settle)
+		assert.Greater(r, p.tryRelease("m"), 10*time.Second)
+	})
+}
+
 func TestWaitingReleasesHaveNoGoroutines(t *testing.T) {
 	withFixture(t, func(r *fixture) {
 		const owners = 500
