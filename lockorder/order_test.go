@@ -338,3 +338,29 @@ func TestDeclaringAgainstWhatWasSeenIsAnInversion(t *testing.T) {
 	lockorder.Before[early, late]()
 	requireOnly(t, got(), lockorder.Inversion)
 }
+
+// A goroutine keeps notes of the pairs that it takes often.
+func TestFamiliarPairIsCheckedAgainWhenAnythingDiffers(t *testing.T) {
+	var a, b, c lockorder.RWMutex
+	for name, test := range map[string]struct{ familiar, changed, reverse []sync.Locker }{
+		"in the next test": {nil, []sync.Locker{&a, &b}, []sync.Locker{&b, &a}},
+		"outer lock":       {[]sync.Locker{&c, &b}, []sync.Locker{&a, &b}, []sync.Locker{&b, &a}},
+		"outer mode":       {[]sync.Locker{tried{a.TryRLock, a.RUnlock}, &b}, []sync.Locker{tried{a.TryLock, a.Unlock}, &b}, []sync.Locker{&b, a.RLocker()}},
+		"inner mode":       {[]sync.Locker{&a, b.RLocker()}, []sync.Locker{&a, &b}, []sync.Locker{b.RLocker(), &a}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lockordertest.Record(t)
+			for range 3 {
+				nest(test.changed...)
+			}
+			got := lockordertest.Record(t)
+			for range 3 {
+				nest(test.familiar...)
+			}
+			nest(test.reverse...)
+			require.Empty(t, got())
+			nest(test.changed...)
+			requireOnly(t, got(), lockorder.Inversion)
+		})
+	}
+}

@@ -4,6 +4,7 @@ package bench
 import (
 	"math/rand/v2"
 	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -102,6 +103,20 @@ func BenchmarkLockNested(b *testing.B) {
 			outer.Unlock()
 		}
 	})
+}
+
+// Past two locks there is no shortcut: each held lock's order is looked up.
+func BenchmarkLockThreeDeep(b *testing.B) {
+	var outer, middle, inner lockorder.Mutex
+	b.ReportAllocs()
+	for range b.N {
+		outer.Lock()
+		middle.Lock()
+		inner.Lock()
+		inner.Unlock()
+		middle.Unlock()
+		outer.Unlock()
+	}
 }
 
 func BenchmarkLockParallelRead(b *testing.B) {
@@ -245,16 +260,70 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc)
 }
 
+// New locks are all held at once.
+func BenchmarkLockManyHeld(b *testing.B) {
+	for _, count := range []int{1000, 10_000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			for b.Loop() {
+				locks := make([]*lockorder.Mutex, count)
+				for i := range locks {
+					locks[i] = new(lockorder.Mutex)
+				}
+				nest(locks...)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/lock")
+		})
+	}
+}
+
+// 5,000 goroutines that each hold a lock wait for one RWMutex, a tenth of them to
+// write, while its holder waits for another lock.
+func BenchmarkLockQueueOnRWMutex(b *testing.B) {
+	b.ReportAllocs()
+	for b.Loop() {
+		var shared lockorder.RWMutex
+		var busy lockorder.Mutex
+		var done sync.WaitGroup
+		asking := make(chan struct{})
+		wait := func(held, wanted sync.Locker) {
+			done.Go(func() {
+				held.Lock()
+				asking <- struct{}{}
+				wanted.Lock()
+				wanted.Unlock()
+				held.Unlock()
+			})
+			<-asking
+			runtime.Gosched()
+		}
+		busy.Lock()
+		wait(&shared, &busy)
+		for i := range 5000 {
+			if i%10 == 0 {
+				wait(new(lockorder.Mutex), &shared)
+			} else {
+				wait(new(lockorder.Mutex), shared.RLocker())
+			}
+		}
+		busy.Unlock()
+		done.Wait()
+	}
+}
+
 // Transfers lock two of many accounts, lowest first. Nearly every pair is new, so
-// this is the cost of learning an order in a large graph.
+// this is the cost of learning an order in a large graph. MB-left is what the
+// checker keeps.
 func BenchmarkLockNewPairs(b *testing.B) {
-	accounts := make([]lockorder.Mutex, 10_000)
+	accounts := make([]lockorder.Mutex, 100_000)
+	before := liveHeap()
 	random := rand.New(rand.NewPCG(1, 1))
 	for b.Loop() {
 		if i, j := random.IntN(len(accounts)), random.IntN(len(accounts)); i != j {
 			nest(&accounts[min(i, j)], &accounts[max(i, j)])
 		}
 	}
+	b.ReportMetric((liveHeap()-before)/1e6, "MB-left")
+	runtime.KeepAlive(accounts)
 }
 
 // What checking adds to each goroutine of a catacomb, and to each Wait.

@@ -84,14 +84,14 @@ func (d *deepHolds) forget(h deepHold) {
 	}
 }
 
-// compact moves g's free holds behind the others.
+// compact moves g's free holds behind the others, but leaves g.pair in front.
 //
 //go:norace
 func (g *goroutine) compact() {
 	d := g.deep
 	kept, rest := d.stack[:0], d.stack[len(d.stack)-1].next
-	for _, h := range d.stack {
-		if h.live() {
+	for i, h := range d.stack {
+		if i < len(g.pair) || h.live() {
 			kept = append(kept, h)
 			continue
 		}

@@ -36,7 +36,10 @@ var exitedHolds struct {
 	count, pruneAt int
 }
 
-// noteRequest is the part of every request that only inferHandoffs needs.
+//go:norace
+func (n *node) needsNote() bool { return n.provisional || fanningOut() }
+
+// noteRequest is the part of a request that only inferHandoffs needs.
 //
 //go:norace
 func (g *goroutine) noteRequest(n *node, mode graph.Mode, at *site) {

@@ -120,7 +120,7 @@ func (r *Report) describeDeadlock(cycle []waiter, traces map[int64]Trace) {
 		names = append(names, cycle[0].wanted())
 	}
 	r.Locks, r.summary = distinct(names), cycleOf(names)
-	r.advice = "These goroutines are waiting for each other now, and none can go on." +
+	r.advice = "Each of these goroutines waits for the next, so none can go on." +
 		"\nTake locks in one order everywhere, and release them before waiting for a worker."
 }
 

@@ -9,6 +9,11 @@ import (
 // UseCommandRules applies the rules for unchanged code until the test ends.
 func UseCommandRules(t *testing.T, hangAfter time.Duration) {
 	inferHandoffs, hangLimit = true, int64(hangAfter)
+	wasFast := useRecent
+	useRecent = false
+	for i := range recent {
+		recent[i].Store(nil)
+	}
 	t.Cleanup(func() {
 		// The timers of the test's waits read these.
 		for running := true; running; {
@@ -17,7 +22,7 @@ func UseCommandRules(t *testing.T, hangAfter time.Duration) {
 				running = running || contains(string(trace), "created by time.goFunc")
 			}
 		}
-		inferHandoffs, hangLimit = false, 0
+		inferHandoffs, hangLimit, useRecent = false, 0, wasFast
 	})
 }
 

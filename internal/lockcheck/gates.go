@@ -55,6 +55,7 @@ func (g *goroutine) gates() *graph.Gates {
 	gates := new(graph.Gates)
 	for h, i := g.holds, min(g.used, maxDirectHolds); i > 0; h, i = h.next, i-1 {
 		if n := h.gate(); n != nil {
+			n.wasGate = true
 			gate := graph.Gate{ID: n.id, Mode: h.mode}
 			if class := n.class; class != nil {
 				gate.Class = class.ID

@@ -25,31 +25,39 @@ func shardOf(group *hook.Group) *awaiterShard {
 	return &awaiters[uint64(addressOf(group))*0x9e3779b97f4a7c15>>32%uint64(len(awaiters))]
 }
 
+//go:norace
+func anyAwaiterHolds() bool {
+	raceDisable()
+	n := holdingAwaiters.Load()
+	raceEnable()
+	return n > 0
+}
+
 // GroupChecker is the hook.Checker. Its methods are documented there.
 type GroupChecker struct{}
 
 //go:norace
 func (GroupChecker) Join(group *hook.Group) {
-	g := enter(nil)
+	g := enterFrom(nil)
 	g.group = group
 	g.leave()
 }
 
 //go:norace
 func (GroupChecker) Leave() {
-	g := enter(nil)
+	g := enterFrom(nil)
 	g.group = nil
 	g.leave()
 }
 
 //go:norace
 func (GroupChecker) Await(group *hook.Group) {
-	g := enter(nil)
+	g := enterFrom(nil)
 	if g.group != nil || g.holding() {
 		w := g.newWait()
 		w.group = group
 		w.enqueue()
-		if load(&holdingAwaiters) > 0 {
+		if anyAwaiterHolds() {
 			g.checkDeadlock(nil)
 		}
 	}
@@ -58,7 +66,7 @@ func (GroupChecker) Await(group *hook.Group) {
 
 //go:norace
 func (GroupChecker) Held() []string {
-	g := enter(nil)
+	g := enterFrom(nil)
 	defer g.leave()
 	var names []string
 	for _, h := range g.heldLocks() {
@@ -69,7 +77,7 @@ func (GroupChecker) Held() []string {
 
 //go:norace
 func (GroupChecker) Resume() {
-	g := enter(nil)
+	g := enterFrom(nil)
 	if w := g.wait; w != nil {
 		w.dequeue()
 		w.group = nil

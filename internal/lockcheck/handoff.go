@@ -71,13 +71,21 @@ func (g *goroutine) endOthersRead(n *node) {
 	}
 }
 
+// drop frees a hold that was not released by its goroutine.
+//
+//go:norace
+//go:noinline
+func (h *hold) drop() {
+	h.node = nil
+	h.endFanOut()
+}
+
 // discard frees a stale hold.
 //
 //go:norace
 func (h *hold) discard() {
 	n := h.node
-	h.node = nil
-	h.endFanOut()
+	h.drop()
 	if n != nil && h.mode == read {
 		h.owner.discarded = n.id
 		s := n.slowPath()

@@ -23,8 +23,11 @@ type goroutine struct {
 	hostGoroutine
 	id int64
 
-	holds *hold // a list that only grows
-	used  int32 // the holds after this many are free
+	holds *hold    // a list that only grows
+	pair  *[2]hold // its first two
+	used  int32    // the holds after this many are free
+
+	known [4]knownPair // by the id of the inner lock
 
 	disowner bool // the record only names the goroutine that disowned a hold
 
@@ -74,14 +77,23 @@ type hold struct {
 	_ [24]byte // shares no cache line with another goroutine's
 }
 
+// prepare fills in all but h.node, which puts h in use.
+//
 //go:norace
-func (h *hold) fill(n *node, mode graph.Mode, at *site) {
+func (h *hold) prepare(n *node, mode graph.Mode, at *site) {
 	// Word by word, as at was just written: a wider load would stall.
 	h.at[0], h.at[1], h.at[2], h.at[3] = at[0], at[1], at[2], at[3]
 	raceDisable()
 	h.mode, h.tracked, h.holdEpoch, h.epoch = mode, false, n.holdEpoch.Load(), orders.Epoch()
 	raceEnable()
-	h.node = n
+}
+
+//go:norace
+func (h *hold) isCurrent(n *node) bool {
+	raceDisable()
+	current := n.holdEpoch.Load() == h.holdEpoch
+	raceEnable()
+	return current
 }
 
 // lock returns the lock that h holds, or nil if h is free or stale.
@@ -99,16 +111,6 @@ func (h *hold) lock() *node {
 
 //go:norace
 func (h *hold) live() bool { return h.lock() != nil }
-
-// firstIfNoneHeld returns a free hold if a quick check shows that g holds nothing.
-//
-//go:norace
-func (g *goroutine) firstIfNoneHeld() *hold {
-	if h := g.holds; g.used == 1 && h.node == nil || g.used == 2 && h.node == nil && h.next.node == nil {
-		return h
-	}
-	return nil
-}
 
 // holding reports whether any of g's holds is in use.
 //
@@ -167,6 +169,11 @@ func (g *goroutine) freeHold(n *node) *hold {
 	if g.used > maxDirectHolds && g.isDeep() {
 		return g.pushDeepHold(n)
 	}
+	if g.holds == nil {
+		g.pair = &[2]hold{{owner: g}, {owner: g}}
+		g.pair[0].next = &g.pair[1]
+		g.holds = &g.pair[0]
+	}
 	var free *hold
 	var i, used int32
 	next := &g.holds
@@ -187,7 +194,7 @@ func (g *goroutine) freeHold(n *node) *hold {
 		}
 		free, used = *next, i+1
 	}
-	g.used = used
+	g.used = max(used, 2)
 	return free
 }
 
@@ -195,8 +202,15 @@ func (g *goroutine) freeHold(n *node) *hold {
 //
 //go:norace
 func (g *goroutine) addHold(n *node, mode graph.Mode, at *site) *hold {
+	h := g.prepareHold(n, mode, at)
+	h.node = n
+	return h
+}
+
+//go:norace
+func (g *goroutine) prepareHold(n *node, mode graph.Mode, at *site) *hold {
 	h := g.freeHold(n)
-	h.fill(n, mode, at)
+	h.prepare(n, mode, at)
 	return h
 }
 

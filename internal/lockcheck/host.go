@@ -2,7 +2,8 @@ package lockcheck
 
 // A host gives the logic what this file declares, and also:
 //
-//   - goroutine records: hostGoroutine, enter, leave and allGoroutines
+//   - goroutine records: hostGoroutine, enter, leave, allGoroutines and what
+//     host_fastpath.go declares
 //   - timers: waitTimer and longWaitLimit
 //   - output: Scope, with deliver, ended and isTest, scopeOf, scopeOfID and
 //     logOrderLimit

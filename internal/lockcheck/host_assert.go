@@ -102,8 +102,8 @@ func (s *State) Disown(tag ClassTag, kind LockKind) {
 	switch h := g.findHold(n); {
 	case h != nil:
 		disowned := &hold{owner: &goroutine{id: g.id, group: g.group, disowner: true}}
-		disowned.fill(n, h.mode, &h.at)
-		h.node = nil
+		disowned.prepare(n, h.mode, &h.at)
+		disowned.node, h.node = n, nil
 		if disowned.mode == write {
 			s.writer = disowned
 		}

@@ -34,13 +34,16 @@ type goroutineTable struct {
 
 func init() {
 	goroutines.table.Store(&goroutineTable{make([]atomic.Pointer[goroutine], 256)})
+	useRecent = goruntime.Fast && sitesAgree()
 }
+
+const hashFactor = 0x9e3779b97f4a7c15
 
 // probe returns the record with the given key, or nil, and its place.
 //
 //go:norace
 func (t *goroutineTable) probe(key uint64) (*goroutine, uint64) {
-	for i := key * 0x9e3779b97f4a7c15 >> 32; ; i++ {
+	for i := key * hashFactor >> 32; ; i++ {
 		i &= uint64(len(t.records) - 1)
 		if g := t.records[i].Load(); g == nil || g.key == key {
 			return g, i
@@ -56,13 +59,13 @@ func (t *goroutineTable) probe(key uint64) (*goroutine, uint64) {
 func enter(at *site) *goroutine {
 	if !goruntime.Fast {
 		if at != nil {
-			goruntime.SlowHere(at)
+			goruntime.SlowHere(at, 0)
 		}
 		return pin(goruntime.ID())
 	}
 	var self goruntime.G
 	if at != nil {
-		self = goruntime.Here(at)
+		self = goruntime.Above(at)
 	} else {
 		self = goruntime.Self()
 	}
@@ -70,7 +73,10 @@ func enter(at *site) *goroutine {
 	g, _ := goroutines.table.Load().probe(self.Address())
 	raceEnable()
 	if g == nil || g.id != self.ID() {
-		return reuseRecord(g, self.Address(), self.ID())
+		g = reuseRecord(g, self.Address(), self.ID())
+	}
+	if useRecent && recordOf(self) != g {
+		store(recentFor(self), g)
 	}
 	return g
 }

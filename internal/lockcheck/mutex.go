@@ -15,29 +15,45 @@ type State struct {
 
 // Lock locks a Mutex.
 //
+// It starts, as WLock and RLock do, with the common case: the lock is free, and the
+// goroutine holds nothing, or one lock that it has held before with this one. That
+// is written out in each, since a call would cost a tenth of the whole.
+//
 //go:norace
 func (s *State) Lock(m *RealMutex, tag ClassTag) {
 	var at site
-	g := enter(&at)
-	n := s.loadNode()
-	if n == nil {
-		n = s.ensureNode(tag, KindMutex, &at)
+	self := here(&at)
+	g, n := recordOf(self), s.anyNode()
+	switch {
+	case g == nil, !g.is(self), n == nil, !n.isOf(s), s.writer != nil, g.used != 2, g.pair[1].node != nil:
+	case fastPathInfersHandoffs && n.needsNote():
+	case g.pair[0].node == nil:
+		h := &g.pair[0]
+		if h.prepare(n, write, &at); m.TryLock() {
+			h.node, s.writer = n, h
+			return
+		}
+	case g.knowsPair(n, write):
+		h := &g.pair[1]
+		if h.prepare(n, write, &at); m.TryLock() {
+			h.node, s.writer = n, h
+			return
+		}
 	}
-	if inferHandoffs {
-		g.noteRequest(n, write, &at)
-	}
-	h := g.firstIfNoneHeld()
-	if h == nil {
-		h = g.checkOrder(n, write, &at)
-	}
-	h.fill(n, write, &at) // beforehand, to hold the lock for less long
+	s.lockSlow(m, tag, &at)
+}
+
+//go:norace
+func (s *State) lockSlow(m *RealMutex, tag ClassTag, at *site) {
+	g := enterFrom(at)
+	n, h := g.prepareRequest(s, tag, KindMutex, write, at)
 	if !m.TryLock() {
-		h.node = nil
-		g.beginWait(n, write, &at, nil)
+		g.beginWait(n, write, at, nil)
 		m.Lock()
 		g.endWait()
-		h = g.addHold(n, write, &at)
+		h = g.prepareHold(n, write, at)
 	}
+	h.node = n
 	s.setWriter(h)
 	g.leave()
 }
@@ -60,159 +76,32 @@ func (s *State) TryLock(m *RealMutex, tag ClassTag) bool {
 //
 //go:norace
 func (s *State) Unlock(m *RealMutex) {
-	tracked := s.endWrite()
-	m.Unlock()
-	if tracked != nil {
-		endTrackedWrite(tracked)
+	if h := s.writer; h != nil {
+		if inferHandoffs && h.tracked {
+			s.unlockTracked(m)
+			return
+		}
+		s.writer, h.node = nil, nil
 	}
+	m.Unlock()
 }
 
 //go:norace
 func (s *State) setWriter(h *hold) {
 	// A State that lies outside its mutex is not zeroed along with it.
-	if old := s.writer; old != nil {
-		old.node = nil
-		old.endFanOut()
+	if s.writer != nil {
+		s.writer.drop()
 	}
 	s.writer = h
 }
 
-// endWrite frees the writer's hold, and returns it if it is tracked.
-//
 //go:norace
-func (s *State) endWrite() (tracked *hold) {
-	if h := s.writer; h != nil {
-		if h.tracked {
-			tracked = h
-		}
-		s.writer, h.node = nil, nil
-	}
-	return tracked
-}
-
-//go:norace
-func endTrackedWrite(h *hold) {
+func (s *State) unlockTracked(m interface{ Unlock() }) {
+	h := s.writer
+	s.writer, h.node = nil, nil
+	m.Unlock()
 	g := enter(nil)
 	g.endTracked(h)
-	g.leave()
-}
-
-// WLock locks an RWMutex for writing.
-//
-//go:norace
-func (s *State) WLock(m *RealRWMutex, tag ClassTag) {
-	var at site
-	g := enter(&at)
-	n := s.loadNode()
-	if n == nil {
-		n = s.ensureNode(tag, KindRWMutex, &at)
-	}
-	if inferHandoffs {
-		g.noteRequest(n, write, &at)
-	}
-	if !n.hasWriter() {
-		g.checkFirstWriter(n, &at)
-	}
-	h := g.firstIfNoneHeld()
-	if h == nil {
-		h = g.checkOrder(n, write, &at)
-	}
-	h.fill(n, write, &at)
-	if !m.TryLock() {
-		h.node = nil
-		g.beginWait(n, write, &at, nil)
-		m.Lock()
-		g.endWait()
-		h = g.addHold(n, write, &at)
-	}
-	s.setWriter(h)
-	g.leave()
-}
-
-// TryWLock tries to lock an RWMutex for writing.
-//
-//go:norace
-func (s *State) TryWLock(m *RealRWMutex, tag ClassTag) bool {
-	if !m.TryLock() {
-		return false
-	}
-	var at site
-	g := enter(&at)
-	s.setWriter(g.addHold(s.ensureNode(tag, KindRWMutex, &at), write, &at))
-	g.leave()
-	return true
-}
-
-// WUnlock undoes WLock.
-//
-//go:norace
-func (s *State) WUnlock(m *RealRWMutex) {
-	tracked := s.endWrite()
-	m.Unlock()
-	if tracked != nil {
-		endTrackedWrite(tracked)
-	}
-}
-
-// RLock locks an RWMutex for reading.
-//
-//go:norace
-func (s *State) RLock(m *RealRWMutex, tag ClassTag) {
-	var at site
-	g := enter(&at)
-	n := s.loadNode()
-	if n == nil {
-		n = s.ensureNode(tag, KindRWMutex, &at)
-	}
-	if inferHandoffs {
-		g.noteRequest(n, read, &at)
-	}
-	h := g.firstIfNoneHeld()
-	if h == nil {
-		h = g.checkOrder(n, read, &at)
-	}
-	h.fill(n, read, &at)
-	if !m.TryRLock() {
-		h.node = nil
-		if acquired := g.beginWait(n, read, &at, m); !acquired {
-			m.RLock()
-		}
-		g.endWait()
-		g.addHold(n, read, &at)
-	}
-	g.leave()
-}
-
-// TryRLock tries to lock an RWMutex for reading.
-//
-//go:norace
-func (s *State) TryRLock(m *RealRWMutex, tag ClassTag) bool {
-	if !m.TryRLock() {
-		return false
-	}
-	var at site
-	g := enter(&at)
-	g.addHold(s.ensureNode(tag, KindRWMutex, &at), read, &at)
-	g.leave()
-	return true
-}
-
-// RUnlock undoes RLock.
-//
-//go:norace
-func (s *State) RUnlock(m *RealRWMutex) {
-	n := s.loadNode() // once unlocked, s may be zeroed
-	m.RUnlock()
-	g := enter(nil)
-	if n == nil {
-		g.leave()
-		return
-	}
-	if h := g.findRead(n); h == nil {
-		g.endOthersRead(n)
-	} else if h.node = nil; h.tracked {
-		g.endTracked(h)
-	}
 	g.leave()
 }
 
@@ -222,11 +111,29 @@ func (s *State) RUnlock(m *RealRWMutex) {
 func (s *State) checkRequest(kind LockKind, mode graph.Mode) {
 	var at site
 	g := enter(&at)
-	n := s.ensureNode(nil, kind, &at)
-	g.noteRequest(n, mode, &at)
-	if kind == KindRWMutex && mode == write && !n.hasWriter() {
-		g.checkFirstWriter(n, &at)
-	}
-	g.checkOrder(n, mode, &at)
+	g.prepareRequest(s, nil, kind, mode, &at)
 	g.leave()
+}
+
+// prepareRequest checks a request that may block. It returns the lock's node, and a hold
+// that lacks only that.
+//
+//go:norace
+func (g *goroutine) prepareRequest(s *State, tag ClassTag, kind LockKind, mode graph.Mode, at *site) (*node, *hold) {
+	n := s.loadNode()
+	if n == nil {
+		n = s.ensureNode(tag, kind, at)
+	}
+	if inferHandoffs {
+		g.noteRequest(n, mode, at)
+	}
+	if kind == KindRWMutex && mode == write && !n.hasWriter() {
+		g.checkFirstWriter(n, at)
+	}
+	h := g.holds
+	if g.used != 2 || h.node != nil || h.next.node != nil {
+		h = g.checkOrder(n, mode, at)
+	}
+	h.prepare(n, mode, at)
+	return n, h
 }

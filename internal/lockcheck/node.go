@@ -35,6 +35,7 @@ type node struct {
 
 	kind        LockKind
 	provisional bool // a better name may be found at another site
+	wasGate     bool // the graph may have its id
 	firstAt     site
 }
 
@@ -58,8 +59,9 @@ const firstLockID = 1 << 32
 // load and store use an atomic out of the race detector's sight, off the fast path.
 func load[T any](a interface{ Load() T }) T {
 	raceDisable()
-	defer raceEnable()
-	return a.Load()
+	v := a.Load()
+	raceEnable()
+	return v
 }
 
 func store[T any](a interface{ Store(T) }, v T) {
@@ -68,17 +70,27 @@ func store[T any](a interface{ Store(T) }, v T) {
 	raceEnable()
 }
 
+//go:norace
+func (n *node) isOf(s *State) bool { return n.address == addressOf(s) }
+
+// anyNode returns what s points to, which in a copied mutex is the original's node.
+//
+//go:norace
+func (s *State) anyNode() *node {
+	raceDisable()
+	n := s.node.Load()
+	raceEnable()
+	return n
+}
+
 // loadNode returns the lock's node, or nil if it has none yet.
 //
 //go:norace
 func (s *State) loadNode() *node {
-	raceDisable()
-	n := s.node.Load()
-	raceEnable()
-	if n == nil || n.address != addressOf(s) {
-		return nil
+	if n := s.anyNode(); n != nil && n.isOf(s) {
+		return n
 	}
-	return n
+	return nil
 }
 
 // ensureNode returns the lock's node, which it makes if need be.
@@ -89,7 +101,7 @@ func (s *State) ensureNode(tag ClassTag, kind LockKind, at *site) *node {
 	defer raceEnable()
 	for {
 		old := s.node.Load()
-		if old != nil && old.address == addressOf(s) {
+		if old != nil && old.isOf(s) {
 			if old.provisional {
 				old.updateName(at)
 			}

@@ -22,6 +22,24 @@ func orderEnds(held, asked *node) (from, to *graph.Vertex) {
 	return held.vertex(), asked.vertex()
 }
 
+// A knownPair is a goroutine's note that checkOrder has passed a request made
+// under one other lock.
+type knownPair struct {
+	outer, inner uint64 // twice the id, plus the mode
+	version      uint32 // of the graph
+}
+
+// knowsPair reports whether g has a note of the order from its first hold to n.
+//
+//go:norace
+func (g *goroutine) knowsPair(n *node, mode graph.Mode) (ok bool) {
+	raceDisable()
+	k, outer := &g.known[n.id%4], g.pair[0].node
+	ok = outer != nil && k.inner == n.id*2+uint64(mode) && k.outer == outer.id*2+uint64(g.pair[0].mode) && k.version == orders.Version.Load()
+	raceEnable()
+	return
+}
+
 // checkOrder checks a request for n against all that g holds, and returns a
 // free hold. If the orders are known it takes no lock and shares no write.
 //
@@ -34,6 +52,7 @@ func (g *goroutine) checkOrder(n *node, mode graph.Mode, at *site) *hold {
 		return g.checkNewOrder(n, mode, at)
 	}
 	raceDisable()
+	version := orders.Version.Load()
 	for h, i := g.holds, int32(1); i <= g.used; h, i = h.next, i+1 {
 		held := h.node
 		if held == nil {
@@ -69,7 +88,11 @@ func (g *goroutine) checkOrder(n *node, mode graph.Mode, at *site) *hold {
 	if free == nil {
 		return g.freeHold(n)
 	}
-	g.used = used
+	if g.used = max(used, 2); used == 2 && free != g.holds && n.kind != kindSemaphore {
+		if outer := g.holds.node; outer != nil && outer.kind != kindSemaphore {
+			g.known[n.id%4] = knownPair{outer.id*2 + uint64(g.holds.mode), n.id*2 + uint64(mode), version}
+		}
+	}
 	return free
 }
 

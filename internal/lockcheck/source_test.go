@@ -76,12 +76,12 @@ func TestLogicNeedsOnlyTheseFromItsHost(t *testing.T) {
 	}
 	assert.ElementsMatch(t, strings.Fields(`
 		RealMutex RealRWMutex mutex raceDisable raceEnable addressOf
-		hostGoroutine enter allGoroutines
+		hostGoroutine enter enterFrom here hereOnly recordOf allGoroutines
 		callers sharedDump markLeaked isCheckerFrame isHandlerFrame
 		ClassTag nameLock hostName workerName
 		waitTimer longWaitLimit now formatDuration formatTime
 		Scope scopeOf scopeOfID logOrderLimit
-		inferHandoffs hangLimit`), distinct(used))
+		inferHandoffs fastPathInfersHandoffs hangLimit`), distinct(used))
 }
 
 func TestNamesMatchedInStacksAreThoseOfTheFunctions(t *testing.T) {

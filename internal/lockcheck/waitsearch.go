@@ -35,7 +35,7 @@ type waiterSearch struct {
 //go:norace
 func (g *goroutine) findCycle() []waiter {
 	// If the lock's holders come to wait later, they will find g, which is queued.
-	all := load(&holdingAwaiters) > 0
+	all := anyAwaiterHolds()
 	r := g.wait.request
 	if g.wait.group != nil {
 		r = nil

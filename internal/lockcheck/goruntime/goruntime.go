@@ -16,7 +16,7 @@ var (
 	fastID   = verifyID()
 	idOffset = findID()
 
-	// Fast reports whether Here and Self may be called.
+	// Fast reports whether what Self, Here and Above give can be relied on.
 	Fast = idOffset != 0 && walkAgrees(len(Site{}))
 )
 
@@ -35,23 +35,28 @@ type G struct{ p unsafe.Pointer }
 func Self() G { return G{self()} }
 
 // Here is Self, but also fills in site, which must be zero, starting from where
-// the caller's caller was called.
+// its caller was called, so long as Here is inlined.
 func Here(site *Site) G { return G{here(site)} }
+
+// Above is Here, but starts from where the caller's caller was called.
+func Above(site *Site) G { return G{above(site)} }
 
 // Address returns a number that no other living goroutine has. The runtime reuses
 // its records, so a table by their addresses is no larger than its own.
 func (g G) Address() uint64 { return uint64(uintptr(g.p)) }
 
 // ID returns what the function ID would on that goroutine.
-func (g G) ID() int64 { return g.word(idOffset) }
+//
+//go:norace
+func (g G) ID() int64 { return *(*int64)(unsafe.Add(g.p, idOffset)) }
 
 //go:norace
 func (g G) word(offset int) int64 { return *(*int64)(unsafe.Add(g.p, offset)) }
 
-// SlowHere fills in site as Here does, on any platform.
-func SlowHere(site *Site) {
+// SlowHere fills in site as Above does, on any platform, less so many frames.
+func SlowHere(site *Site, skip int) {
 	var pcs Site // keeps site itself off the heap
-	runtime.Callers(4, pcs[:])
+	runtime.Callers(4+skip, pcs[:])
 	*site = pcs
 }
 
@@ -131,10 +136,11 @@ func walkAgrees(depth int) bool {
 	if depth > 0 {
 		return walkAgrees(depth - 1)
 	}
-	var site Site
+	var site, next Site
 	var got, want [len(site) + 2]uintptr
 	here(&site)
+	above(&next)
 	walk(&got[0], len(got))
 	runtime.Callers(2, want[:])
-	return got == want && site == Site(want[1:])
+	return got == want && site == Site(want[:]) && next == Site(want[1:])
 }

@@ -15,7 +15,12 @@ func self() unsafe.Pointer
 //go:noescape
 func walk(pcs *uintptr, n int)
 
-// here is self and an unrolled walk in one call. It skips the first address.
+// here is self and an unrolled walk in one call.
 //
 //go:noescape
 func here(site *Site) unsafe.Pointer
+
+// above is here, but skips the first address.
+//
+//go:noescape
+func above(site *Site) unsafe.Pointer

@@ -6,25 +6,26 @@
 // The record of a goroutine starts with the bounds of its stack, as cgo too
 // assumes.
 
-// BOUNDS sets BX and CX to the first and the span of the addresses at which a
-// frame can lie, given the goroutine in AX.
+// BOUNDS sets BX to minus the first of the addresses at which a frame can lie, and
+// CX to their span, given the goroutine in AX.
 #define BOUNDS \
 	MOVQ 0(AX), BX; \
 	MOVQ 8(AX), CX; \
-	SUBQ BX, CX;    \
-	SUBQ $16, CX
+	NEGQ BX;        \
+	LEAQ -16(CX)(BX*1), CX
 
 // UP moves AX to the frame before, or goes to done if there is none.
 #define UP \
-	MOVQ (AX), AX; \
-	MOVQ AX, DX;   \
-	SUBQ BX, DX;   \
-	CMPQ DX, CX;   \
+	MOVQ (AX), AX;       \
+	LEAQ (AX)(BX*1), DX; \
+	CMPQ DX, CX;         \
 	JHI  done
 
 #define SAVE(offset) \
 	MOVQ 8(AX), DX; \
 	MOVQ DX, offset(DI)
+
+#define SITE SAVE(0); UP; SAVE(8); UP; SAVE(16); UP; SAVE(24)
 
 // func self() unsafe.Pointer
 TEXT ·self(SB), NOSPLIT|NOFRAME, $0-8
@@ -39,14 +40,20 @@ TEXT ·here(SB), NOSPLIT|NOFRAME, $0-16
 	BOUNDS
 	MOVQ site+0(FP), DI
 	MOVQ BP, AX
+	SITE
+
+done:
+	RET
+
+// func above(site *Site) unsafe.Pointer
+TEXT ·above(SB), NOSPLIT|NOFRAME, $0-16
+	MOVQ (TLS), AX
+	MOVQ AX, ret+8(FP)
+	BOUNDS
+	MOVQ site+0(FP), DI
+	MOVQ BP, AX
 	UP
-	SAVE(0)
-	UP
-	SAVE(8)
-	UP
-	SAVE(16)
-	UP
-	SAVE(24)
+	SITE
 
 done:
 	RET

@@ -20,6 +20,8 @@
 	MOVD   8(R0), R3; \
 	MOVD.P R3, 8(R4)
 
+#define SITE SAVE; UP; SAVE; UP; SAVE; UP; SAVE
+
 // func self() unsafe.Pointer
 TEXT ·self(SB), NOSPLIT|NOFRAME, $0-8
 	MOVD g, ret+0(FP)
@@ -31,14 +33,19 @@ TEXT ·here(SB), NOSPLIT|NOFRAME, $0-16
 	BOUNDS
 	MOVD site+0(FP), R4
 	MOVD R29, R0
+	SITE
+
+done:
+	RET
+
+// func above(site *Site) unsafe.Pointer
+TEXT ·above(SB), NOSPLIT|NOFRAME, $0-16
+	MOVD g, ret+8(FP)
+	BOUNDS
+	MOVD site+0(FP), R4
+	MOVD R29, R0
 	UP
-	SAVE
-	UP
-	SAVE
-	UP
-	SAVE
-	UP
-	SAVE
+	SITE
 
 done:
 	RET

@@ -6,8 +6,7 @@ import "unsafe"
 
 const hasWalk = false
 
-const noWalk = "goruntime: no assembly for this build"
-
-func self() unsafe.Pointer      { panic(noWalk) }
-func walk(*uintptr, int)        { panic(noWalk) }
-func here(*Site) unsafe.Pointer { panic(noWalk) }
+func self() unsafe.Pointer       { return nil }
+func walk(*uintptr, int)         {}
+func here(*Site) unsafe.Pointer  { return nil }
+func above(*Site) unsafe.Pointer { return nil }

@@ -12,8 +12,13 @@ import "sync/atomic"
 // as every vertex of a cycle has.
 type Graph struct {
 	resets atomic.Uint32
-	_      [60]byte // resets is read by every nested Lock; visit is written
-	visit  uint64   // numbers the traversals
+	_      [60]byte
+
+	// Version changes whenever an order between live vertices is forgotten.
+	Version atomic.Uint32
+	_       [60]byte // Lock reads the two above, so they have cache lines to themselves
+
+	visit uint64 // numbers the traversals
 	edgeBudget
 }
 
@@ -62,7 +67,10 @@ func (g *Graph) Epoch() Epoch { return g.resets.Load() + 1 }
 // Reset forgets all but the declared orders, and returns the new epoch.
 //
 //go:norace
-func (g *Graph) Reset() Epoch { return g.resets.Add(1) + 1 }
+func (g *Graph) Reset() Epoch {
+	defer g.Version.Add(1)
+	return g.resets.Add(1) + 1
+}
 
 // An Observation is one order, as it is passed to Record.
 type Observation struct {

@@ -59,5 +59,6 @@ func (g *Graph) evict() {
 		younger, _ := e.owner()
 		younger.deleteEdge(e)
 		g.Evicted = true
+		g.Version.Add(1)
 	}
 }

@@ -32,10 +32,19 @@ func enter(at *site) *goroutine
 
 func (g *goroutine) leave() {}
 
-// These are the shortcuts to enter. There is none that fills in a site.
-func here(*site) *goroutine            { return nil }
+// here is enter under another name, and not a wrapper, which would add a frame in
+// a build with no inlining.
+//
+//go:linkname lockcheck_here sync.lockcheck_enter
+//go:noescape
+func here(at *site) *goroutine
+
+const fastPathInfersHandoffs = true
+
 func hereOnly() *goroutine             { return currentRecord() }
 func recordOf(g *goroutine) *goroutine { return g }
+func (*goroutine) is(*goroutine) bool  { return true }
+func enterFrom(*site) *goroutine       { return enter(nil) }
 
 // setRecord reuses the record of the last goroutine that had the runtime's g.
 func setRecord() {

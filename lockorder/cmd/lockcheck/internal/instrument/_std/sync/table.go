@@ -81,7 +81,6 @@ func (g *goroutine) lend() *lockEntry {
 		*g.spare = lockEntry{}
 	}
 	g.spareLent = true
-	g.used = min(g.used, 1) // it grows only if another lock is taken meanwhile
 	return g.spare
 }
 
@@ -90,7 +89,7 @@ func (g *goroutine) lend() *lockEntry {
 func unlockLent(m *Mutex, stored unsafe.Pointer) {
 	e, g := (*lockEntry)(untag(stored)), currentRecord()
 	h := e.state.writer
-	unknown := g != nil && g.spare == e && g.used == 1 && h != nil && h.owner == g && !h.tracked && !fanningOut()
+	unknown := g != nil && g.spare == e && !e.node.wasGate && h != nil && h.owner == g && !h.tracked && !fanningOut()
 	e.state.Unlock((*RealMutex)(m))
 	raceDisable()
 	unknown = unknown && e.node.name != nil && e.node.own.Load() == nil && e.node.slow.Load() == nil
