@@ -109,6 +109,7 @@ func TestDeadlockMarksItsWorkersAndFailsTheProbeUntilItIsBroken(t *testing.T) {
 	page = body(t, h, "")
 	assert.Contains(t, page, "<h1>2 lock violations</h1>")
 	assert.Regexp(t, ` ago</span><span>\d{4}-[^<]* UTC</span><span>since broken`, page)
+	assert.NotRegexp(t, `\bnow\b`, section(t, page, "locks"))
 	assert.Empty(t, inspect.Problems(root))
 	assert.Equal(t, "ok\n", body(t, live, ""))
 }
