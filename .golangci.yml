@@ -16,8 +16,9 @@ linters:
     - wastedassign
   settings:
     forbidigo:
+      analyze-types: true
       forbid:
-        - pattern: ^time\.(After|NewTimer|NewTicker|Tick)$
+        - pattern: ^time\.(After|AfterFunc|NewTimer|NewTicker|Tick|Timer\.Reset)$
           msg: use internal/pause, whose doc says why
     nolintlint:
       require-explanation: true
@@ -28,6 +29,9 @@ linters:
     rules:
       - linters: [forbidigo]
         path: _test\.go$|(^|/)examples/|(^|/)internal/pause/
+      # These arm a timer only outside a synctest bubble.
+      - linters: [forbidigo]
+        path: (^|/)(internal/lockcheck/host_timer|lockorder/lockordertest/lockordertest)\.go$
 
 issues:
   max-issues-per-linter: 0

@@ -4,6 +4,7 @@
 // selecting goroutine, and two goroutines that do that at once can crash Go 1.26's
 // race detector, which would make a user's test flaky. So the library never creates
 // a timer that is already due, and never reuses one from one select to the next.
+// A context's deadline and time.Sleep are safe: neither arms a timer for a time that has come.
 package pause
 
 import "time"

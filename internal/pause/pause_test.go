@@ -1,6 +1,7 @@
 package pause_test
 
 import (
+	"context"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -29,6 +30,28 @@ func TestExpiredWaitsAreSafeInManyGoroutinesAtOnce(t *testing.T) {
 		}
 		wg.Wait()
 		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestAfterFuncAndResetNeverArmATimerThatIsDue(t *testing.T) {
+	for d, want := range map[time.Duration]time.Duration{-time.Hour: 1, 0: 1, time.Hour: time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			start, rang := time.Now(), make(chan time.Time)
+			timer := pause.AfterFunc(d, func() { rang <- time.Now() })
+			assert.Equal(t, want, (<-rang).Sub(start))
+			assert.False(t, pause.Reset(timer, time.Minute))
+			assert.True(t, pause.Reset(timer, d))
+			assert.Equal(t, 2*want, (<-rang).Sub(start))
+		})
+	}
+}
+
+// Package context is used as it is, because it ends such a context without a timer.
+func TestADeadlineThatHasPassedNeedsNoTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 0)
+		defer cancel()
+		assert.ErrorIs(t, ctx.Err(), context.DeadlineExceeded)
 	})
 }
 
