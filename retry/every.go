@@ -36,7 +36,8 @@ type Schedule struct {
 // job is not retried before its next turn, nor before an [After] has passed.
 //
 // Every returns the context's error once that has ended, or the job's if it is
-// [Permanent] or dependency.Fatal.
+// [Permanent] or dependency.Fatal. The context's is marked with what is left of an After,
+// for whatever runs Every again. As with [Do], a panic is not recovered.
 func Every(ctx context.Context, what string, s Schedule, job func(context.Context) error) error {
 	if err := backoff.Schedule(s).Check(); err != nil {
 		return fmt.Errorf("%s: %w", what, err)
@@ -59,17 +60,25 @@ func Every(ctx context.Context, what string, s Schedule, job func(context.Contex
 			if _, others := classify(ctx, err); others {
 				lifecycle.LogRepeated(ctx, slog.LevelWarn, "failed to "+what+" while stopping", "error", err)
 			}
-			return ctx.Err()
+			return l.withPendingAfter(ctx.Err())
 		case err == nil:
 			failures.reset()
 			ticker.Next(0)
 		default:
-			failures.add(err, reason, l.took, ticker.Next(errs.Delay(err)))
+			failures.add(err, reason, l.took, ticker.Next(errs.LongestDelay(err)))
 		}
 		ticker.Wait(ctx.Done())
 		failures.shown.SetNext(time.Time{})
 	}
-	return ctx.Err()
+	return l.withPendingAfter(ctx.Err())
+}
+
+// withPendingAfter marks err with what is left of the last attempt's After, if any is.
+func (l *loop) withPendingAfter(err error) error {
+	if left := time.Until(l.notBefore); left > 0 {
+		return After(left, err)
+	}
+	return err
 }
 
 // jobFailures reports a series of failures of a scheduled job.

@@ -192,3 +192,52 @@ func TestABadScheduleNamesItsField(t *testing.T) {
 	}
 	assert.ErrorContains(t, retry.Every(t.Context(), "sync", eachMinute, nil), "is nil")
 }
+
+func TestTurnsThatAWokenRunHasMissedCountAsOne(t *testing.T) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
+		s, wake := eachMinute, make(chan struct{})
+		s.Wake = wake
+		_, starts := scheduled(t, ctx, s, func(ctx context.Context, run int) error {
+			if run == 2 {
+				pause.Sleep(150*time.Second, ctx.Done())
+			}
+			return nil
+		})
+		advance(20 * time.Second)
+		wake <- struct{}{}
+		advance(3 * time.Minute)
+		assert.Equal(t, "[0s 20s 2m50s 3m0s]", starts())
+	})
+}
+
+func TestEveryHonoursAnAfterAmongAJobsLaterErrors(t *testing.T) {
+	bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
+		_, starts := scheduled(t, ctx, eachMinute, func(ctx context.Context, _ int) error {
+			return catacomb.Run(ctx, "job", func(_ context.Context, c *catacomb.Catacomb) error {
+				assert.NoError(t, c.Defer("close", returns(retry.After(10*time.Minute, errQuota))))
+				return errRefused
+			})
+		})
+		advance(11 * time.Minute)
+		assert.Equal(t, "[0s 10m0s]", starts())
+	})
+}
+
+func TestEveryThatIsStoppedPassesOnWhatIsLeftOfAnAfter(t *testing.T) {
+	throttled := retry.After(10*time.Minute, errQuota)
+	for want, job := range map[time.Duration]op{
+		0:                returns(errQuota),
+		9 * time.Minute:  returns(throttled),
+		10 * time.Minute: hangs(func(error) error { return throttled }),
+	} {
+		bubble(t, func(t *testing.T, ctx context.Context, _ *testutil.LogRecorder) {
+			ctx, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			err := retry.Every(ctx, "sync", retry.Schedule{Every: time.Hour}, job)
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			left, marked := retry.AfterDelay(err)
+			assert.Equal(t, want, left)
+			assert.Equal(t, want > 0, marked)
+		})
+	}
+}

@@ -24,7 +24,7 @@ type QueueConfig[K comparable] struct {
 	// Handle reconciles one key, and is required. If it returns no error and again is
 	// positive, the key is handled again after that long. With an error, again is ignored.
 	//
-	// Its context ends when the queue stops, or at Timeout.
+	// Its context ends when the queue stops, or at Timeout. Do not keep it past the call.
 	Handle func(ctx context.Context, key K) (again time.Duration, err error)
 
 	// Workers is the most calls of Handle to make at once. The default is 16.

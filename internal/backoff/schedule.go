@@ -66,7 +66,9 @@ func (t *Ticker) Wait(stop <-chan struct{}) {
 		case <-stop:
 			return
 		case <-pause.Until(due):
-			t.chosen = t.chosen && time.Now().Before(t.turn)
+			if late := time.Since(t.turn); t.chosen && late >= 0 {
+				t.turn, t.chosen = t.turn.Add(late.Truncate(t.s.Every)), false // this run is for all that are due
+			}
 			return
 		case _, open := <-wake:
 			if !open {
