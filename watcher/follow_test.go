@@ -81,6 +81,19 @@ func TestAFollowedWatchersFailureFailsItsOwnerOnce(t *testing.T) {
 	})
 }
 
+func TestAFollowedWatcherThatIsKilledHasEndedWhileStillWanted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, c := catacombtest.Owner(t)
+		var v watcher.Value[int]
+		v.Set(2)
+		apply, _ := evens()
+		w := v.Watch("size")
+		require.NoError(t, watcher.Follow(ctx, c, w, apply))
+		w.Kill()
+		assert.EqualError(t, catacombtest.Died(t, c), t.Name()+"/follow size: ended while still wanted")
+	})
+}
+
 func TestPollOnReadsOnItsTurnsAndWhenWokenAndTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		wake, began := make(chan struct{}, 1), time.Now()
