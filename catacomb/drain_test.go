@@ -65,6 +65,23 @@ func TestADrainBegunAfterAFailureHasEnded(t *testing.T) {
 	})
 }
 
+func TestAFailureReachesAWorkerThatRunsUnderADrain(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		work, ended := draining()
+		root := f.root()
+		require.NoError(f, root.Keep("outer", func(ctx context.Context) error {
+			ctx, cancel := catacomb.Drain(ctx, time.Hour)
+			defer cancel()
+			return catacomb.Run(ctx, "inner", func(ctx context.Context, _ *catacomb.Catacomb) error { return work(ctx) })
+		}))
+		synctest.Wait()
+		began := time.Now()
+		root.Fail(errBoom)
+		assert.ErrorIs(f, root.Wait(), errBoom)
+		assert.Zero(f, ended.Sub(began))
+	})
+}
+
 func TestAFailureLeavesTheDrainOfADetachedWorker(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		work, ended := draining()

@@ -20,12 +20,13 @@ type HTTP struct {
 	// Name is the last part of its path. The default is "http".
 	Name string
 
-	// Server is required. Serve wraps its Handler and ConnContext, and it must not be
-	// used for anything else. Without a BaseContext, a request's context has the values
-	// of the catacomb's.
+	// Server is required. Serve wraps its Handler, ConnContext and ConnState, so make a
+	// new one for each call, and use it for nothing else. Without a BaseContext, a
+	// request's context has the values of the catacomb's.
 	Server *http.Server
 
-	// Listener is required. For TLS, wrap it with [crypto/tls.NewListener].
+	// Listener is required. For TLS, wrap it with [crypto/tls.NewListener], with "h2"
+	// among the NextProtos for HTTP/2. Server.TLSConfig alone does not turn TLS on.
 	Listener net.Listener
 
 	// Grace is how long requests may run on once the server is stopping. The default is 10 s.
@@ -39,9 +40,9 @@ type HTTP struct {
 
 // Serve runs an HTTP server until c starts dying. The server then stops accepting, and
 // gives its requests Grace to finish. After that it cancels their contexts and closes
-// their connections. Either way it waits for the handlers, those that have hijacked their
-// connections too, before c's cleanups run. A hijacked connection whose handler has
-// returned is the program's to close.
+// their connections, so that no client takes part of an answer for the whole. Either way
+// it waits for the handlers, those that have hijacked their connections too, before c's
+// cleanups run. A hijacked connection whose handler has returned is the program's to close.
 //
 // Serve takes the listener even if it fails, as it does with [catacomb.ErrDying].
 func Serve(c *catacomb.Catacomb, s HTTP) (err error) {
@@ -76,6 +77,8 @@ type httpServer struct {
 	active  int           // handlers
 	closing bool          // no handler may start
 	idle    chan struct{} // closed once it is closing and none is active
+
+	unused sync.Map // has as keys the connections on which no request has come
 }
 
 func (s *httpServer) run(ctx context.Context) error {
@@ -99,17 +102,22 @@ func (s *httpServer) run(ctx context.Context) error {
 	if !lifecycle.ScopeOf(ctx).Stopping() {
 		failNow(ctx, s.owner, err)
 	}
+	// Shutdown would wait 5 s for each of these, though it answers none. Browsers open them
+	// ahead of need.
+	for conn := range s.unused.Range {
+		_ = conn.(net.Conn).Close()
+	}
 	return nil
 }
 
 type connKey struct{}
 
-// wrap makes the server count its handlers, and interrupt them when forced ends.
+// wrap makes the server track its connections and handlers, and interrupt them when forced ends.
 func (s *httpServer) wrap(forced context.Context) {
 	if s.Server.BaseContext == nil {
 		s.Server.BaseContext = func(net.Listener) context.Context { return forced }
 	}
-	connContext, handler := s.Server.ConnContext, s.Server.Handler
+	connContext, connState, handler := s.Server.ConnContext, s.Server.ConnState, s.Server.Handler
 	if handler == nil {
 		handler = http.DefaultServeMux
 	}
@@ -119,6 +127,18 @@ func (s *httpServer) wrap(forced context.Context) {
 		}
 		return context.WithValue(ctx, connKey{}, conn)
 	}
+	s.Server.ConnState = func(conn net.Conn, state http.ConnState) {
+		switch {
+		case !lifecycle.Comparable(conn):
+		case state == http.StateNew:
+			s.unused.Store(conn, nil)
+		default:
+			s.unused.Delete(conn)
+		}
+		if connState != nil {
+			connState(conn, state)
+		}
+	}
 	s.Server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.begin() {
 			panic(http.ErrAbortHandler) // its connection is being closed
@@ -126,12 +146,18 @@ func (s *httpServer) wrap(forced context.Context) {
 		defer s.end()
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		defer context.AfterFunc(forced, func() {
+		interrupt := func() {
 			cancel()
 			if conn, ok := ctx.Value(connKey{}).(net.Conn); ok {
 				_ = conn.Close() // Server.Close leaves a hijacked one open
 			}
-		})()
+		}
+		defer context.AfterFunc(forced, interrupt)()
+		defer func() {
+			if forced.Err() != nil {
+				interrupt() // before net/http can complete the answer, as a success
+			}
+		}()
 		r = r.WithContext(ctx)
 		defer func() {
 			if r.MultipartForm != nil {

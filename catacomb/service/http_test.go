@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
+	"github.com/sexton/sexton/catacomb/inspect"
 	"github.com/sexton/sexton/catacomb/service"
 	"github.com/sexton/sexton/internal/pause"
 )
@@ -181,6 +183,78 @@ func TestLastServesUntilAllElseHasStopped(t *testing.T) {
 		}
 		assert.NoError(t, c.Wait())
 		assert.Equal(t, "refused", <-l.get())
+	})
+}
+
+func TestAServerThatIsLastIsNotCalledStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, c := catacombtest.Owner(t)
+		serve(t, c, service.HTTP{Name: "probes", Last: true}, hello)
+		require.NoError(t, c.Go("job", func(context.Context) error {
+			time.Sleep(time.Hour)
+			return nil
+		}))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var stuck *catacomb.StuckError
+		require.ErrorAs(t, catacomb.Stop(ctx, c), &stuck)
+		assert.Len(t, stuck.Workers, 1)
+		var paths []string
+		for _, p := range inspect.Problems(c) {
+			paths = append(paths, p.Path)
+		}
+		assert.Equal(t, []string{t.Name() + "/job"}, paths)
+		assert.NoError(t, c.Wait())
+	})
+}
+
+func TestAFailureEndsTheDrainOfAHandler(t *testing.T) {
+	for _, last := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			_, c := catacombtest.Owner(t)
+			answer := serve(t, c, service.HTTP{Last: last}, func(_ http.ResponseWriter, r *http.Request) {
+				ctx, cancel := catacomb.Drain(r.Context(), time.Minute)
+				defer cancel()
+				<-ctx.Done()
+			}).get()
+			began := time.Now()
+			c.Fail(errBoom)
+			<-answer
+			assert.Zero(t, time.Since(began))
+			assert.ErrorIs(t, catacombtest.Died(t, c), errBoom)
+		})
+	}
+}
+
+func TestARequestThatWasCancelledIsNotAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, c := catacombtest.Owner(t)
+		l := serve(t, c, service.HTTP{}, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		var answers []<-chan string
+		for range 200 {
+			answers = append(answers, l.get())
+		}
+		c.Kill()
+		var all string
+		for _, answer := range answers {
+			all += <-answer
+		}
+		assert.Zero(t, strings.Count(all, "200 OK"))
+	})
+}
+
+func TestAConnectionWithNoRequestDoesNotDelayAStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, c := catacombtest.Owner(t)
+		states := make(chan http.ConnState, 10)
+		server := &http.Server{ConnState: func(_ net.Conn, state http.ConnState) { states <- state }}
+		ours, theirs := net.Pipe()
+		defer ours.Close()
+		serve(t, c, service.HTTP{Server: server}, hello).conns <- theirs
+		assert.Equal(t, http.StateNew, <-states)
+		began := time.Now()
+		require.NoError(t, catacomb.Stop(t.Context(), c))
+		assert.Less(t, time.Since(began), time.Second)
 	})
 }
 

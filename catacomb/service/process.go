@@ -23,6 +23,9 @@ type Process struct {
 
 	// Cmd is required, and must not have been started. Make it with [exec.Command]: the
 	// context of [exec.CommandContext] would kill it with no grace. Exec waits for it.
+	//
+	// Its WaitDelay, for which output is copied after the exit, is 1 s unless it is set. A
+	// Stdin, Stdout or Stderr that blocks holds up the stop, so end it in an OnDying hook.
 	Cmd *exec.Cmd
 
 	// Grace is the time between SIGTERM and SIGKILL. The default is 10 s.
@@ -34,8 +37,9 @@ type Process struct {
 // with [catacomb.ErrEnded] if the status was 0. If it cannot be started, Exec returns why.
 //
 // When c starts dying, or the process has exited, its group gets SIGTERM, and SIGKILL
-// after Grace. On Linux the process also gets SIGKILL if this program dies. On a system
-// without signals, such as Windows, the process alone is killed at once.
+// after Grace. A process that fails as it stops is logged, and does not fail c. On Linux
+// the process also gets SIGKILL if this program dies. On a system without signals, such as
+// Windows, the process alone is killed at once.
 func Exec(c *catacomb.Catacomb, p Process) (err error) {
 	if p.Cmd == nil {
 		return fmt.Errorf("service %q: Process.Cmd is nil", p.Name)
@@ -94,27 +98,61 @@ func (p *process) start() error {
 
 func (p *process) run(ctx context.Context) error {
 	catacomb.SetStatus(ctx, fmt.Sprint("pid ", p.Cmd.Process.Pid))
-	select {
-	case <-ctx.Done():
-	case <-p.exited:
-		if p.err == nil || errors.Is(p.err, exec.ErrWaitDelay) {
-			p.err = fmt.Errorf("%w: %v", catacomb.ErrEnded, p.Cmd.ProcessState)
-		}
-		if !lifecycle.ScopeOf(ctx).Stopping() {
-			failNow(ctx, p.owner, p.err)
-		}
+	ended := p.awaitExit(ctx)
+	failed := ended != nil && !lifecycle.ScopeOf(ctx).Stopping()
+	if failed {
+		failNow(ctx, p.owner, ended)
 	}
 
 	grace := cmp.Or(p.Grace, defaultGrace)
 	catacomb.SetStatus(ctx, fmt.Sprintf("giving process group %d up to %v to exit", p.Cmd.Process.Pid, grace))
 	p.terminate()
-	if !p.awaitGroup(grace) {
+	if !p.awaitGroup(grace) && (!p.isGone() || p.groupExists()) {
 		p.kill()
 		lifecycle.LogRepeated(ctx, slog.LevelWarn, "killed a process group that outlasted the grace", "pid", p.Cmd.Process.Pid, "grace", grace)
 		p.awaitGroup(pipeDelay)
 	}
+	if p.isGone() {
+		catacomb.SetStatus(ctx, "waiting for a call of its Stdin, Stdout or Stderr to return")
+	}
 	<-p.exited
+	switch {
+	case failed && errors.Is(ended, errBlocked):
+		return p.exitError()
+	case !failed && p.failedInStopping():
+		lifecycle.LogRepeated(ctx, slog.LevelWarn, "process failed as it stopped", "error", p.err)
+	}
 	return nil
+}
+
+var errBlocked = errors.New("the process has exited, but a call of its Stdin, Stdout or Stderr has not returned")
+
+// awaitExit returns why the process has ended, or nil if ctx ends first. Cmd.Wait does not
+// return while a reader or writer of the program's blocks, so the process is polled too.
+func (p *process) awaitExit(ctx context.Context) error {
+	for delay, gone := pipeDelay, false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.exited:
+			return p.exitError()
+		case <-pause.After(delay):
+		}
+		if gone {
+			return errBlocked
+		}
+		if gone = p.isGone(); gone {
+			delay = max(p.Cmd.WaitDelay, p.Cmd.WaitDelay+pipeDelay) // the sum may overflow
+		}
+	}
+}
+
+// exitError describes an exit that nobody asked for. It is called once exited is closed.
+func (p *process) exitError() error {
+	if p.err == nil || errors.Is(p.err, exec.ErrWaitDelay) {
+		return fmt.Errorf("%w: %v", catacomb.ErrEnded, p.Cmd.ProcessState)
+	}
+	return p.err
 }
 
 // awaitGroup reports whether the process and its group are gone within limit. The others

@@ -4,6 +4,7 @@ package service_test
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -19,6 +20,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/catacomb/service"
+	"github.com/sexton/sexton/internal/testutil"
 )
 
 // started runs start, which gives cmd's output to processes, and waits for their first
@@ -70,6 +72,31 @@ func TestStatusZeroIsAFailureEvenWhileAGrandchildHasThePipes(t *testing.T) {
 	err := catacombtest.Died(t, c)
 	assert.ErrorIs(t, err, catacomb.ErrEnded)
 	assert.EqualError(t, err, t.Name()+"/agent: ended while still wanted: exit status 0")
+}
+
+func TestAnExitIsNoticedWhileStdinBlocks(t *testing.T) {
+	t.Parallel()
+	_, c := catacombtest.Owner(t)
+	stdin, feed := io.Pipe()
+	defer feed.Close()
+	require.NoError(t, c.OnDying("feed", func(context.Context) error { return feed.Close() }))
+	cmd := exec.Command("sh", "-c", "exit 3")
+	cmd.Stdin, cmd.WaitDelay = stdin, time.Millisecond
+	require.NoError(t, service.Exec(c, service.Process{Cmd: cmd}))
+	err := catacombtest.Died(t, c)
+	assert.ErrorContains(t, err, "Stdin, Stdout or Stderr has not returned")
+	assert.ErrorAs(t, err, new(*exec.ExitError))
+}
+
+func TestAFailureInStoppingIsLogged(t *testing.T) {
+	t.Parallel()
+	for trap, want := range map[string]int{"-": 0, "'exit 0'": 0, "'exit 143'": 0, "'exit 3'": 1} {
+		log, c := new(testutil.LogRecorder), new(catacomb.Catacomb)
+		require.NoError(t, catacomb.Invoke(catacomb.WithLogger(t.Context(), log.Logger()), catacomb.Plan{Name: "app", Site: c}))
+		script(t, c, time.Minute, "trap "+trap+" TERM; echo ready; "+loop)
+		require.NoError(t, catacomb.Stop(t.Context(), c))
+		assert.Len(t, log.Find("process failed as it stopped"), want, trap)
+	}
 }
 
 func TestAStopSendsSIGTERMToTheGroupAndWaitsForIt(t *testing.T) {

@@ -4,6 +4,7 @@ package service
 
 import (
 	"errors"
+	"os"
 	"syscall"
 )
 
@@ -36,3 +37,20 @@ func (p *process) kill() {
 }
 
 func (p *process) groupExists() bool { return p.signalGroup(0) == nil }
+
+// isGone reports whether Cmd.Wait has collected the process, though it may not have returned.
+func (p *process) isGone() bool {
+	return errors.Is(p.Cmd.Process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+}
+
+// failedInStopping reports whether the exit was neither a success nor our own signal's doing.
+func (p *process) failedInStopping() bool {
+	if p.Cmd.ProcessState == nil {
+		return true
+	}
+	status := p.Cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
+		return status.Signal() != syscall.SIGTERM && status.Signal() != syscall.SIGKILL
+	}
+	return status.ExitStatus() != 0 && status.ExitStatus() != 128+int(syscall.SIGTERM) // as a shell or a JVM exits
+}

@@ -22,8 +22,12 @@ type drain struct{ cancel context.CancelCauseFunc }
 // Drain is catacomb.Drain.
 func Drain(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	draining, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	s := ScopeOf(ctx)
 	stop := context.AfterFunc(ctx, func() {
-		if pause.Sleep(grace, draining.Done()) {
+		// An owner's failure passes over an implicit child whose context has yet to end.
+		if s != nil && s.node.mustNotDrain() {
+			cancel(errNoDrain)
+		} else if pause.Sleep(grace, draining.Done()) {
 			cancel(errGraceOver)
 		}
 	})
@@ -31,7 +35,7 @@ func Drain(ctx context.Context, grace time.Duration) (context.Context, context.C
 		cancel(errGraceOver)
 	}
 	unregister := func() {}
-	if s := ScopeOf(ctx); s != nil {
+	if s != nil {
 		unregister = s.node.addDrain(&drain{cancel})
 	}
 	return draining, func() {
@@ -48,16 +52,22 @@ func (n *Node) addDrain(d *drain) (remove func()) {
 	}
 	n.drains[d] = struct{}{}
 	n.mu.Unlock()
-	for up := n; up != nil; up = up.stopsWith() {
-		if up.failing.Load() {
-			d.cancel(errNoDrain)
-		}
+	if n.mustNotDrain() {
+		d.cancel(errNoDrain)
 	}
 	return func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		delete(n.drains, d)
 	}
+}
+
+// mustNotDrain reports whether [Node.EndDrains] has reached n or an owner that it stops with.
+func (n *Node) mustNotDrain() bool {
+	for n != nil && !n.failing.Load() {
+		n = n.stopsWith()
+	}
+	return n != nil
 }
 
 // stopsWith returns n's owner, unless n is an implicit child that its stop has not reached.

@@ -30,6 +30,7 @@ func (n *Node) KeepLast(name string, f func(context.Context) error) error {
 	if err := child.invoke(context.WithoutCancel(&n.scope), child, &Options{Name: name, Work: f, OnDying: n.Kill}, nil); err != nil {
 		return err
 	}
+	n.addDrain(&drain{func(error) { child.EndDrains() }}) // it outlives n's failure, but its drains must not
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.deferred = slices.Insert(n.deferred, 0, deferred{name: name, f: func(context.Context) error {
