@@ -31,7 +31,8 @@ type Problem struct {
 //
 // If root's Report method panics, or blocks for a second and a half, the problem is that
 // root is "not answering". Calls with an equal root share a Report that is in progress,
-// so one that hangs costs one goroutine. A nil root is "not answering" too.
+// so one that hangs costs one goroutine. The path is then root's type. A nil root is
+// "not answering" too.
 func Problems(root catacomb.Reporter) []Problem {
 	if lifecycle.IsNil(root) {
 		return []Problem{{Kind: unresponsive.String(), Severity: critical.String(), Reason: "inspect: Problems was given a nil root"}}

@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"context"
 	"encoding/json"
 	"testing"
 	"testing/synctest"
@@ -58,4 +59,16 @@ func TestProblemsPrintsNoDetail(t *testing.T) {
 	detail := stringer(func() string { t.Error("String was called"); return "" })
 	root := app(report{Name: "w", State: "running", Details: details{"noAnswer": detail, "cache": detail}})
 	assert.Len(t, inspect.Problems(root), 1)
+}
+
+func TestProblemsGoesByTheRootsCatacombAndNotByWhatItSays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		root := alwaysRunning{invoke(t.Context(), t, "app", func(context.Context) error { <-release; return nil })}
+		root.Kill()
+		killed := time.Now()
+		time.Sleep(time.Minute)
+		assert.Equal(t, []inspect.Problem{{Kind: "stuck stopping", Severity: "critical", Path: "app", Since: killed}}, inspect.Problems(root))
+	})
 }

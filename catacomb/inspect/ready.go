@@ -12,11 +12,12 @@ import (
 // Ready returns a handler for a readiness probe. It answers 200 while the workers at the
 // paths are all running, and otherwise 503. A path is as in [Problem.Path], with or without
 // the root's name. With no paths it asks about every manifold of every engine under root,
-// but not about the members of sets.
+// but not about the members of sets. The path of an engine or a set stands for that worker
+// alone, and not for what it runs.
 //
 // A worker that has failed twice in a row is not ready until it has run for its backoff's
-// ResetAfter, so one that crashes again and again draws no traffic in between. Nothing is
-// ready once root is dying, or while root gives no report.
+// ResetAfter, and neither is anything inside it. So one that crashes again and again draws
+// no traffic in between. Nothing is ready once root is stopping, or while it gives no report.
 //
 // Ready does not wait for workers to start. The body names those that are not ready, and
 // quotes no error or status.
@@ -30,13 +31,21 @@ func Ready(root catacomb.Reporter, paths ...string) http.Handler {
 	})
 }
 
+// outOfService are the states of a root in which nothing is ready.
+var outOfService = []string{
+	lifecycle.StateInert, lifecycle.StateDying, lifecycle.StateDead, lifecycle.StateStopping, lifecycle.StateStopped,
+}
+
+// isUnsteady reports whether n is running, but too soon after failures to be relied on.
+func (n *node) isUnsteady() bool { return n.State == lifecycle.StateRunning && n.recentFailures() >= 2 }
+
 func readinessFailures(snap snapshot, paths []string) (f failures) {
 	root := snap.report
 	switch {
 	case snap.err != nil:
 		f.add("%s gave no report", root.Name)
 		return f
-	case root.State == lifecycle.StateInert || root.State == lifecycle.StateDying || root.State == lifecycle.StateDead:
+	case slices.Contains(outOfService, root.State):
 		f.add("%s is %s", root.Name, root.State)
 		return f
 	}
@@ -47,7 +56,7 @@ func readinessFailures(snap snapshot, paths []string) (f failures) {
 			f.add("%s is %s", n.path(), backingOff)
 		case n.State != lifecycle.StateRunning:
 			f.add("%s is %s", n.path(), cmp.Or(n.State, stateUnknown))
-		case n.recentFailures() >= 2:
+		case n.isUnsteady():
 			f.add("%s has failed %d times in a row, and has not run for long since", n.path(), n.recentFailures())
 		}
 	}
@@ -69,6 +78,11 @@ func readinessFailures(snap snapshot, paths []string) (f failures) {
 			f.add("no worker has the path %q", path)
 		}
 		for _, n := range found {
+			// What is inside a run is new at each start, and has no failures of its own.
+			line := n.ancestry()
+			if i := slices.IndexFunc(line, (*node).isUnsteady); i >= 0 {
+				n = line[i]
+			}
 			check(n)
 		}
 	}

@@ -61,6 +61,27 @@ func TestReadyIgnoresASetsMembersUnlessAsked(t *testing.T) {
 	})
 }
 
+func TestReadyAsksAboutAnEngineInsideAMemberButNotInsideAGivenPath(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tenants := dependency.NewSet(dependency.SetConfig[string, int, *dependency.Engine]{
+			Name: "tenants",
+			Start: func(ctx context.Context, _ *catacomb.Catacomb, _ string, _ int) (*dependency.Engine, error) {
+				e, err := dependency.NewEngine(ctx, dependency.Config{Name: "engine"})
+				if err != nil {
+					return nil, err
+				}
+				return e, e.Install(manifold("db", errors.New("refused")))
+			},
+		})
+		root := invoke(t.Context(), t, "app", nil)
+		require.NoError(t, root.Add(tenants))
+		require.NoError(t, tenants.Put("acme", 1))
+		synctest.Wait()
+		assertFails(t, inspect.Ready(root), "app/tenants/acme/engine/db is backing off")
+		assert.Equal(t, "ok\n", body(t, inspect.Ready(root, "tenants", "tenants/acme/engine"), ""))
+	})
+}
+
 func TestReadyWaitsOutResetAfterOnlyAfterTwoFailures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		crash := make(chan error)
@@ -76,7 +97,8 @@ func TestReadyWaitsOutResetAfterOnlyAfterTwoFailures(t *testing.T) {
 				}
 			})
 		}
-		ready := inspect.Ready(newEngine(t, api))
+		e := newEngine(t, api)
+		ready, inside := inspect.Ready(e), inspect.Ready(e, "api/serve")
 
 		crash <- errors.New("boom")
 		time.Sleep(2 * time.Second)
@@ -84,9 +106,12 @@ func TestReadyWaitsOutResetAfterOnlyAfterTwoFailures(t *testing.T) {
 
 		crash <- errors.New("boom")
 		time.Sleep(time.Minute) // the first second of which is its backoff
-		assertFails(t, ready, "engine/api has failed 2 times in a row, and has not run for long since")
+		const why = "engine/api has failed 2 times in a row, and has not run for long since"
+		assertFails(t, ready, why)
+		assertFails(t, inside, why)
 		time.Sleep(time.Second)
 		assert.Equal(t, "ok\n", body(t, ready, ""))
+		assert.Equal(t, "ok\n", body(t, inside, ""))
 	})
 }
 
@@ -105,6 +130,7 @@ func TestWatcherThatWaitsToReconnectIsNotReady(t *testing.T) {
 func TestRootThatIsNotRunningOrNotAnsweringIsNotReady(t *testing.T) {
 	assertFails(t, inspect.Ready(fixed{Name: "app", State: "inert"}), "app is inert")
 	assertFails(t, inspect.Ready(fixed{Name: "app", State: "dying", Children: []report{running("api")}}, "app/api"), "app is dying")
+	assertFails(t, inspect.Ready(draining{invoke(t.Context(), t, "app", nil)}), "app is stopping")
 	assertFails(t, inspect.Ready(reporterFunc(func() report { panic("hunter2") })), "inspect_test.reporterFunc gave no report")
 }
 

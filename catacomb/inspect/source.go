@@ -42,7 +42,7 @@ type source struct {
 	name     string     // in the last report
 
 	dying, dead <-chan struct{} // the root's, if it has them
-	seenDying   time.Time       // when dying was first found closed
+	seenDying   time.Time       // when dying was closed, or else first found so
 }
 
 // A call is one call of the root's Report method.
@@ -128,19 +128,14 @@ func (s *source) run(c *call) {
 		}
 		close(c.done)
 	}()
-	var dying, dead <-chan struct{}
-	if root, ok := s.root.(interface{ Dying() <-chan struct{} }); ok {
-		dying = root.Dying()
+	root := s.root
+	if p, ok := root.(proxy); ok {
+		root = p.Unwrap()
 	}
-	if root, ok := s.root.(interface{ Dead() <-chan struct{} }); ok {
-		dead = root.Dead()
-	}
-	s.mu.Lock()
-	s.dying, s.dead = dying, dead
-	s.mu.Unlock()
+	s.readChannels(root)
 
 	c.report = s.root.Report()
-	if root, ok := s.root.(lifecycle.Builtin); ok && c.report.State == lifecycle.StateStopping {
+	if root, ok := root.(lifecycle.Builtin); ok && c.report.State == lifecycle.StateStopping {
 		// A root that has changed only the state in its catacomb's report has left the time
 		// at which it started running.
 		if own := lifecycle.NodeOf(root).Describe(); own.State == lifecycle.StateRunning && own.Since.Equal(c.report.Since) {
@@ -151,6 +146,29 @@ func (s *source) run(c *call) {
 		c.report = s.prepare(c.report)
 	}
 	c.err = nil
+}
+
+// A proxy passes on the reports of another root, as one in package metrics does.
+type proxy interface{ Unwrap() catacomb.Reporter }
+
+// readChannels saves what correct needs.
+func (s *source) readChannels(root catacomb.Reporter) {
+	var dying, dead <-chan struct{}
+	if root, ok := root.(interface{ Dying() <-chan struct{} }); ok {
+		dying = root.Dying()
+	}
+	if root, ok := root.(interface{ Dead() <-chan struct{} }); ok {
+		dead = root.Dead()
+	}
+	var own lifecycle.Description
+	if root, ok := root.(lifecycle.Builtin); ok && pause.Closed(dying) {
+		own = lifecycle.NodeOf(root).Describe()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dying, s.dead = dying, dead; own.State == lifecycle.StateDying {
+		s.seenDying = own.Since // Problems keeps no source, so it has no earlier sighting
+	}
 }
 
 // fallBack returns what is known of the root when c has produced no report.
