@@ -118,12 +118,11 @@ func withEngine(ctx context.Context, manifolds []dependency.AnyManifold, l net.L
 	return errors.Join(err, catacomb.Await(ctx, root, shutdownGrace))
 }
 
-// serve serves an engine's worker tree and probes, until all else of c's has stopped.
+// serve serves an engine's worker tree and a liveness probe, until all else of c's has stopped.
 func serve(ctx context.Context, c *catacomb.Catacomb, l net.Listener, e *dependency.Engine) error {
 	mux := http.NewServeMux()
 	mux.Handle("/", inspect.Handler(e))
 	mux.Handle("/healthz", inspect.Live(e, time.Minute))
-	mux.Handle("/readyz", inspect.Ready(e))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	if err := service.Serve(c, service.HTTP{Server: server, Listener: l, Grace: time.Second, Last: true}); err != nil {
 		return err

@@ -44,7 +44,7 @@ func TestConvergeDoesNotGiveUpOnAMachineForAnOutage(t *testing.T) {
 	})
 }
 
-func TestPageAndProbesStayUpThroughAStuckShutdown(t *testing.T) {
+func TestPageAndProbeStayUpThroughAStuckShutdown(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	ctx, signal := context.WithCancel(catacombtest.Context(t))
@@ -66,15 +66,13 @@ func TestPageAndProbesStayUpThroughAStuckShutdown(t *testing.T) {
 
 	<-stuck
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: waitLimit}
-	for path, status := range map[string]int{"/?format=text": http.StatusOK, "/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
+	for path, want := range map[string]string{"/?format=text": "slow [stopping]", "/healthz": "ok"} {
 		response, err := client.Get("http://" + l.Addr().String() + path)
 		require.NoError(t, err)
 		body, err := io.ReadAll(response.Body)
 		require.NoError(t, errors.Join(err, response.Body.Close()))
-		assert.Equal(t, status, response.StatusCode, path)
-		if path == "/?format=text" {
-			assert.Contains(t, string(body), "slow [stopping]")
-		}
+		assert.Equal(t, http.StatusOK, response.StatusCode, path)
+		assert.Contains(t, string(body), want)
 	}
 }
 

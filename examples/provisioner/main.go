@@ -27,7 +27,7 @@ const usage = `Usage:
         Take a tour, in a temporary folder.
   provisioner run -fleet FILE -state DIR [-once] [-listen ADDR]
         Make the machines match FILE as it changes. They stay up on exit.
-        -once exits when they match; -listen serves the worker tree, /healthz and /readyz.
+        -once exits when they match; -listen serves the worker tree and /healthz.
   provisioner check -fleet FILE
         Print the fleet as it is understood.
   provisioner destroy -state DIR

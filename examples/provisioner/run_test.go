@@ -141,7 +141,7 @@ func TestListenShowsAnOutage(t *testing.T) {
 		return string(body)
 	}
 	assert.Contains(t, get(""), "g0-0")
-	get("readyz")
+	assert.Contains(t, get("readyz?format=text"), "g0-0", "every path but /healthz is the page")
 
 	outage := filepath.Join(h.state, state.OutageFile)
 	require.NoError(t, os.WriteFile(outage, nil, 0o600))
