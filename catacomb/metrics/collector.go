@@ -36,12 +36,12 @@ func (c *Collector) Observe(e catacomb.Event) {
 	}
 	c.mu.Unlock()
 
-	if p := panicIn(e.Err); p != nil {
+	for _, p := range panicsIn(e.Err) {
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		if c.panics.add(p) {
 			g.counts[panics]++
 		}
+		c.mu.Unlock()
 	}
 }
 

@@ -54,9 +54,21 @@ func TestAPanicCountsOnceHoweverManyOwnersItFails(t *testing.T) {
 	})
 }
 
+func TestEachPanicOfOneWorkerCounts(t *testing.T) {
+	inApp(t, func(a *app) {
+		bug := func(context.Context) error { panic("bug") }
+		require.NoError(a, a.root.Defer("flush", bug))
+		require.NoError(a, a.root.Go("load", bug))
+		require.Error(a, a.root.Wait())
+		a.expectCounts("app", 1, 1, 2, 0)
+	})
+}
+
 func TestAPanicIsRememberedOnlyWhileItsErrorIs(t *testing.T) {
 	inApp(t, func(a *app) {
-		fail := func(err error) { a.collector.Observe(catacomb.Event{Kind: catacomb.EventRetrying, Group: "w", Err: err}) }
+		fail := func(err error) {
+			a.collector.Observe(catacomb.Event{Kind: catacomb.EventRetrying, Group: "w", Err: err})
+		}
 		kept := &catacomb.PanicError{Value: "kept"}
 		fail(kept)
 		var last weak.Pointer[catacomb.PanicError]

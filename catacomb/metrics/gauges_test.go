@@ -7,13 +7,17 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sexton/sexton/catacomb"
+	"github.com/sexton/sexton/catacomb/metrics"
+	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/lockorder"
 	"github.com/sexton/sexton/lockorder/lockordertest"
 	"github.com/sexton/sexton/retry"
@@ -81,6 +85,91 @@ func TestAQueuesDepthOldestKeyAndFailingKeys(t *testing.T) {
 			`sexton_queue_oldest_key_age_seconds{group="app/jobs"}`: 40,
 			`sexton_queue_failing_keys{group="app/jobs"}`:           1,
 		})
+	})
+}
+
+func TestAQueueHasTheGroupOfItsEventsWhereItsReportHasAnotherPath(t *testing.T) {
+	for name, group := range map[string]string{
+		"the watched root has an owner": "app/region/tenants/*/jobs",
+		"a task's context":              "app/setup/region/tenants/*/jobs",
+		"an outer context":              "region/tenants/*/jobs",
+	} {
+		t.Run(name, func(t *testing.T) {
+			inApp(t, func(a *app) {
+				tenants := dependency.NewSet(dependency.SetConfig[int, int, int]{Name: "tenants", Start: startBusyQueue})
+				ctx := a.ctx
+				switch name {
+				case "the watched root has an owner":
+					observer := metrics.New()
+					a.registry = prometheus.NewPedanticRegistry()
+					require.NoError(a, a.registry.Register(observer))
+					ctx = catacomb.WithObserver(ctx, observer.Observe)
+					observer.Watch(tenants)
+				case "a task's context":
+					started := make(chan context.Context)
+					require.NoError(a, a.root.Go("setup", func(ctx context.Context) error {
+						started <- ctx
+						return blockUntilStopped(ctx, 0)
+					}))
+					ctx = <-started
+				case "an outer context":
+					ctx = catacomb.WithObserver(a.Context(), a.collector.Observe)
+				}
+				region := new(catacomb.Catacomb)
+				require.NoError(a, catacomb.Invoke(ctx, catacomb.Plan{Name: "region", Site: region, Init: []catacomb.Worker{tenants}}))
+				a.add(region)
+
+				require.NoError(a, tenants.Put(0, 0))
+				one := len(a.scrape())
+				for n := range 20 {
+					require.NoError(a, tenants.Put(n, 0))
+				}
+				assert.Equal(a, one, len(a.scrape()), "series")
+				a.expect(map[string]float64{`sexton_queue_depth{group="` + group + `"}`: 20})
+			})
+		})
+	}
+}
+
+// startBusyQueue starts a queue in which one key waits.
+func startBusyQueue(_ context.Context, c *catacomb.Catacomb, _, _ int) (int, error) {
+	q := queue(blockUntilStopped)
+	if err := c.Add(q); err != nil {
+		return 0, err
+	}
+	return 0, q.Add(1, 2)
+}
+
+// A restated worker reports a state of its own choosing, and leaves the time as it is.
+type restated struct {
+	*catacomb.Catacomb
+	state string
+}
+
+func (w restated) Report() catacomb.Report {
+	return catacomb.Report{Name: "w", State: w.state, Since: w.Catacomb.Report().Since}
+}
+
+func TestARootIsStuckByItsCatacombAndNotByWhatItSays(t *testing.T) {
+	inApp(t, func(a *app) {
+		const stuck = `sexton_problems{kind="stuck stopping",severity="critical"}`
+		a.collector.Watch(restated{&a.root, "stopping"})
+		time.Sleep(time.Hour)
+		a.expect(map[string]float64{stuck: 0})
+
+		release := make(chan struct{})
+		defer close(release)
+		w := restated{new(catacomb.Catacomb), "running"}
+		apart := catacomb.WithLogger(a.Context(), catacomb.Logger(a.ctx)) // or it is in the app's report too
+		require.NoError(a, catacomb.Invoke(apart, catacomb.Plan{Site: w.Catacomb, Name: "w", Work: func(context.Context) error {
+			<-release
+			return nil
+		}}))
+		a.collector.Watch(w)
+		synctest.Wait()
+		w.Kill()
+		time.Sleep(time.Minute)
+		a.expect(map[string]float64{stuck: 1})
 	})
 }
 

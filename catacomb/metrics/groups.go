@@ -1,6 +1,10 @@
 package metrics
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 const (
 	// maxSiblings is how many names below one owner have series of their own. It keeps
@@ -16,7 +20,8 @@ const (
 type group struct {
 	label    string
 	children map[string]*group
-	counted  bool // it has series, and is not just a prefix of groups that do
+	moved    map[string]*group // by name, what ownerOf has found
+	counted  bool              // it has series, and is not just a prefix of groups that do
 	counts   [numCounters]uint64
 }
 
@@ -39,8 +44,12 @@ func (t *groupTable) forEvent(name string) *group {
 func (t *groupTable) forQueue(path []string) string {
 	g := &t.top
 	for _, name := range path {
-		if first, _, _ := strings.Cut(name, "/"); g.children[anyName] != nil && g.children[validLabel(first)] == nil {
+		switch first, _, _ := strings.Cut(validLabel(name), "/"); {
+		case g.children[first] != nil || g == &t.other:
+		case g.children[anyName] != nil:
 			name = anyName // all of it, since a key can have slashes
+		default:
+			g = t.ownerOf(first, g)
 		}
 		g = t.descend(g, name)
 	}
@@ -50,6 +59,29 @@ func (t *groupTable) forQueue(path []string) string {
 		return overflow
 	}
 	return g.label
+}
+
+// ownerOf returns the group that the events have a worker in, which a report has in g.
+// Events follow contexts and reports follow owners, so the two differ for a worker that was
+// started with a task's context or an outer one, and for a watched root that has an owner.
+func (t *groupTable) ownerOf(name string, g *group) *group {
+	if owner := g.moved[name]; owner != nil {
+		return owner
+	}
+	candidates := t.all // oldest first, so owners come before what they own
+	if g != &t.top {
+		candidates = slices.SortedFunc(maps.Values(g.children), func(a, b *group) int { return strings.Compare(a.label, b.label) })
+		candidates = append(candidates, &t.top)
+	}
+	i := slices.IndexFunc(candidates, func(owner *group) bool { return owner.children[name] != nil })
+	if i < 0 {
+		return g
+	}
+	if g.moved == nil {
+		g.moved = make(map[string]*group)
+	}
+	g.moved[name] = candidates[i]
+	return candidates[i]
 }
 
 // descend returns the group at a path below g, adding it if the limits allow.

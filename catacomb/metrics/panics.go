@@ -8,10 +8,22 @@ import (
 	"github.com/sexton/sexton/catacomb"
 )
 
-// panicIn returns the panic that err wraps, or nil. It runs user code.
-func panicIn(err error) *catacomb.PanicError {
-	p, _ := errors.AsType[*catacomb.PanicError](err)
-	return p
+// panicsIn returns the panics that err wraps: a worker's error has one for each task and
+// cleanup that panicked. It runs user code.
+func panicsIn(err error) (all []*catacomb.PanicError) {
+	first, ok := errors.AsType[*catacomb.PanicError](err)
+	if !ok {
+		return nil
+	}
+	for ; err != nil && err != error(first); err = errors.Unwrap(err) { //nolint:errorlint // one link at a time
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			for _, branch := range joined.Unwrap() {
+				all = append(all, panicsIn(branch)...)
+			}
+			return all
+		}
+	}
+	return append(all, first)
 }
 
 // A panicSet holds the panics that have been counted. One panic comes in several

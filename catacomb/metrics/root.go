@@ -33,28 +33,19 @@ func (w *watchedRoot) Report() catacomb.Report {
 	return r
 }
 
-// Dying and Dead pass on the root's channels, which inspect trusts above its report.
-
-func (w *watchedRoot) Dying() <-chan struct{} {
-	if root, ok := w.root.(interface{ Dying() <-chan struct{} }); ok {
-		return root.Dying()
-	}
-	return nil
-}
-
-func (w *watchedRoot) Dead() <-chan struct{} {
-	if root, ok := w.root.(interface{ Dead() <-chan struct{} }); ok {
-		return root.Dead()
-	}
-	return nil
-}
+// Unwrap gives inspect the root itself, whose catacomb it trusts above its report.
+func (w *watchedRoot) Unwrap() catacomb.Reporter { return w.root }
 
 func (w *watchedRoot) isDead() bool {
 	if v := reflect.ValueOf(w.root); v.Kind() == reflect.Pointer && v.IsNil() {
 		return false
 	}
+	var dead <-chan struct{}
+	if root, ok := w.root.(interface{ Dead() <-chan struct{} }); ok {
+		dead = root.Dead()
+	}
 	select {
-	case <-w.Dead():
+	case <-dead:
 		return true
 	default:
 		last := w.last.Load() // for a root that has no channel, such as an engine
