@@ -255,6 +255,46 @@ func TestFatalIsNotReconnected(t *testing.T) {
 	})
 }
 
+func TestASourcesAfterOutlastsARestartOfItsOwner(t *testing.T) {
+	for name, inFlight := range map[string]bool{"between runs": false, "as a run fails again": true} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var runs atomic.Int32
+				source := func(ctx context.Context, _ *watcher.Sink[int]) error {
+					if runs.Add(1) == 2 && inFlight {
+						<-ctx.Done()
+					}
+					return retry.After(time.Hour, errReset)
+				}
+				set := dependency.NewSet(dependency.SetConfig[string, int, int]{
+					Backoff: *doubling,
+					Start: func(_ context.Context, c *catacomb.Catacomb, _ string, _ int) (int, error) {
+						return 0, c.Add(watcher.New(config{Reconnect: doubling, Source: source}))
+					},
+				})
+				ctx := catacomb.WithLogger(t.Context(), slog.New(slog.DiscardHandler))
+				c := new(catacomb.Catacomb)
+				require.NoError(t, catacomb.Invoke(ctx, catacomb.Plan{Site: c, Init: []catacomb.Worker{set}}))
+				require.NoError(t, set.Put("a", 1))
+				left := 50 * time.Minute
+				if advance(10 * time.Minute); inFlight {
+					advance(left)
+					left = time.Hour
+				}
+
+				before := runs.Load()
+				require.NoError(t, set.Put("a", 2))
+				advance(left - time.Second)
+				assert.Equal(t, before, runs.Load())
+				assert.NoError(t, set.Status()["a"].LastError)
+				advance(time.Second)
+				assert.Equal(t, before+1, runs.Load())
+				assert.NoError(t, catacomb.Stop(ctx, c))
+			})
+		})
+	}
+}
+
 // startWith runs a watcher under an owner that has ctx.
 func startWith(t *testing.T, ctx context.Context, cfg config) *catacomb.Catacomb {
 	c := new(catacomb.Catacomb)

@@ -52,20 +52,31 @@ func (r *runner[T]) start(ctx context.Context) error {
 func (r *runner[T]) work(ctx context.Context) error {
 	r.scope = lifecycle.ScopeOf(ctx)
 	defer r.w.sourceDone.Store(true)
+	var notBefore time.Time // as the last run's After asks
 	for !r.scope.Stopping() {
 		began := time.Now()
 		lived, active, stopping, err := r.run(ctx, began)
+		notBefore = time.Now().Add(errs.LongestDelay(err))
 		switch {
 		case errs.Has(errs.Permanent, err):
 			return errs.Consume(errs.Permanent, err)
 		case r.cfg.Reconnect == nil, errs.HasAnywhere(errs.Fatal, err):
 			return err
 		case stopping && !active && r.isSameOutage(lived, err):
-			return nil // the outage continues; the shutdown itself did not fail
+			return cleanEnd(notBefore) // the outage continues; the shutdown itself did not fail
 		case stopping:
 			return err
 		}
 		r.backOff(ctx, began, lived, err)
+	}
+	return cleanEnd(notBefore)
+}
+
+// cleanEnd is the result of a watcher that was stopped. It passes on what is left of an
+// After, so that an engine or a set does not start another watcher sooner.
+func cleanEnd(notBefore time.Time) error {
+	if left := time.Until(notBefore); left > 0 {
+		return errs.MarkAfter(left, catacomb.ErrDying)
 	}
 	return nil
 }
