@@ -179,6 +179,37 @@ func TestFilterMayReplaceAFatalFirstCauseButItsPanicDoesNot(t *testing.T) {
 	}
 }
 
+func TestFilterSeesTheFatalErrorOfAChildThatIsSlowToStop(t *testing.T) {
+	start := addsChild(slowToStop(time.Minute), keeps(func(context.Context) error {
+		time.Sleep(time.Second)
+		return dependency.Fatal(errCorrupt)
+	}))
+	withEngine(t, func(r *fixture) {
+		r.install(manifold{Key: "a", Start: start, Filter: func(error) error { return dependency.ErrMissing }})
+		sleep(time.Hour)
+		assert.Equal(r, dependency.Resting, r.state("a"))
+	})
+	withEngine(t, func(r *fixture) {
+		r.install(manifold{Key: "a", Start: start, Filter: func(err error) error { return err }})
+		sleep(6 * time.Second)
+		r.requireFatal()
+	})
+}
+
+func TestFilterIsNotGivenTheFatalErrorThatItMade(t *testing.T) {
+	withEngine(t, func(r *fixture) {
+		r.install(manifold{Key: "a", Start: inStart(whenStopped(io.EOF)), Filter: func(err error) error {
+			if errors.Is(err, io.EOF) {
+				return dependency.Fatal(errCorrupt)
+			}
+			return nil
+		}})
+		require.NoError(r, r.Restart(key("a")))
+		sleep(time.Second)
+		r.requireFatal()
+	})
+}
+
 func TestFilterCanMakeAStopsErrorFatal(t *testing.T) {
 	for name, start := range map[string][]starter{
 		"Start":     {inStart(whenStopped(errCorrupt))},

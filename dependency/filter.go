@@ -9,8 +9,17 @@ import (
 	"github.com/sexton/sexton/internal/lifecycle"
 )
 
+// A filteredError is a result of Filter, which must not go through it again.
+type filteredError struct{ err error }
+
+func (e *filteredError) Error() string { return errs.Text(e.err) }
+func (e *filteredError) Unwrap() error { return e.err }
+
 // filters reports whether err goes through the run's Filter.
-func (r *run) filters(err error) bool { return err != nil && r.def.filter != nil }
+func (r *run) filters(err error) bool {
+	_, filtered := err.(*filteredError) //nolint:errorlint // failStart adds it as it is
+	return err != nil && r.def.filter != nil && !filtered
+}
 
 // filter passes first through the run's Filter, and calls then with the result. If
 // Filter panics, the panic becomes the first cause and first a later error.
@@ -20,6 +29,10 @@ func (r *run) filter(first error, then func(first error, later []error)) {
 		return
 	}
 
+	r.s.mu.Lock()
+	askedToStop := r.reason == stopRequested
+	r.s.mu.Unlock()
+
 	// Filter is user code, so it runs in a catacomb, which catches its panic. That is killed
 	// at once, so that a Filter that blocks is logged as slow to stop.
 	var mapped error
@@ -28,7 +41,7 @@ func (r *run) filter(first error, then func(first error, later []error)) {
 		Name:     r.node.name,
 		NoEvents: true,
 		Work: func(ctx context.Context) error {
-			mapped = r.callFilter(ctx, first, r.reason == stopRequested)
+			mapped = r.callFilter(ctx, first, askedToStop)
 			return nil
 		},
 		OnDead: func(panicked error) {

@@ -180,7 +180,9 @@ func (r *run) failStart(ctx context.Context, err error) {
 	marked := r.withPath(err)
 	if !errs.IsClean(err) {
 		if r.filters(err) && !isFatal(err) { // else handleExit filters it
-			marked = r.callFilter(ctx, marked, true)
+			if marked = r.callFilter(ctx, marked, true); marked != nil {
+				marked = &filteredError{marked}
+			}
 		}
 		if isFatal(marked) {
 			r.c.Fail(errs.Join(marked, nil)) // joined, since it has its path

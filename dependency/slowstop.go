@@ -72,15 +72,19 @@ func (r *run) checkErrors() (dying bool) {
 	failures, dying := lifecycle.NodeOf(&r.c).Failures()
 	r.s.mu.Lock()
 	stopping := r.phase >= phaseDying
-	undecided := stopping && r.phase != phaseDead && r.slow.filtered == nil
+	undecided := r.phase != phaseDead && r.slow.filtered == nil
 	r.s.mu.Unlock()
 
-	var first error
+	all := errs.Join(nil, failures)
 	failure, final := lifecycle.NodeOf(&r.c).Failure()
+	if failure == nil && r.filters(all) && isFatal(all) {
+		failure, final = all, false // a child's, which is set to become the run's first cause
+	}
+	first, _ := errs.Split(failure)
 	if stopping {
 		first, _ = r.firstCause(failure)
 	}
-	if all := errs.Join(nil, failures); r.filters(first) {
+	if r.filters(first) {
 		r.failEarly(without(all, first))
 	} else {
 		r.failEarly(all)
@@ -88,12 +92,14 @@ func (r *run) checkErrors() (dying bool) {
 	if !undecided {
 		return dying
 	}
-	if first == nil || !final {
+	if first == nil || !final || !stopping {
 		// The worker's Wait may return another, so only a Fatal is acted on.
 		if r.filters(first) && isFatal(first) {
 			r.filter(first, func(first error, later []error) { r.failEarly(errs.Join(first, later)) })
 		}
-		r.recordEarlyError(first)
+		if stopping {
+			r.recordEarlyError(first)
+		}
 		return dying
 	}
 
