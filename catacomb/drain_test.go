@@ -153,3 +153,32 @@ func TestDrainEndsWhenAnInputFails(t *testing.T) {
 		assert.Equal(f, end.want, ended.Sub(began))
 	})
 }
+
+func TestAFailureEndsTheDrainOfARunInsideAnInputThatStopsLater(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		e, err := dependency.NewEngine(f.ctx, dependency.Config{})
+		require.NoError(f, err)
+		root := f.root(e)
+		work, ended := draining()
+		keep := func(key dependency.Key[int], work task, inputs ...dependency.Input) error {
+			return e.Install(dependency.Manifold[int]{Key: key, Inputs: inputs, Start: func(_ context.Context, c *catacomb.Catacomb, _ dependency.Inputs) (int, error) {
+				return 0, c.Keep("task", work)
+			}})
+		}
+		require.NoError(f, errors.Join(
+			keep("store", func(ctx context.Context) error {
+				return catacomb.Run(ctx, "flush", func(ctx context.Context, _ *catacomb.Catacomb) error { return work(ctx) })
+			}),
+			keep("user", func(ctx context.Context) error {
+				<-ctx.Done()
+				time.Sleep(time.Second)
+				return nil
+			}, dependency.Key[int]("store")),
+			e.Ready(f.ctx)))
+		synctest.Wait()
+		began := time.Now()
+		root.Fail(errBoom)
+		assert.ErrorIs(f, root.Wait(), errBoom)
+		assert.Equal(f, time.Second, ended.Sub(began))
+	})
+}

@@ -100,9 +100,29 @@ func isRequest(err error) bool {
 
 // EndDrains ends the drains of n and of all that it owns, now and later, because n or
 // something that it relies on has failed.
-func (n *Node) EndDrains() {
-	for todo := []*Node{n}; len(todo) > 0; {
-		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
+func (n *Node) EndDrains() { endDrains([]*Node{n}) }
+
+func (n *Node) endDrainsOfChildren() {
+	n.mu.Lock()
+	children := n.appendChildren(nil)
+	n.mu.Unlock()
+	endDrains(children)
+}
+
+// appendChildren appends the nodes that stop with n. It is called with mu held.
+func (n *Node) appendChildren(nodes []*Node) []*Node {
+	for e := range n.entries.all {
+		if e.node != nil && e.node.stopsWith() == n {
+			nodes = append(nodes, e.node)
+		}
+	}
+	return nodes
+}
+
+func endDrains(todo []*Node) {
+	for len(todo) > 0 {
+		n := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
 		if n.failing.Swap(true) {
 			continue
 		}
@@ -111,11 +131,7 @@ func (n *Node) EndDrains() {
 		if len(n.drains) > 0 {
 			drains = slices.Collect(maps.Keys(n.drains))
 		}
-		for e := range n.entries.all {
-			if e.node != nil && e.node.stopsWith() == n {
-				todo = append(todo, e.node)
-			}
-		}
+		todo = n.appendChildren(todo)
 		n.mu.Unlock()
 		for _, d := range drains {
 			d.cancel(errNoDrain)

@@ -84,6 +84,9 @@ func (n *Node) stopAndUnlock(reason stopReason) {
 		_ = n.result() // so that Dead is closed when Kill returns
 		return
 	}
+	if n.failing.Load() {
+		defer n.endDrainsOfChildren() // the stop is about to reach its implicit ones
+	}
 	n.enter(draining)
 
 	var builtin []*Node
