@@ -2,7 +2,6 @@ package catacomb
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/sexton/sexton/internal/lifecycle"
@@ -117,11 +116,11 @@ func (b *reportBuilder) collect() {
 func (b *reportBuilder) finish(p pendingReport) {
 	why := "its Report method has not returned"
 	if pause.Closed(p.call.Done) {
-		if p.call.Err == nil {
+		if p.call.Panic == "" {
 			*p.into = p.completed()
 			return
 		}
-		why = fmt.Sprintf("its Report method failed: %v", p.call.Err)
+		why = "its Report method failed: " + p.call.Panic
 	}
 	b.addNode(p.entry.Node, p.into)
 	lifecycle.SetDetail(&p.into.Details, lifecycle.DetailNoAnswer, why)

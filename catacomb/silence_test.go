@@ -32,6 +32,23 @@ func TestAWorkerThatFailsOnItsWayToAnOwnerIsNotLoggedAsUnowned(t *testing.T) {
 	})
 }
 
+func TestACleanupsWorkerIsLoggedAsUnownedOnlyIfItIsLeft(t *testing.T) {
+	each(t, map[string]bool{"waited for": true, "left": false}, func(f *fixture, waits bool) {
+		w := f.root()
+		require.NoError(f, w.Defer("flush", func(ctx context.Context) error {
+			early := f.start(ctx, "early", returning(errBoom))
+			if time.Sleep(time.Millisecond); waits {
+				assert.ErrorIs(f, early.Wait(), errBoom)
+			}
+			return nil
+		}))
+		began := time.Now()
+		assert.NoError(f, stop(w))
+		assert.Equal(f, time.Millisecond, time.Since(began))
+		assert.Equal(f, waits, len(f.log.Find("nobody owns it")) == 0)
+	})
+}
+
 func TestAnUnownedFailureIsLoggedWhileItsContextsOwnerRuns(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		w := f.root()
@@ -113,6 +130,19 @@ func TestAnErrorMethodThatBlocksDoesNotHangAReport(t *testing.T) {
 		assert.Equal(f, 2, f.goroutines()["root/hung"], "Work, and one call of Error")
 		close(g)
 		assert.Error(f, stop(w))
+	})
+}
+
+func TestAReportMethodsPanicWhoseTextBlocksDoesNotHangAReport(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		g := make(gate)
+		w := f.root(&reporter{newForeign(), func() catacomb.Report { panic(blockingError{g}) }})
+		time.AfterFunc(time.Minute, func() { close(g) })
+		began := time.Now()
+		assert.Contains(f, w.Report().Children[0].Details, "noAnswer")
+		assert.Less(f, time.Since(began), time.Second)
+		<-g
+		assert.NoError(f, stop(w))
 	})
 }
 

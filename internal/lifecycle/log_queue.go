@@ -40,13 +40,14 @@ type queuedLine struct {
 
 func (q *logQueue) write(ctx context.Context, record slog.Record) {
 	q.mu.Lock()
-	if len(q.lines) >= maxQueuedLines {
+	behind := !q.behindSince.IsZero()
+	if behind && len(q.lines) >= maxQueuedLines { // until then, each line has a caller waiting
 		q.unreported++
 		q.dropped++
 		q.mu.Unlock()
 		return
 	}
-	written, behind := make(chan struct{}), !q.behindSince.IsZero()
+	written := make(chan struct{})
 	q.lines = append(q.lines, queuedLine{ctx, record, written})
 	if q.drained == nil {
 		q.drained, q.handlerSince = make(chan struct{}), record.Time

@@ -84,6 +84,20 @@ func TestABacklogIsWrittenBeforeWaitReturns(t *testing.T) {
 	})
 }
 
+func TestAHealthyLogDropsNothingOfABurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, scope, log := root(t, func() { time.Sleep(time.Microsecond) })
+		var all sync.WaitGroup
+		for i := range 4200 {
+			name := strconv.Itoa(i)
+			all.Go(func() { logFrom(t, scope, lifecycle.Options{Name: name}, name) })
+		}
+		all.Wait()
+		require.NoError(t, stop(c))
+		assert.Equal(t, 4200, len(log.Entries()))
+	})
+}
+
 func TestABlockedLogDelaysOnceDropsAndSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := make(gate)

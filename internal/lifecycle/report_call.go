@@ -41,7 +41,7 @@ type ReportCall[R any] struct {
 
 	Shared bool // by several callers
 	Result R
-	Err    error // a panic
+	Panic  string // its text, if there was one
 }
 
 type reportCall interface{ limit() ReportLimit }
@@ -74,7 +74,7 @@ func startReportCall[R any](ctx context.Context, n *Node, e *Entry, limit Report
 	}
 	c := &ReportCall[R]{ReportLimit: limit, Done: make(chan struct{})}
 	e.report = c
-	go runReportCall(ctx, func() { c.Result = f() }, &c.Err, func() {
+	go runReportCall(ctx, func() { c.Result = f() }, &c.Panic, func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		e.report = nil
@@ -83,9 +83,15 @@ func startReportCall[R any](ctx context.Context, n *Node, e *Entry, limit Report
 	return c
 }
 
-func runReportCall(ctx context.Context, call func(), panicked *error, done func()) {
+func runReportCall(ctx context.Context, call func(), panicText *string, done func()) {
+	var panicked error
 	guard(ctx, func(context.Context) error {
 		call()
 		return nil
-	}, func(err error) { *panicked = err }, done)
+	}, func(err error) { panicked = err }, func() {
+		defer done()
+		if panicked != nil {
+			*panicText = errs.Text(panicked) // here, since it runs the methods of the panic's value
+		}
+	})
 }

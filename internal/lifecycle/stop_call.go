@@ -60,7 +60,7 @@ func (c *stopCall) markKilled(ctx context.Context) {
 	c.shown = BeginCall(ctx, c.killedAt, "stopping", c.group.Path)
 	worker := errs.StuckWorker{Path: c.group.Path, For: firstSlowStopLog}
 	c.slow = pause.AfterFunc(worker.For, func() {
-		f := stuckFinder{profile: stacks.Take()}
+		f := stuckFinder{profile: recentProfileOf(ctx)}
 		worker.Stack = joinStacks(f.goroutines(c.ctx))
 		logStuck(ctx, []errs.StuckWorker{worker})
 	})

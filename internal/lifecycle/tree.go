@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -25,6 +26,14 @@ func (n *Node) tree() *tree {
 		shared.CompareAndSwap(nil, &tree{log: logQueue{root: &n.root.scope}})
 	}
 	return shared.Load()
+}
+
+// recentProfileOf returns the recent profile of ctx's tree, or outside any a new one.
+func recentProfileOf(ctx context.Context) *stacks.Profile {
+	if s := ScopeOf(ctx); s != nil {
+		return s.node.tree().recentProfile()
+	}
+	return stacks.Take()
 }
 
 // recentProfile returns a goroutine profile that is at most half as old as any slow

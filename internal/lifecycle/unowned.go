@@ -63,7 +63,8 @@ func (e *Entry) logIfUnowned() {
 		n.awaitExpectedChild(died.Add(expectedGrace))
 	}
 	if e.isUnowned() {
-		pause.Sleep(adoptionGrace-time.Since(died), n.scope.Done())
+		// The scope that it was invoked in may be a cleanup's, which outlasts n's.
+		pause.Sleep(adoptionGrace-time.Since(died), ScopeOf(e.node.ctx).Done())
 	}
 	if e.isUnowned() {
 		LogRepeated(e.scope, slog.LevelError, "worker failed, and nobody owns it or waits for it", "error", e.node.result())
