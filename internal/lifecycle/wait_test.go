@@ -20,7 +20,7 @@ func TestACallShowsOnlyOnceItIsLong(t *testing.T) {
 		time.Sleep(lifecycle.LongWait - 1)
 		assert.Equal(t, "root [running] page 3", c.Report().String())
 
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		call.SetNext(began.Add(time.Hour))
 		r := c.Report()
 		assert.Equal(t, "trying fetch; page 3", r.Status)
