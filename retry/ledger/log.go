@@ -15,12 +15,23 @@ func newLogLimiter() *backoff.LogLimiter {
 	return &backoff.LogLimiter{First: 30 * time.Second, Max: 5 * time.Minute}
 }
 
-// logProgress logs the releases in one line for all of them: when their state
-// changes, at most once a second, and at growing intervals while it does not.
+// logQuiet is how long there must be no release for the log's limits to start afresh.
+// Without it, releases that come one after another would each be logged.
+const logQuiet = time.Minute
+
+// progressLimits has a limit for each line, so that routine ones cannot hide a warning.
+type progressLimits struct{ waiting, warning, released *backoff.LogLimiter }
+
+func newProgressLimits() progressLimits {
+	return progressLimits{newLogLimiter(), newLogLimiter(), newLogLimiter()}
+}
+
+// logProgress logs the releases in one line for all of them: for the first few changes
+// of their state, and then at growing intervals.
 func (l *Ledger) logProgress(ctx context.Context) {
 	defer l.logReleased(ctx)
-	limiter := newLogLimiter()
-	var reminder time.Time
+	limits := newProgressLimits()
+	var reminder, idleAt time.Time
 	for {
 		select {
 		case <-ctx.Done():
@@ -29,26 +40,49 @@ func (l *Ledger) logProgress(ctx context.Context) {
 		case <-l.changed:
 			pause.Sleep(200*time.Millisecond, ctx.Done()) // a new release has no reason yet
 		}
-		if p := l.progress(); ctx.Err() != nil {
+		p := l.progress()
+		if ctx.Err() != nil {
 			return
-		} else if p.releases.count == 0 {
-			l.logReleased(ctx)
-			limiter.Reset()
-			reminder = time.Time{}
+		}
+		if !idleAt.IsZero() && p.at.Sub(idleAt) >= logQuiet {
+			limits = newProgressLimits()
+		}
+		if p.releases.count == 0 {
+			reminder, idleAt = l.logIdle(ctx, limits.released), p.at
 		} else {
-			logWait(ctx, limiter, p)
-			reminder = limiter.Next()
+			reminder, idleAt = logWait(ctx, limits, p), time.Time{}
 		}
 		pause.Sleep(800*time.Millisecond, ctx.Done())
 	}
 }
 
-func logWait(ctx context.Context, limiter *backoff.LogLimiter, p progress) {
-	first := p.releases.top[0]
-	if ok, _ := limiter.Allow(time.Now(), fmt.Sprint(p.releases.count, first.owner, first.text(p.at), p.overdue)); !ok {
-		return
+// logIdle logs how many releases have finished, or returns when it may.
+func (l *Ledger) logIdle(ctx context.Context, limiter *backoff.LogLimiter) (reminder time.Time) {
+	l.mu.Lock()
+	n := l.released
+	l.mu.Unlock()
+	if n == 0 {
+		return time.Time{}
 	}
-	level, msg := slog.LevelInfo, "releasing"
+	at := time.Now()
+	if ok, _ := limiter.Allow(at, at.String()); !ok { // each count is news, even an equal one
+		return limiter.Next()
+	}
+	l.logReleased(ctx)
+	return time.Time{}
+}
+
+// logWait logs what the releases wait for, if it may, and returns when to do so again.
+func logWait(ctx context.Context, limits progressLimits, p progress) (reminder time.Time) {
+	first := p.releases.top[0]
+	level, limiter := slog.LevelInfo, limits.waiting
+	if first.failure != "" || p.overdue {
+		level, limiter = slog.LevelWarn, limits.warning
+	}
+	if ok, _ := limiter.Allow(time.Now(), fmt.Sprint(p.releases.count, first.owner, first.text(p.at), p.overdue)); !ok {
+		return limiter.Next()
+	}
+	msg := "releasing"
 	if p.retiring == p.releases.count {
 		msg = "retiring"
 	}
@@ -56,10 +90,8 @@ func logWait(ctx context.Context, limiter *backoff.LogLimiter, p progress) {
 	if first.failure != "" {
 		args = append(args, "failing", p.releases.failing, "error", first.failure)
 	}
-	if first.failure != "" || p.overdue {
-		level = slog.LevelWarn
-	}
 	lifecycle.Log(ctx, level, msg, args...)
+	return limiter.Next()
 }
 
 func (l *Ledger) logReleased(ctx context.Context) {
