@@ -120,7 +120,11 @@ func (rec *record) endAttempt(o outcome) {
 	g, it := rec.attempted(o)
 	changed := o.at.After(it.Returned)
 	it.Returned = later(it.Returned, o.at)
-	if o.resource.ID != "" {
+	switch {
+	case o.resource.ID == "":
+	case it.ID == "" && !it.Extra: // even if an Extra item has that ID, as after a lost store
+		it.ID, changed = text(o.resource.ID), true
+	default:
 		changed = g.addResource(o.resource) || changed
 	}
 	if changed {

@@ -285,3 +285,25 @@ func TestUUIDIsTheTokenWithHyphens(t *testing.T) {
 	assert.Equal(t, "d689a657-cdb1-bae4-1045-257efffb7b23", ledger.Resource{Token: "d689a657cdb1bae41045257efffb7b23"}.UUID())
 	assert.Empty(t, ledger.Resource{Token: "short"}.UUID())
 }
+
+func TestCreateReturnsTheIDOfATokenThatALostStoreLeftBehind(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.start()
+		require.NoError(r, p.Retire(r.ctx, p.create("m", vm)))
+		advance(3 * settle)
+		var id string
+		_, err := p.try("m", vm, func(_ context.Context, res ledger.Resource) (string, error) {
+			r.setRecord("test/m", nil)
+			id = r.createOutsideLedger(res)
+			return id, nil
+		})
+		require.ErrorContains(r, err, "retired or lost")
+		require.NoError(r, p.Retire(r.ctx, p.create("m", vm)))
+
+		// The List lags, and the provider knows the token.
+		r.listNothing()
+		got, err := p.try("m", vm, func(context.Context, ledger.Resource) (string, error) { return id, nil })
+		require.NoError(r, err)
+		assert.Equal(r, id, got.ID)
+	})
+}
