@@ -11,7 +11,8 @@ import (
 var (
 	// ErrNotFound is for [Kind.Delete] to return when the provider knows no
 	// such resource. The ledger does not take it as proof that it is gone.
-	// Joined to another error, also by a second %w, it is a failure.
+	// It may tag the provider's error, as in fmt.Errorf("%w: %w", ErrNotFound, err).
+	// In an errors.Join, or another list of errors, every branch must have it.
 	ErrNotFound = errors.New("resource not found")
 
 	// ErrInUse is for [Kind.Delete] to return when something still depends
@@ -38,8 +39,9 @@ var (
 // a timeout or a broken connection, or for a call that was sent more than once.
 // NotCreated(nil) is nil.
 //
-// The mark counts only if it covers every branch of a joined error, and not at all
-// if the error is that of a retry loop which made several attempts.
+// The mark counts only if it covers every branch of a joined error, and every %w of
+// a fmt.Errorf. It does not count at all if the error is that of a retry loop which
+// made several attempts.
 func NotCreated(err error) error { return errs.Mark(errs.NotCreated, err) }
 
 // A pendingError is ErrPending with its reason.

@@ -53,9 +53,10 @@ type Kind struct {
 	// of no other: where names or IDs recur, put the token in the name or
 	// check the tag. It is called repeatedly, also for what is already gone,
 	// and need not wait for the removal. If the outcome of a create is
-	// unknown, r.ID is empty: delete by name or token, or return
-	// [ErrNotFound]. For a resource that was listed but never recorded,
-	// r.Name is whatever List gave.
+	// unknown, r.ID is empty: delete by the token, or return [ErrNotFound].
+	// Never go by r.Owner and r.Name alone, which a retired resource shares
+	// with its replacement. For a resource that was listed but never
+	// recorded, r.Name is whatever List gave.
 	Delete func(ctx context.Context, r Resource) error
 
 	// Settle is the longest time from the end of a call until every List

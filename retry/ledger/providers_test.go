@@ -328,9 +328,33 @@ type notFoundError struct{}
 func (notFoundError) Error() string        { return "404" }
 func (notFoundError) Is(target error) bool { return target == ledger.ErrNotFound }
 
-func TestNotFoundMustCoverEveryBranch(t *testing.T) {
+// An aggregate is a list of errors with no Unwrap method, as Kubernetes has.
+type aggregate []error
+
+func (a aggregate) Error() string        { return errors.Join(a...).Error() }
+func (a aggregate) Errors() []error      { return a }
+func (a aggregate) Is(target error) bool { return errors.Is(errors.Join(a...), target) }
+
+// A multiError is another, as HashiCorp has.
+type multiError []error
+
+func (m multiError) Error() string          { return aggregate(m).Error() }
+func (m multiError) WrappedErrors() []error { return m }
+func (m multiError) Is(target error) bool   { return aggregate(m).Is(target) }
+
+func TestNotCreatedMustCoverEveryWrappedError(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.start()
+		p.failedCreate("m", fails(fmt.Errorf("%w, after %w", ledger.NotCreated(errDown), context.DeadlineExceeded)))
+		_, err := p.TryCreate(r.ctx, "m", vm, "main", r.neverCalled)
+		assert.ErrorIs(r, err, ledger.ErrPending)
+	})
+}
+
+func TestNotFoundMustCoverEveryFailure(t *testing.T) {
 	withFixture(t, func(r *fixture) {
 		mixed := errors.Join(ledger.ErrNotFound, errDown)
+		tagged := fmt.Errorf("%w: %w", ledger.ErrNotFound, errors.New("404"))
 		p := r.start()
 		for i, test := range []struct {
 			err  error
@@ -339,7 +363,17 @@ func TestNotFoundMustCoverEveryBranch(t *testing.T) {
 			{fmt.Errorf("vm: %w", errors.Join(ledger.ErrNotFound, notFoundError{})), true},
 			{failsInTurn(r.ctx, errDown, ledger.ErrNotFound), true},
 			{mixed, false},
-			{fmt.Errorf("%w, and its disk: %w", ledger.ErrNotFound, errDown), false},
+			{tagged, true},
+			{fmt.Errorf("%w (%w)", errDown, ledger.ErrNotFound), true},
+			{errors.Join(tagged, fmt.Errorf("disk: %w", tagged)), true},
+			{failsInTurn(r.ctx, errDown, tagged), true},
+			{aggregate{tagged, ledger.ErrNotFound}, true},
+			{aggregate{tagged, errDown}, false},
+			{multiError{tagged, errDown}, false},
+			{errors.Join(tagged, errDown), false},
+			{errors.Join(tagged, (*retry.Error)(nil)), false},
+			{fmt.Errorf("%w: %w", mixed, errDown), false},
+			{fmt.Errorf("%w: %w", ledger.ErrNotFound, ledger.ErrInUse), false},
 			{failsInTurn(r.ctx, errDown, mixed), false},
 		} {
 			p.create(strconv.Itoa(i), vm)

@@ -199,7 +199,7 @@ func deleted(err error) bool { return err == nil || errtree.IsOnly(err, ledger.E
 
 func hint(err error) string {
 	if errs.Is(err, ledger.ErrNotFound) {
-		return ", joined to no other error (use %v for the provider's)"
+		return ", joined to no other error (tag the provider's with fmt.Errorf, not errors.Join)"
 	}
 	return ""
 }

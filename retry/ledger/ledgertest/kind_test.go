@@ -61,6 +61,13 @@ func TestKindPassesACorrectKindAndLeavesNothing(t *testing.T) {
 				Latency: 10 * time.Second, Lag: time.Minute, DeleteTakes: 2 * time.Minute,
 				ShortLabels: seed%2 == 0, Throttle: 0.05, RetryAfter: time.Second,
 			})
+			s.Delete = func(ctx context.Context, r ledger.Resource) error {
+				err := s.right.Delete(ctx, r)
+				if errors.Is(err, ledger.ErrNotFound) {
+					return fmt.Errorf("%w: %w", err, errors.New("404"))
+				}
+				return err
+			}
 			ledgertest.TestKind(t, s.Kind, s.create)
 			assert.Empty(t, s.cloud.Resources(""))
 		})
@@ -146,7 +153,7 @@ func TestKindNamesEachMistake(t *testing.T) {
 		"gone, and should return nil or ErrNotFound, joined to no other": {spoil: func(s *subject) {
 			s.Delete = func(ctx context.Context, r ledger.Resource) error {
 				if err := s.right.Delete(ctx, r); err != nil {
-					return fmt.Errorf("%w: %w", err, errors.New("404"))
+					return errors.Join(err, errors.New("404"))
 				}
 				return nil
 			}

@@ -3,6 +3,11 @@
 package errtree
 
 import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/retry"
 )
@@ -20,20 +25,49 @@ func NotCreated(err error) bool {
 	return proven
 }
 
-// IsOnly reports whether every branch of err is target.
-func IsOnly(err, target error) bool {
-	every := errs.Is(err, target)
+// severalWraps is the type of what fmt.Errorf returns for more than one %w. Nothing
+// else tells that from a join.
+var severalWraps = reflect.TypeOf(fmt.Errorf("%w%w", errors.ErrUnsupported, errors.ErrUnsupported))
+
+// IsOnly reports whether every failure in err is target. Each branch of a join is a
+// failure, but the several %w of one fmt.Errorf describe a single one.
+func IsOnly(err, target error) (every bool) {
+	defer func() { every = recover() == nil && every }() // the methods of a nil pointer may panic
+	is := func(err error) bool { return IsOnly(err, target) }
+	isNot := func(err error) bool { return err != nil && !is(err) }
+	every = errs.Is(err, target)
 	errs.Walk(err, func(err error, leaf bool) bool {
-		switch loop, isLoop := err.(*retry.Error); { //nolint:errorlint // Walk does the unwrapping
-		case isLoop && loop != nil:
-			every = every && IsOnly(loop.Last, target)
+		switch e := err.(type) { //nolint:errorlint // Walk does the unwrapping
+		case *retry.Error:
+			every = every && is(e.Last)
 			return false
-		case errs.MatchesItself(err, target):
-			return false
-		case leaf, errs.NeverClean(err):
-			every = false
+		case interface{ Unwrap() []error }:
+			if reflect.TypeOf(err) == severalWraps {
+				every = every && slices.ContainsFunc(e.Unwrap(), is)
+				return false
+			}
 		}
+		if all := members(err); len(all) > 0 {
+			every = every && !slices.ContainsFunc(all, isNot)
+			return false
+		}
+		if errs.MatchesItself(err, target) {
+			return false
+		}
+		every = every && !leaf && !errs.NeverClean(err)
 		return every
 	})
 	return every
+}
+
+// members returns the errors of a list that predates errors.Join, and whose Is method
+// is content with one of them: Kubernetes' Aggregate, or HashiCorp's multierror.
+func members(err error) []error {
+	switch list := err.(type) { //nolint:errorlint // the caller is walking the tree
+	case interface{ Errors() []error }:
+		return list.Errors()
+	case interface{ WrappedErrors() []error }:
+		return list.WrappedErrors()
+	}
+	return nil
 }
