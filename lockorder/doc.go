@@ -25,9 +25,12 @@
 //     panics, which leaves the lock untaken.
 //   - A violation is reported once for each kind and set of locks or classes;
 //     Reentry, Held and NotHeld also once for each call site. One whose handler
-//     panicked is reported again the next time.
-//   - The checker keeps none of your objects alive, and forgets no order between
-//     locks that live. Zeroing an unlocked mutex makes it a new lock.
+//     panicked is reported again the next time. A LongWait or Stuck is reported
+//     for each hang.
+//   - The checker keeps none of your objects alive, and hides no goroutine from
+//     the runtime's leak profile. Zeroing an unlocked mutex makes it a new lock.
+//   - It forgets no order between classes, and none between live locks until
+//     it has 50,000.
 //   - The race detector sees the synchronisation of your locks and none of the
 //     checker's, so it finds the same races as with sync.
 //   - Locks work inside and outside [testing/synctest] bubbles. Nothing runs in
