@@ -76,7 +76,7 @@ func (p program) reportedByCommand(locks []rwLocker, delegate bool) lockorder.Ki
 	var held heldLocks
 	defer lockcheck.SetHandler(func(r *lockcheck.Report) {
 		if first.CompareAndSwap(0, int64(r.Kind)); r.Kind == lockcheck.Reentry && r.Hangs {
-			held.release(int(asking.Load()))
+			held.release(int(asking.Swap(-1)))
 		}
 	})()
 	for _, b := range p {
@@ -87,7 +87,8 @@ func (p program) reportedByCommand(locks []rwLocker, delegate bool) lockorder.Ki
 	return lockorder.Kind(first.Load())
 }
 
-// asking is the lock that the running body last asked for.
+// asking is the lock that the running body last asked for, or -1 once that has
+// been reported as a relock, which ends the body.
 var asking atomic.Int64
 
 // With delegate, a lock that is released straight away is taken by a goroutine that
@@ -115,7 +116,10 @@ func (b body) run(locks []rwLocker, held *heldLocks, delegate bool) {
 			continue
 		case o.verb == lock || o.verb == rlock:
 			asking.Store(int64(o.lock))
-			as.Lock()
+			if as.Lock(); asking.Load() < 0 {
+				as.Unlock()
+				return
+			}
 		case o.verb == tryLock && !m.TryLock(), o.verb == tryRLock && !m.TryRLock():
 			return
 		}
