@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sexton/sexton/examples/operator/internal/api"
+	"github.com/sexton/sexton/examples/operator/internal/cloud"
+	"github.com/sexton/sexton/retry"
+	"github.com/sexton/sexton/retry/ledger"
+)
+
+// A reconciler makes EC2 match the Machines. It keeps no state, and reads none from
+// a status: the ledger knows what exists, by the Machine's UID.
+type reconciler struct {
+	client  client.Client
+	ledger  *ledger.Ledger
+	account cloud.Account
+}
+
+func (r *reconciler) register(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&api.Machine{}).
+		// Or writing a status would cut short the delay that it tells of.
+		WithEventFilter(predicate.GenerationChangedPredicate{}).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 4,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](time.Second, *poll),
+		}).
+		Complete(r)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	m := new(api.Machine)
+	if err := r.client.Get(ctx, req.NamespacedName, m); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+
+	if !m.DeletionTimestamp.IsZero() {
+		if err := r.ledger.TryRelease(ctx, string(m.UID)); err != nil {
+			return r.report(ctx, m, api.Status{Phase: api.Deleting}, err)
+		}
+		controllerutil.RemoveFinalizer(m, api.Finalizer)
+		return ctrl.Result{}, client.IgnoreNotFound(r.client.Update(ctx, m))
+	}
+
+	if controllerutil.AddFinalizer(m, api.Finalizer) {
+		if err := r.client.Update(ctx, m); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
+	status, err := r.provision(ctx, m)
+	return r.report(ctx, m, status, err)
+}
+
+// provision creates what m lacks. Once it lacks nothing, this asks EC2 nothing.
+func (r *reconciler) provision(ctx context.Context, m *api.Machine) (api.Status, error) {
+	nic, err := r.ledger.TryCreate(ctx, string(m.UID), cloud.Interface, "eth0", r.account.CreateInterface(m.Spec))
+	if err != nil {
+		return api.Status{Phase: api.Pending}, err
+	}
+	launch := r.account.CreateInstance(m.Spec, nic.ID)
+	vm, err := r.ledger.TryCreate(ctx, string(m.UID), cloud.Instance, "main", func(ctx context.Context, vm ledger.Resource) (string, error) {
+		id, err := launch(ctx, vm)
+		if cloud.TokenSpent(err) { // the next try needs a new one
+			err = errors.Join(err, r.ledger.Retire(ctx, vm))
+		}
+		return id, err
+	})
+	if err != nil {
+		return api.Status{Phase: api.Pending, InterfaceID: nic.ID}, err
+	}
+	return api.Status{Phase: api.Ready, InterfaceID: nic.ID, InstanceID: vm.ID}, nil
+}
+
+// report writes m's status, with err as what it waits for, and says when to come back.
+func (r *reconciler) report(ctx context.Context, m *api.Machine, status api.Status, err error) (ctrl.Result, error) {
+	if err != nil {
+		status.WaitingFor = err.Error()
+	}
+	if retry.IsPermanent(err) {
+		status.Phase, err = api.Failed, reconcile.TerminalError(err)
+	}
+	if status != m.Status {
+		patch := client.MergeFrom(m.DeepCopy())
+		m.Status = status
+		if err := r.client.Status().Patch(ctx, m, patch); err != nil {
+			return ctrl.Result{}, client.IgnoreNotFound(err)
+		}
+	}
+
+	// The manager ignores a RequeueAfter that comes with an error.
+	if delay, ok := retry.AfterDelay(err); ok && delay > 0 {
+		return ctrl.Result{RequeueAfter: delay}, nil
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: *poll}, nil // to replace what the auditor retires
+}
