@@ -24,9 +24,11 @@ type Worker interface {
 // [Worker] and a [Reporter].
 //
 // Its methods are safe for concurrent use. It must not be copied or reused.
-type Catacomb struct{ site }
+type Catacomb struct {
+	site //nolint:unused // package lifecycle finds it by a method
+}
 
-type site = lifecycle.Site
+type site = lifecycle.Site //nolint:unused // as above
 
 // Kill makes the catacomb start dying, and does not wait. Before [Invoke] it is
 // final: the plan will not run.

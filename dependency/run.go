@@ -247,7 +247,7 @@ func (r *run) onDead(err error) {
 	for i := range r.uses {
 		input := r.uses[i].from
 		if input.users.remove(&r.uses[i]); len(input.users) == 0 && input.node.state == Stopping {
-			input.node.stopTurn = time.Now()
+			input.node.unblockedAt = time.Now()
 			input.stopIfUnused()
 		}
 	}

@@ -126,22 +126,22 @@ func (s *supervisor) report() catacomb.Report {
 // A snapshot is what a report needs of a node, copied with mu held.
 type snapshot struct {
 	Status
-	name, lastMsg          string
-	def                    *definition
-	live, queued           bool
-	stopTurn, failingSince time.Time
-	restarts               *backoff.Series // nil unless it keeps restarting
+	name, lastMsg             string
+	def                       *definition
+	live, queued              bool
+	unblockedAt, failingSince time.Time
+	restarts                  *backoff.Series // nil unless it keeps restarting
 }
 
 func (n *node) snapshot(now time.Time) *snapshot {
 	st := &snapshot{
-		Status:   n.status(now),
-		name:     n.name,
-		lastMsg:  n.lastMsg,
-		def:      n.def,
-		live:     n.run != nil,
-		queued:   n.place != nil,
-		stopTurn: n.stopTurn,
+		Status:      n.status(now),
+		name:        n.name,
+		lastMsg:     n.lastMsg,
+		def:         n.def,
+		live:        n.run != nil,
+		queued:      n.place != nil,
+		unblockedAt: n.unblockedAt,
 	}
 	if n.history != nil {
 		st.failingSince = n.history.failingSince
@@ -180,7 +180,7 @@ func (st *snapshot) describe(r *catacomb.Report) {
 	case len(st.BlockedOn) > 0:
 		r.Status = "waiting for its dependents to stop: " + strings.Join(elide(st.BlockedOn, 10), ", ")
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailStopsAfter, len(st.BlockedOn))
-	case st.State == Stopping && st.stopTurn.After(st.Since):
-		lifecycle.SetDetail(&r.Details, lifecycle.DetailStopTurn, st.stopTurn)
+	case st.State == Stopping && st.unblockedAt.After(st.Since):
+		lifecycle.SetDetail(&r.Details, lifecycle.DetailUnblockedAt, st.unblockedAt)
 	}
 }

@@ -243,6 +243,6 @@ func TestReportSaysWhoseTurnItIsToStop(t *testing.T) {
 		assert.Equal(r, map[string]any{"stopsAfter": 1}, childOf(r, r.Report(), "a").Details)
 		assert.Empty(r, childOf(r, r.Report(), "b").Details)
 		sleep(time.Minute)
-		assert.Equal(r, map[string]any{"stopTurn": time.Now().Add(-time.Second)}, childOf(r, r.Report(), "a").Details)
+		assert.Equal(r, map[string]any{"unblockedAt": time.Now().Add(-time.Second)}, childOf(r, r.Report(), "a").Details)
 	})
 }

@@ -62,10 +62,10 @@ type nodeState struct {
 	notBefore time.Time       // the floor that retry.After has set
 	place     *list.Element   // in turns.queue
 
-	timer     *time.Timer // ends a backoff, or logs that it is not installed
-	nextStart time.Time
-	stopTurn  time.Time // when the last user of its Stopping run died
-	changed   signal
+	timer       *time.Timer // ends a backoff, or logs that it is not installed
+	nextStart   time.Time
+	unblockedAt time.Time // when the last user of its Stopping run died
+	changed     signal
 
 	logLimiters map[State]*backoff.LogLimiter
 	logRecovery bool        // a failed Start was logged, so log the next success

@@ -48,7 +48,7 @@ func TestWhatCountsAsAProblem(t *testing.T) {
 			"long dying":           {report{State: "dying", Since: ago(6 * time.Second)}, "stuck stopping"},
 			"long stopping":        {report{State: "stopping", Since: old}, "stuck stopping"},
 			"stops after others":   {report{State: "stopping", Since: old, Details: details{"stopsAfter": 1}}, ""},
-			"its turn has come":    {report{State: "stopping", Since: old, Details: details{"stopTurn": now}}, ""},
+			"its turn has come":    {report{State: "stopping", Since: old, Details: details{"unblockedAt": now}}, ""},
 			"dying, age unknown":   {report{State: "dying"}, ""},
 			"dying of an error":    {report{State: "dying", Since: now, Error: "boom"}, "failing"},
 			"dead of an error":     {report{State: "dead", Error: "boom"}, "dead"},

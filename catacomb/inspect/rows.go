@@ -120,7 +120,7 @@ var wellKnown = map[string]bool{
 	lifecycle.DetailBlockedOn:       true,
 	lifecycle.DetailNoAnswer:        true,
 	lifecycle.DetailStopsAfter:      true,
-	lifecycle.DetailStopTurn:        true,
+	lifecycle.DetailUnblockedAt:     true,
 	lifecycle.DetailNextTry:         true,
 	lifecycle.DetailOverdue:         true,
 	lifecycle.DetailFailingSince:    true,

@@ -56,7 +56,7 @@ func (n *node) toldToStop() time.Time {
 	if !n.isStopping() || detail[int](n, lifecycle.DetailStopsAfter) > 0 {
 		return time.Time{}
 	}
-	if turn := detail[time.Time](n, lifecycle.DetailStopTurn); !turn.IsZero() || n.State == lifecycle.StateDying {
+	if turn := detail[time.Time](n, lifecycle.DetailUnblockedAt); !turn.IsZero() || n.State == lifecycle.StateDying {
 		return cmp.Or(turn, n.Since)
 	}
 	// A program's own supervisor may give neither detail, so go by the dependents.

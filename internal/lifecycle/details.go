@@ -17,7 +17,7 @@ const (
 	DetailBlockedOn    = "blockedOn"       // []string: inputs that are not running
 	DetailNoAnswer     = "noAnswer"        // string: why the worker's own Report is missing
 	DetailStopsAfter   = "stopsAfter"      // int: dependents that must stop before it is told to
-	DetailStopTurn     = "stopTurn"        // time.Time: when the last of those stopped
+	DetailUnblockedAt  = "unblockedAt"     // time.Time: when the last of those stopped
 	DetailNextTry      = "nextTry"         // time.Time: when the oldest wait next tries
 	DetailOverdue      = "overdue"         // bool: that wait has lasted longer than a healthy one can
 	DetailFailingSince = "failingSince"    // time.Time: when the present series of failures began

@@ -21,6 +21,9 @@ type Builtin interface {
 	lifecycleNode() *Node
 }
 
+// The linter cannot see that other packages' types get this method by embedding.
+var _, _ interface{ lifecycleNode() *Node } = (*Site)(nil), (*Handle)(nil)
+
 // NodeOf returns w's node.
 func NodeOf(w Builtin) *Node { return w.lifecycleNode() }
 

@@ -99,7 +99,7 @@ func (n *Node) Interrupted() bool {
 
 // Failure returns what has gone wrong so far. The first cause is not final while
 // it is that of a child whose Wait has yet to return.
-func (n *Node) Failure() (err error, final bool) { //nolint:staticcheck // the error is the result, not a failure of the call
+func (n *Node) Failure() (err error, final bool) {
 	n.mu.Lock()
 	outcome, first := n.outcome, n.firstFailedChild
 	n.mu.Unlock()
