@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -44,7 +45,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.ignore, "ignore", "", "")
 	flags.BoolVar(&o.std, "std", false, "")
 	flags.BoolVar(&o.leaks, "leaks", false, "")
-	flags.IntVar(&o.shake, "shake", 0, "")
+	runs := flags.String("shake", "", "")
 	flags.StringVar(&o.seed, "seed", "", "")
 	if err := flags.Parse(args); err != nil {
 		return o, fmt.Errorf("%w (go's own flags follow the command; see lockcheck -h)", err)
@@ -55,6 +56,8 @@ func parseOptions(args []string) (options, error) {
 	o.verb, o.goArgs = flags.Arg(0), flags.Args()[1:]
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	var errRuns error
+	o.shake, errRuns = strconv.Atoi(*runs)
 
 	switch {
 	case o.verb == "help":
@@ -63,8 +66,8 @@ func parseOptions(args []string) (options, error) {
 		return o, fmt.Errorf("unknown command %q: want test, run, build or install", o.verb)
 	case given["ignore"] && o.ignore == "":
 		return o, errors.New("-ignore needs the name of a file")
-	case given["shake"] && o.shake < 1:
-		return o, fmt.Errorf("-shake %d: want a number of runs, 1 or more", o.shake)
+	case given["shake"] && (errRuns != nil || o.shake < 1):
+		return o, fmt.Errorf("-shake %q: want a number of runs, 1 or more", *runs)
 	case given["seed"] && (o.seed == "" || strings.Trim(o.seed, "0123456789") != ""):
 		return o, fmt.Errorf("-seed %q: want the number that a failing run of -shake printed", o.seed)
 	case given["shake"] && given["seed"]:
@@ -73,6 +76,13 @@ func parseOptions(args []string) (options, error) {
 		return o, fmt.Errorf("-shake and -seed go with test, not %s", o.verb)
 	case hasFlag(o.goArgs, "toolexec"):
 		return o, errToolexec
+	}
+	// Go would build everything and pass these to the tests. The other flags have
+	// names that a test may well define.
+	for _, name := range []string{"shake", "leaks"} {
+		if o.verb == "test" && hasFlag(o.goArgs, name) {
+			return o, fmt.Errorf("-%s goes before the word test, or after -args if it is the tests' own", name)
+		}
 	}
 	return o, nil
 }

@@ -25,7 +25,9 @@ func TestBadCommandLineGetsOneLine(t *testing.T) {
 		"":                        "no command",
 		"vet ./...":               `unknown command "vet"`,
 		"-race test":              "-race (go's own flags follow the command",
-		"-shake many test":        "-shake",
+		"-shake many test":        `-shake "many": want a number`,
+		"test -shake 3 ./...":     "-shake goes before the word test",
+		"test ./... -leaks":       "-leaks goes before the word test",
 		"-shake 0 test":           "1 or more",
 		"-shake 3 run .":          "with test, not run",
 		"-seed 12 build":          "with test, not build",
@@ -40,6 +42,13 @@ func TestBadCommandLineGetsOneLine(t *testing.T) {
 	}
 	assertRefused(t, p.with("GOFLAGS=-toolexec=other").lockcheck(t, "test"), "GOFLAGS")
 	assertRefused(t, p.with("PATH=").lockcheck(t, "test"), `"go"`)
+}
+
+func TestProgramsAndTestsKeepTheirOwnFlags(t *testing.T) {
+	for _, args := range []string{"test . -seed 1", "test . -args -shake", "run . -leaks"} {
+		_, err := parseOptions(strings.Fields(args))
+		assert.NoError(t, err, args)
+	}
 }
 
 func TestHelp(t *testing.T) {
