@@ -271,6 +271,8 @@ func (s *Store) checkPath() error {
 	switch info, err := os.Stat(s.path); {
 	case errors.Is(err, fs.ErrNotExist), err == nil && !os.SameFile(info, s.file):
 		return fmt.Errorf("%s has been deleted, moved or replaced", s.path)
+	case errors.Is(err, fs.ErrPermission):
+		return nil // the program has dropped its privileges, and the open file still works
 	default:
 		return err
 	}

@@ -276,3 +276,17 @@ func TestClosedStoreGivesErrors(t *testing.T) {
 	}
 	assert.Error(t, scanErr)
 }
+
+func TestAFolderThatCanNoLongerBeSearchedDoesNotStopWrites(t *testing.T) {
+	path := newPath(t)
+	store, err := boltstore.Open(path)
+	require.NoError(t, err)
+	defer store.Close()
+	require.NoError(t, os.Chmod(filepath.Dir(path), 0))
+	defer os.Chmod(filepath.Dir(path), 0o700) //nolint:errcheck // the folder's removal reports it
+	if _, err := os.Stat(path); err == nil {
+		t.Skip("this user can search any folder")
+	}
+	err = store.Swap(t.Context(), "key", 0, []byte("value"))
+	assert.NoError(t, err)
+}
