@@ -151,6 +151,28 @@ func TestHungTestFailsUnderMainAlone(t *testing.T) {
 	assert.Regexp(t, `catacombtest: a test can never end:\s+lockorder: Stuck`, out)
 }
 
+func TestDeadlockedTestFailsUnderMainAlone(t *testing.T) {
+	for name, run := range map[string]func(f func()){
+		"in the cycle":   func(f func()) { f() },
+		"waiting for it": elsewhere,
+	} {
+		t.Run(name, func(t *testing.T) {
+			out, passed := inOwnProcess(t, func() {
+				run(func() {
+					a, b, holding := new(pump), new(pump), make(chan struct{})
+					a.mu.Lock()
+					go under(&b.mu, func() { close(holding); nest(&a.mu) })
+					<-holding
+					nest(&b.mu)
+				})
+			})
+			assert.False(t, passed)
+			assert.Regexp(t, `catacombtest: a test can never end:\s+lockorder: Stuck`, out)
+			assert.Contains(t, out, "waits for lockorder_test.pump at:")
+		})
+	}
+}
+
 func TestStuckIsReportedOnceAndLeavesOutGoroutinesWithNoLock(t *testing.T) {
 	out, passed := inOwnProcess(t, func() {
 		got := lockordertest.Record(t)

@@ -79,7 +79,9 @@ func (r *request) expire() {
 		look = g.reportLongWait(r) || look
 	}
 	g.leave()
-	if look && !load(&r.over) && !r.inReportedCycle() {
+	// Outside a test's scope, a Deadlock does not end the test that it has caught.
+	explained := r.inReportedCycle() && (r.scope != nil || !r.scope.isTest())
+	if look && !load(&r.over) && !explained {
 		findStuckIfDue()
 	}
 	if !load(&r.over) {

@@ -58,9 +58,14 @@ func findStuck(all bool) {
 		byScope[s.scope], scopes = append(byScope[s.scope], s), append(scopes, s.scope)
 	}
 	for _, scope := range distinct(scopes) {
+		// A Deadlock is not reported again, unless that is what will end a test.
+		endsTest := false
+		for _, s := range byScope[scope] {
+			endsTest = endsTest || s.isTest && scope == nil && scope.isTest()
+		}
 		var rest []stuckGoroutine
 		for _, s := range byScope[scope] {
-			if s.request == nil || !s.request.inReportedCycle() {
+			if endsTest || s.request == nil || !s.request.inReportedCycle() {
 				rest = append(rest, s)
 			}
 		}
