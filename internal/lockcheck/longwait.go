@@ -52,9 +52,43 @@ func (r *request) stopTimer() bool {
 	}
 	store(&r.over, true)
 	if load(&r.overdueFrom) != 0 {
-		store(&r.node.slowPath().longWaitIn, 0) // the lock has changed hands
+		r.node.changedHands()
 	}
 	return false
+}
+
+// changedHands is called as an overdue wait for n ends. The next hold may be long too, so
+// the other waits are timed again. It searches for them once for each report.
+//
+//go:norace
+func (n *node) changedHands() {
+	if swap(&n.slowPath().longWaitIn, 0) == 0 || inferHandoffs {
+		return
+	}
+	for _, g := range allGoroutines() {
+		if r := g.blockedOn(); r != nil && load(&r.idle) && r.node == n && swap(&r.idle, false) {
+			r.schedule()
+		}
+	}
+}
+
+// goIdle leaves r without a timer if the hold that it waits for has been reported. A timer
+// would keep the runtime from ending a program whose goroutines are all blocked.
+//
+//go:norace
+func (r *request) goIdle() bool {
+	if inferHandoffs || r.scope.isTest() || load(&r.overdueFrom) == 0 {
+		return false
+	}
+	store(&r.idle, true)
+	return load(&r.node.slowPath().longWaitIn) == orders.Epoch() || r.inReportedCycle() || !swap(&r.idle, false)
+}
+
+//go:norace
+func swap[T any](a interface{ Swap(T) T }, value T) T {
+	raceDisable()
+	defer raceEnable()
+	return a.Swap(value)
 }
 
 // expire is called by the timer, on some other goroutine than the waiter.
@@ -84,7 +118,7 @@ func (r *request) expire() {
 	if look && !load(&r.over) && !explained {
 		findStuckIfDue()
 	}
-	if !load(&r.over) {
+	if !load(&r.over) && !r.goIdle() {
 		r.schedule()
 	}
 }

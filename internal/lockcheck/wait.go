@@ -42,6 +42,7 @@ type request struct {
 	// A request that has expired is not reused.
 	expired, over atomic.Bool
 	overdueFrom   atomic.Int64 // when it began, once it has passed its limit
+	idle          atomic.Bool  // see goIdle
 
 	suspected atomic.Pointer[[]waiter]      // a cycle that it closed, to report if it lasts
 	cycle     atomic.Pointer[reportedCycle] // the Deadlock that it is part of

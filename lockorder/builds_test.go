@@ -1,10 +1,14 @@
 package lockorder_test
 
 import (
+	"context"
 	"os/exec"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestVetSeesACopiedLock(t *testing.T) {
@@ -27,4 +31,17 @@ func TestOffBuildLinksNoChecker(t *testing.T) {
 	assert.NoError(t, err)
 	assert.Contains(t, string(out), "/lockorder\n")
 	assert.NotRegexp(t, `/lockcheck(/graph|/goruntime)?\n|/goid\n`, string(out))
+}
+
+func TestAProgramThatIsWhollyBlockedReportsEachHoldAndThenCrashes(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil || testing.Short() {
+		t.Skip("needs the go command")
+	}
+	program := filepath.Join(t.TempDir(), "asleep.exe")
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, "./testdata/asleep").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	out, _ = exec.CommandContext(ctx, program).CombinedOutput()
+	assert.Regexp(t, "^LongWait\nLongWait\nfatal error: all goroutines are asleep", string(out))
 }
