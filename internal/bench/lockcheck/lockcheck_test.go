@@ -19,12 +19,12 @@ type (
 	object struct {
 		mu   sync.Mutex
 		rw   sync.RWMutex
-		next *object
+		next *object //nolint:unused // real objects have pointers
 	}
 	deadlockObject struct {
 		mu   deadlock.Mutex
 		rw   deadlock.RWMutex
-		next *deadlockObject
+		next *deadlockObject //nolint:unused // as above
 	}
 )
 
