@@ -90,7 +90,7 @@ func SetHandler(h func(Violation)) (restore func()) { return func() {} }
 // SetLongWait does nothing.
 func SetLongWait(d time.Duration) (restore func()) { return func() {} }
 
-type details struct{}
+type details struct{} //nolint:unused // Violation embeds it in every build
 
 func (v Violation) text() string {
 	return "lockorder: " + v.Kind.String() + ": " + strings.Join(v.Locks, ", ")

@@ -73,7 +73,7 @@ type Violation struct {
 	// Time is when it was found, in real time even in a [testing/synctest] bubble.
 	Time time.Time
 
-	details
+	details //nolint:unused,nolintlint // only with lockorder_off
 }
 
 // Error returns the report: one line that says what is wrong, then who took

@@ -30,7 +30,7 @@ func StartProcess(cmd *exec.Cmd, log string) (*Process, error) {
 	cmd.Stdout, cmd.Stderr = out, out
 	dieWithParent(cmd)
 
-	p := &Process{cmd: cmd, log: log, dead: make(chan struct{})}
+	p := &Process{cmd: cmd, log: log, dead: make(chan struct{})} //lostworker:ignore run has returned if the start failed
 	started := make(chan error)
 	go p.run(started)
 	if err := <-started; err != nil {
