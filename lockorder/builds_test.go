@@ -43,5 +43,5 @@ func TestAProgramThatIsWhollyBlockedReportsEachHoldAndThenCrashes(t *testing.T) 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	out, _ = exec.CommandContext(ctx, program).CombinedOutput()
-	assert.Regexp(t, "^LongWait\nLongWait\nfatal error: all goroutines are asleep", string(out))
+	assert.Regexp(t, "^LongWait\nLongWait\n(Stuck\n)?fatal error: all goroutines are asleep", string(out))
 }

@@ -30,9 +30,9 @@ func StartProcess(cmd *exec.Cmd, log string) (*Process, error) {
 	cmd.Stdout, cmd.Stderr = out, out
 	dieWithParent(cmd)
 
-	p := &Process{cmd: cmd, log: log, dead: make(chan struct{})} //lostworker:ignore run has returned if the start failed
+	p := &Process{cmd: cmd, log: log, dead: make(chan struct{})}
 	started := make(chan error)
-	go p.run(started)
+	go p.run(started) //lostworker:ignore it has returned if the start failed
 	if err := <-started; err != nil {
 		return nil, err
 	}
