@@ -21,7 +21,7 @@ import (
 
 // newOwner returns a catacomb that may fail, and a context that outlives it.
 func newOwner(t *testing.T) (context.Context, *catacomb.Catacomb) {
-	ctx, c := catacombtest.Context(t), new(catacomb.Catacomb)
+	ctx, c := catacombtest.Context(t, "readLoop"), new(catacomb.Catacomb) // connections are the client's
 	require.NoError(t, catacomb.Invoke(ctx, catacomb.Plan{Name: "owner", Site: c}))
 	catacombtest.Own(t, c)
 	return ctx, c

@@ -93,7 +93,7 @@ func (r *replica) start(t *testing.T, identity string, duration time.Duration) *
 
 func (r *replica) install(t *testing.T, cfg kubelease.Config) *replica {
 	var err error
-	r.engine, err = dependency.NewEngine(catacombtest.Context(t), dependency.Config{Backoff: retry.Backoff{Initial: time.Second, Max: time.Second}})
+	r.engine, err = dependency.NewEngine(catacombtest.Context(t, "readLoop"), dependency.Config{Backoff: retry.Backoff{Initial: time.Second, Max: time.Second}}) // connections are the client's
 	require.NoError(t, err)
 	catacombtest.Own(t, r.engine)
 	require.NoError(t, r.engine.Install(dependency.Manifold[struct{}]{

@@ -52,7 +52,8 @@ func testConformance(t *testing.T, c cluster) {
 }
 
 func testLedger(t *testing.T, c cluster) {
-	ctx, client, cloud := catacombtest.Context(t), c.open(t), ledgertest.NewProvider(1)
+	// The connection is the client's, even if a worker's request happened to open it.
+	ctx, client, cloud := catacombtest.Context(t, "readLoop"), c.open(t), ledgertest.NewProvider(1)
 	config := func() ledger.Config {
 		return ledger.Config{ID: "test", Store: kubestore.New(client, "test"), Kinds: cloud.Kinds(10*time.Millisecond, time.Minute)}
 	}
