@@ -35,6 +35,9 @@
 // leader that was suspended can work for a moment after it wakes. While the API server
 // is down, no replica leads.
 //
+// Do not delete the Lease. A standby that has seen no recent renewal creates it at once,
+// and both lead until the old leader next tries to renew.
+//
 // # RBAC
 //
 // A Role in the Lease's namespace needs these rules, and no others:
