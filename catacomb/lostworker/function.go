@@ -108,7 +108,9 @@ func (c *checker) definitions(v *types.Var) ([]operand, bool) {
 	}
 	var all []operand
 	for _, cur := range c.identsOf(v) {
-		cur = cur.UnparenEnclosing()
+		for cur.ParentEdgeKind() == edge.ParenExpr_X {
+			cur = cur.Parent()
+		}
 		switch kind, i := cur.ParentEdge(); kind {
 		case edge.AssignStmt_Lhs, edge.ValueSpec_Names:
 			_, rhs := sides(cur.Parent().Node())
