@@ -16,6 +16,7 @@ import (
 
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/internal/quirks"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
@@ -194,7 +195,8 @@ func TestListOfOnePageOrphansNothingAndIsReported(t *testing.T) {
 				for i := 20; i < 60 && test.lose; i++ {
 					r.setRecord("test/"+fleetOwner(i), nil)
 				}
-				r.cloud.SetFaults(ledgertest.Faults{PageSize: 10, LostDelete: 0.8})
+				r.cloud.SetFaults(ledgertest.Faults{LostDelete: 0.8})
+				quirks.Set(r.cloud, quirks.Quirks{PageSize: 10})
 				p.releaseAtOnce(20, 60)
 				if !test.atOnce {
 					advance(2 * sweepEvery)
@@ -210,6 +212,7 @@ func TestListOfOnePageOrphansNothingAndIsReported(t *testing.T) {
 				assert.NotEmpty(r, r.record("test/"+fleetOwner(59)), "nor known to be gone")
 
 				r.cloud.SetFaults(ledgertest.Faults{})
+				quirks.Set(r.cloud, quirks.Quirks{})
 				advance(sweepEvery)
 				assert.Empty(r, p.Report().Error)
 			})
@@ -247,7 +250,7 @@ func TestTokenIdentifiesAResourceWhateverOwnerIsListed(t *testing.T) {
 	long := strings.Repeat("x", 63)
 	for live, alike := range map[string]string{"ABC": "abc", "abc": "ABC", long + "1": long} {
 		withFixture(t, func(r *fixture) {
-			r.cloud.SetFaults(ledgertest.Faults{ShortLabels: true})
+			quirks.Set(r.cloud, quirks.Quirks{ShortLabels: true})
 			p := r.start()
 			p.failedCreate(live, r.takesEffectAfter(0))
 			advance(settle)
@@ -280,7 +283,7 @@ func TestListedResourceWithNoTokenFailsTheList(t *testing.T) {
 		p := r.start()
 		p.failedCreate("m", r.takesEffectAfter(0))
 		advance(settle)
-		r.cloud.SetFaults(ledgertest.Faults{NoTags: 1})
+		quirks.Set(r.cloud, quirks.Quirks{NoTags: 1})
 		_, createErr := p.try("m", vm, r.neverCalled)
 		_, straysErr := p.Strays(r.ctx)
 		r.failDeletes(ledger.ErrNotFound)

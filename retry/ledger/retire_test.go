@@ -95,17 +95,22 @@ func TestRetireRefusesADuplicateAndBadArguments(t *testing.T) {
 
 func TestRetireLetsACreateBeTriedWithOtherParameters(t *testing.T) {
 	withFixture(t, func(r *fixture) {
+		zones := make(map[string]string) // by token, which the provider ties to its first parameters
 		in := func(zone string) createFunc {
 			return func(ctx context.Context, res ledger.Resource) (string, error) {
-				return r.cloud.CreateWith(ctx, res, ledgertest.Request{Params: zone})
+				if first, used := zones[res.Token]; used && first != zone {
+					return "", ledger.NotCreated(errors.New("the token has been used with other parameters"))
+				}
+				zones[res.Token] = zone
+				return r.cloud.Create(ctx, res)
 			}
 		}
 		p := r.start()
-		r.cloud.SetFaults(ledgertest.Faults{LateCreate: 1, Lag: settle, TokenLife: 24 * time.Hour})
+		r.cloud.SetFaults(ledgertest.Faults{LateCreate: 1, Lag: settle})
 		first := p.failedCreate("m", in("a"))
-		r.cloud.SetFaults(ledgertest.Faults{TokenLife: 24 * time.Hour})
+		r.cloud.SetFaults(ledgertest.Faults{})
 		_, err := in("b")(r.ctx, first)
-		require.ErrorIs(r, err, ledgertest.ErrTokenUsed)
+		require.ErrorContains(r, err, "other parameters")
 
 		p.retire(first)
 		second, err := p.TryCreate(r.ctx, "m", vm, "main", in("b"))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/internal/quirks"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
@@ -49,6 +50,7 @@ const (
 // A scenario is the faults and settings of one seed.
 type scenario struct {
 	faults       ledgertest.Faults
+	quirks       quirks.Quirks
 	kinds        []string
 	timeout      time.Duration
 	storeLatency time.Duration
@@ -119,7 +121,10 @@ func newSimulation(t *testing.T, seed int) *simulation {
 			Hang: pick(r, 0, 0, 0.05), Fail: pick(r, 0, 0.1), LateCreate: pick(r, 0, 0.3, 0.6), Quota: pick(r, 0, 0.3),
 			FalseNotFound: pick(r, 0, 0.2, 0.6), LostDelete: pick(r, 0, 0.3),
 			Throttle: pick(r, 0, 0, 0.1, 0.5), RetryAfter: pick(r, time.Second, settle), RetriedCreate: pick(r, 0, 0.3),
-			Panic: pick(r, 0, 0, 0.05), NoTags: pick(r, 0, 0, 0.1), DeleteTakes: pick(r, 0, 0, 3*settle),
+			DeleteTakes: pick(r, 0, 0, 3*settle),
+		},
+		quirks: quirks.Quirks{
+			Panic: pick(r, 0, 0, 0.05), NoTags: pick(r, 0, 0, 0.1),
 			Linger: pick(r, 0, 0, 0, 2*settle), TokenLife: pick(r, 0, 0, 0, 24*time.Hour), ShortLabels: r.IntN(3) == 0,
 		},
 		// Alone, a kind has no neighbour whose waits could hide a mistake.
@@ -140,11 +145,11 @@ func newSimulation(t *testing.T, seed int) *simulation {
 		w.blindList, w.faults.FalseNotFound, w.faults.LostDelete, w.faults.Fail = true, 0, 0, 0.4
 	case seed%5 == 3:
 		// Without the records, nothing can tell apart two owners that have one label.
-		w.loseStoreAt, w.faults.ShortLabels = 1+w.upTo(3*settle), false
+		w.loseStoreAt, w.quirks.ShortLabels = 1+w.upTo(3*settle), false
 	case seed%20 == 7:
 		// Every owner's own resources fit in a page.
 		w.crowd, w.kinds, w.retires, w.sloppyList, w.storeLatency = true, []string{vm}, 0, false, time.Millisecond
-		w.faults.PageSize, w.faults.ShortLabels, w.faults.Latency, w.crashes = pick(r, 0, 4), false, time.Second, w.crashes/10
+		w.quirks.PageSize, w.quirks.ShortLabels, w.faults.Latency, w.crashes = pick(r, 0, 4), false, time.Second, w.crashes/10
 	}
 	w.addOwners()
 	if seed%3 == 2 {
@@ -159,6 +164,7 @@ func newSimulation(t *testing.T, seed int) *simulation {
 		}
 	}
 	w.cloud.SetFaults(w.faults)
+	quirks.Set(w.cloud, w.quirks)
 	return w
 }
 
@@ -308,6 +314,7 @@ func (w *simulation) loseStore() {
 // checkConvergence checks that, with the faults over, one replica gets to exactly the fleet.
 func (w *simulation) checkConvergence() {
 	w.cloud.SetFaults(ledgertest.Faults{Lag: w.faults.Lag})
+	quirks.Set(w.cloud, quirks.Quirks{})
 	w.crashes, w.storeFails, w.storeLatency = 0, 0, 1
 	ctx, cancel := context.WithTimeout(w.ctx, 48*time.Hour)
 	defer cancel()

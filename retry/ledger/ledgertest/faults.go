@@ -2,20 +2,18 @@ package ledgertest
 
 import (
 	"errors"
-	"strings"
 	"time"
+
+	"github.com/sexton/sexton/retry/ledger/internal/quirks"
 )
 
 // ErrQuota is the error of a create that [Faults.Quota] refuses. It comes marked
 // with [ledger.NotCreated].
 var ErrQuota = errors.New("quota exceeded")
 
-// ErrThrottled is the error of a call that [Faults.Throttle] refuses.
+// ErrThrottled is the error of a call that [Faults.Throttle] refuses. That of a create
+// comes marked with [ledger.NotCreated].
 var ErrThrottled = errors.New("too many requests")
-
-// ErrTokenUsed is the error of a create whose token has been used with other
-// parameters: see [Faults.TokenLife]. It comes marked with [ledger.NotCreated].
-var ErrTokenUsed = errors.New("the token has been used with other parameters")
 
 var errUnavailable = errors.New("service unavailable")
 
@@ -50,37 +48,15 @@ type Faults struct {
 	RetryAfter time.Duration
 
 	// RetriedCreate is the chance that a create takes effect but times out, and
-	// is then sent again and refused. The error joins the two.
+	// is then sent again and refused. The error joins the timeout and ErrQuota.
 	RetriedCreate float64
-
-	Panic float64 // a List or Delete panics
 
 	// DeleteTakes is how long a resource stays after its Delete, before Lag.
 	DeleteTakes time.Duration
-
-	// ShortLabels stores an owner's name in lower case and cut to 63 bytes, so
-	// List may take two owners for one.
-	ShortLabels bool
-
-	// TokenLife makes every create idempotent, for that long after its resource
-	// has gone: a repeat returns the old ID, or ErrTokenUsed if its
-	// [Request.Params] differ.
-	TokenLife time.Duration
-
-	// The rest are mistakes that a provider invites a Kind to make.
-
-	PageSize int           // List returns only that many, and no error; 0 is all
-	NoTags   float64       // List returns only IDs
-	Linger   time.Duration // List has a resource for that long after it has gone
 }
 
-// maxName is the length of the longest name, and of a short label.
-const maxName = 63
-
-// label returns an owner's name as the provider stores it.
-func (f Faults) label(owner string) string {
-	if f.ShortLabels {
-		return strings.ToLower(owner[:min(len(owner), maxName)])
-	}
-	return owner
+// behavior is all that decides how one call goes.
+type behavior struct {
+	Faults
+	quirks.Quirks
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/internal/quirks"
 	"github.com/sexton/sexton/retry/ledger/ledgertest"
 )
 
@@ -25,9 +26,10 @@ type subject struct {
 	right  ledger.Kind
 }
 
-func newSubject(seed uint64, kind int, faults ledgertest.Faults) *subject {
+func newSubject(seed uint64, kind int, faults ledgertest.Faults, q quirks.Quirks) *subject {
 	cloud := ledgertest.NewProvider(seed)
 	cloud.SetFaults(faults)
+	quirks.Set(cloud, q)
 	k := cloud.Kinds(time.Minute, 5*time.Minute)[kind]
 	return &subject{k, cloud.Create, cloud, k}
 }
@@ -59,8 +61,8 @@ func TestKindPassesACorrectKindAndLeavesNothing(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSubject(seed, int(seed%3), ledgertest.Faults{
 				Latency: 10 * time.Second, Lag: time.Minute, DeleteTakes: 2 * time.Minute,
-				ShortLabels: seed%2 == 0, Throttle: 0.05, RetryAfter: time.Second,
-			})
+				Throttle: 0.05, RetryAfter: time.Second,
+			}, quirks.Quirks{ShortLabels: seed%2 == 0})
 			s.Delete = func(ctx context.Context, r ledger.Resource) error {
 				err := s.right.Delete(ctx, r)
 				if errors.Is(err, ledger.ErrNotFound) {
@@ -77,14 +79,15 @@ func TestKindPassesACorrectKindAndLeavesNothing(t *testing.T) {
 func TestKindNamesEachMistake(t *testing.T) {
 	for want, test := range map[string]struct {
 		faults ledgertest.Faults
+		quirks quirks.Quirks
 		spoil  func(*subject)
 		leaves bool
 	}{
 		"needs a Name":              {spoil: func(s *subject) { s.Settle = 0 }},
 		"create failed":             {faults: ledgertest.Faults{LateCreate: 1, Lag: time.Minute}},
-		"part of the list: that of": {faults: ledgertest.Faults{PageSize: 2}},
-		"no Token":                  {faults: ledgertest.Faults{NoTags: 1}},
-		"deleted or terminated":     {faults: ledgertest.Faults{Linger: time.Hour}},
+		"part of the list: that of": {quirks: quirks.Quirks{PageSize: 2}},
+		"no Token":                  {quirks: quirks.Quirks{NoTags: 1}},
+		"deleted or terminated":     {quirks: quirks.Quirks{Linger: time.Hour}},
 		"must be deleted by hand":   {faults: ledgertest.Faults{LostDelete: 1}, leaves: true},
 		"List panics":               {spoil: func(s *subject) { s.editListed(func(*ledger.Resource) { panic("nil") }) }},
 		"Settle must cover":         {faults: ledgertest.Faults{Ghost: 1, GhostFor: 3 * time.Minute}, leaves: true},
@@ -161,7 +164,7 @@ func TestKindNamesEachMistake(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := newSubject(1, 2, test.faults)
+				s := newSubject(1, 2, test.faults, test.quirks)
 				if test.spoil != nil {
 					test.spoil(s)
 				}
@@ -174,13 +177,10 @@ func TestKindNamesEachMistake(t *testing.T) {
 	}
 }
 
-func TestProviderRemembersTokensAndLimitsNames(t *testing.T) {
+func TestProviderRemembersTokensAndThrottles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, r := t.Context(), ledger.Resource{Owner: "m", Kind: ledgertest.VM, Token: "t"}
-		cloud := newSubject(1, 2, ledgertest.Faults{TokenLife: 24 * time.Hour}).cloud
-		_, err := cloud.CreateWith(ctx, r, ledgertest.Request{Name: strings.Repeat("n", 64)})
-		require.ErrorContains(t, err, "longer than 63")
-
+		cloud := newSubject(1, 2, ledgertest.Faults{}, quirks.Quirks{TokenLife: 24 * time.Hour}).cloud
 		first, err := cloud.Create(ctx, r)
 		require.NoError(t, err)
 		require.True(t, cloud.Reclaim(first))
@@ -189,11 +189,10 @@ func TestProviderRemembersTokensAndLimitsNames(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, first, again)
 		assert.Empty(t, cloud.Resources(""))
-		_, err = cloud.CreateWith(ctx, r, ledgertest.Request{Params: "large"})
-		require.ErrorIs(t, err, ledgertest.ErrTokenUsed)
 		time.Sleep(time.Hour)
-		_, err = cloud.CreateWith(ctx, r, ledgertest.Request{Params: "large"})
+		again, err = cloud.Create(ctx, r)
 		require.NoError(t, err)
+		assert.NotEqual(t, first, again)
 
 		cloud.SetFaults(ledgertest.Faults{Throttle: 1, RetryAfter: time.Minute})
 		_, err = cloud.Create(ctx, r)

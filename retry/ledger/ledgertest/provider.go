@@ -11,6 +11,7 @@ import (
 	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
+	"github.com/sexton/sexton/retry/ledger/internal/quirks"
 )
 
 // The kinds that a [Provider] has, in creation order. A resource is in use
@@ -33,6 +34,7 @@ type Calls struct {
 // Only the create of a [Subnet] is idempotent. The zero value is like
 // NewProvider(0).
 type Provider struct {
+	handle
 	mu      sync.Mutex
 	source  rand.PCG
 	faults  Faults
@@ -42,13 +44,14 @@ type Provider struct {
 	owners  []string             // its keys
 }
 
+type handle = quirks.Handle
+
 // An object is a resource and its whole timeline.
 type object struct {
 	ledger.Resource
 	created, listed   time.Time // it exists from created; every List has it from listed
 	deleted, unlisted time.Time // likewise for its deletion; zero until then
 	hiddenUntil       time.Time // see Faults.Ghost
-	params            string
 }
 
 // notDeleted reports whether o exists or is going to.
@@ -93,7 +96,7 @@ func (p *Provider) Resources(owner string) []ledger.Resource {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	return p.collect(owner, Faults{}, func(o *object) bool { return o.notDeleted(now) })
+	return p.collect(owner, behavior{}, func(o *object) bool { return o.notDeleted(now) })
 }
 
 // Calls returns the counts so far.
@@ -109,7 +112,7 @@ func (p *Provider) Reclaim(id string) (found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	for o := range p.tagged("", Faults{}) {
+	for o := range p.tagged("", behavior{}) {
 		if o.ID == id && o.notDeleted(now) {
 			o.deleted, o.unlisted, found = now, now, true
 		}
@@ -119,11 +122,11 @@ func (p *Provider) Reclaim(id string) (found bool) {
 
 // start counts a call and draws its outcome. The function that it returns waits for
 // the call's latency, and returns its error.
-func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
+func (p *Provider) start(count *int) (behavior, func(context.Context) error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	*count++
-	f := p.faults
+	f := behavior{p.faults, quirks.Of(p)}
 	hang, fail, throttled := p.chance(f.Hang), p.chance(f.Fail), p.chance(f.Throttle)
 	u := p.rand().Float64()
 	latency := time.Duration(float64(f.Latency) * u * u * u)
@@ -146,7 +149,7 @@ func (p *Provider) start(count *int) (Faults, func(context.Context) error) {
 
 // lag draws when a call that ends now takes effect, and when every List shows
 // it. Half of the time that is as late as is allowed, which best exposes bugs.
-func (p *Provider) lag(now time.Time, f Faults) (effect, listed time.Time) {
+func (p *Provider) lag(now time.Time, f behavior) (effect, listed time.Time) {
 	if f.Lag <= 0 {
 		return now, now
 	}
@@ -161,7 +164,7 @@ func (p *Provider) chance(of float64) bool { return of > 0 && p.rand().Float64()
 
 // tagged returns the objects that have an owner's label, or all if owner is empty. The
 // order is fixed, as callers draw random numbers for them.
-func (p *Provider) tagged(owner string, f Faults) iter.Seq[*object] {
+func (p *Provider) tagged(owner string, f behavior) iter.Seq[*object] {
 	if owner != "" && !f.ShortLabels {
 		return slices.Values(p.objects[owner])
 	}
@@ -170,7 +173,7 @@ func (p *Provider) tagged(owner string, f Faults) iter.Seq[*object] {
 	}
 	return func(yield func(*object) bool) {
 		for _, other := range p.owners {
-			if owner != "" && f.label(other) != f.label(owner) {
+			if owner != "" && f.Label(other) != f.Label(owner) {
 				continue
 			}
 			for _, o := range p.objects[other] {
@@ -182,7 +185,7 @@ func (p *Provider) tagged(owner string, f Faults) iter.Seq[*object] {
 	}
 }
 
-func (p *Provider) collect(owner string, f Faults, keep func(*object) bool) (found []ledger.Resource) {
+func (p *Provider) collect(owner string, f behavior, keep func(*object) bool) (found []ledger.Resource) {
 	for o := range p.tagged(owner, f) {
 		if keep(o) {
 			found = append(found, o.Resource)

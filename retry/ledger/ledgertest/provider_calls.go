@@ -14,20 +14,6 @@ import (
 // Create makes r, tagged with its owner and token. Pass it to
 // [ledger.Ledger.Create], or call it directly to plant a stray.
 func (p *Provider) Create(ctx context.Context, r ledger.Resource) (id string, err error) {
-	return p.CreateWith(ctx, r, Request{})
-}
-
-// A Request is what a create asks for, besides its tags.
-type Request struct {
-	Name   string // refused if it is longer than 63 bytes
-	Params string // such as a size and a zone: see Faults.TokenLife
-}
-
-// CreateWith is [Provider.Create] with a request.
-func (p *Provider) CreateWith(ctx context.Context, r ledger.Resource, req Request) (id string, err error) {
-	if len(req.Name) > maxName {
-		return "", ledger.NotCreated(fmt.Errorf("the name %q is longer than %d characters", req.Name, maxName))
-	}
 	if !slices.Contains(kindNames, r.Kind) {
 		return "", ledger.NotCreated(fmt.Errorf("ledgertest: the provider has no kind %q", r.Kind))
 	}
@@ -44,7 +30,7 @@ func (p *Provider) CreateWith(ctx context.Context, r ledger.Resource, req Reques
 		if earlier != nil {
 			return earlier.ID
 		}
-		return p.add(r, req, f, late)
+		return p.add(r, f, late)
 	}
 	switch {
 	case errors.Is(err, ErrThrottled):
@@ -54,8 +40,6 @@ func (p *Provider) CreateWith(ctx context.Context, r ledger.Resource, req Reques
 			add(true)
 		}
 		return "", err
-	case earlier != nil && earlier.params != req.Params:
-		return "", ledger.NotCreated(ErrTokenUsed)
 	case p.chance(f.RetriedCreate):
 		add(true)
 		return "", errors.Join(errors.New("gateway timeout"), ledger.NotCreated(ErrQuota))
@@ -69,7 +53,7 @@ func (p *Provider) CreateWith(ctx context.Context, r ledger.Resource, req Reques
 }
 
 // remembered returns the object whose create a repeat of r's would be taken for.
-func (p *Provider) remembered(r ledger.Resource, f Faults) *object {
+func (p *Provider) remembered(r ledger.Resource, f behavior) *object {
 	for _, o := range p.objects[r.Owner] {
 		if f.TokenLife > 0 && o.Kind == r.Kind && o.Token == r.Token && o.notDeleted(time.Now().Add(-f.TokenLife)) {
 			return o
@@ -78,7 +62,7 @@ func (p *Provider) remembered(r ledger.Resource, f Faults) *object {
 	return nil
 }
 
-func (p *Provider) add(r ledger.Resource, req Request, f Faults, late bool) string {
+func (p *Provider) add(r ledger.Resource, f behavior, late bool) string {
 	now := time.Now()
 	created, listed := p.lag(now, f)
 	if !late {
@@ -96,7 +80,7 @@ func (p *Provider) add(r ledger.Resource, req Request, f Faults, late bool) stri
 	}
 	p.lastID++
 	r.ID = fmt.Sprintf("%s-%d", r.Kind, p.lastID)
-	o := &object{Resource: r, created: created, listed: listed, params: req.Params}
+	o := &object{Resource: r, created: created, listed: listed}
 	if p.chance(f.Ghost) {
 		o.hiddenUntil = now.Add(f.GhostFor)
 	}
@@ -136,13 +120,13 @@ func (p *Provider) list(ctx context.Context, kind, owner string) ([]ledger.Resou
 	}
 	for i, r := range found { // a provider knows only its ID and the tags
 		if found[i] = (ledger.Resource{ID: r.ID}); !noTags {
-			found[i].Owner, found[i].Token = f.label(r.Owner), r.Token
+			found[i].Owner, found[i].Token = f.Label(r.Owner), r.Token
 		}
 	}
 	return found, nil
 }
 
-func (p *Provider) maybePanic(f Faults) {
+func (p *Provider) maybePanic(f behavior) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.chance(f.Panic) {
