@@ -130,7 +130,7 @@ func (e *Engine) Uninstall(ctx context.Context, key Input) error {
 		s.unlock()
 		return nil
 	}
-	done := r.done.wait()
+	done := r.done.Next()
 	s.unlock()
 
 	defer lifecycle.BeginWait(ctx, time.Now(), fmt.Sprintf("waiting for %s to stop in %s", n.name, s.scope.Path())).End()

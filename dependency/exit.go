@@ -60,7 +60,7 @@ func (r *run) finish(first error, later []error) {
 	}
 	marked := errs.Join(first, later)
 	kind := r.settle(first, later, marked)
-	minDelay := max(errs.LongestDelay(marked), lifecycle.NodeOf(&r.c).CleanDelay())
+	retryAfter := max(errs.LongestDelay(marked), lifecycle.NodeOf(&r.c).CleanDelay())
 	err := errs.ConsumeAll(marked)
 	var msg string
 	if err != nil {
@@ -77,7 +77,7 @@ func (r *run) finish(first error, later []error) {
 	lifecycle.Emit(r.scope(), event)
 
 	s.mu.Lock()
-	r.exit.kind, r.exit.minDelay = kind, max(r.exit.minDelay, minDelay)
+	r.exit.kind, r.exit.retryAfter = kind, max(r.exit.retryAfter, retryAfter)
 	plan := s.planNext(r, now, msg)
 	if next := s.revise(r, plan); isFailure && !r.uninstalled && next.isRetry() {
 		s.mu.Unlock() // the node keeps its run, so no other can start before the event
@@ -96,7 +96,7 @@ func (r *run) finish(first error, later []error) {
 		line = n.restartsLine(now)
 	}
 	r.result = err
-	r.done.fire()
+	r.done.Fire()
 	s.unlock()
 	line.write(r.scope())
 }

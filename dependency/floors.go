@@ -10,8 +10,8 @@ import (
 // end last. Up to twice as many are held between sweeps.
 const maxFloors = 10_000
 
-// floors holds when each removed key may start again, if that is still to come, so that
-// adding it again does not get round a retry.After. The zero value is ready to use.
+// floors holds the floor of each removed key: when its retry.After ends, if that is still
+// to come. So adding the key again does not get round it. The zero value is ready to use.
 type floors[K comparable] struct {
 	until   map[K]time.Time
 	sweepAt int

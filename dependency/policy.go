@@ -35,8 +35,8 @@ const (
 	fatal
 )
 
-// isRequest reports whether c is ErrBounce, ErrMissing or ErrUninstall.
-func (c exitKind) isRequest() bool { return c == bounced || c == missing || c == uninstalled }
+// isRequest reports whether k is ErrBounce, ErrMissing or ErrUninstall.
+func (k exitKind) isRequest() bool { return k == bounced || k == missing || k == uninstalled }
 
 // classify returns what the error of a run that ended by itself asks for. Permanent
 // comes last, since other marks are wrapped in it to get them out of a retry.
@@ -60,19 +60,19 @@ func classify(err error) exitKind {
 
 // An exitInfo is what the policy needs to know about how a run ended.
 type exitInfo struct {
-	minDelay  time.Duration // from retry.After, without jitter
-	lived     time.Duration // from the call of Start until it began dying
-	ran       time.Duration // from the return of Start; 0 if that failed
-	kind      exitKind
-	changed   bool // an input or the spec changed after it began
-	restarted bool // Restart was called after it began
+	retryAfter time.Duration // from retry.After, without jitter
+	lived      time.Duration // from the call of Start until it began dying
+	ran        time.Duration // from the return of Start; 0 if that failed
+	kind       exitKind
+	changed    bool // an input or the spec changed after it began
+	restarted  bool // Restart was called after it began
 }
 
 // A decision is what to do next.
 type decision struct {
 	state State         // Waiting means start as soon as the inputs allow
 	delay time.Duration // of BackingOff
-	floor time.Duration // before which only Restart may start it, whatever the state
+	floor time.Duration // retryAfter with jitter: only Restart may start it sooner, whatever the state
 }
 
 // isRetry reports whether another run follows without being asked for.
@@ -86,36 +86,36 @@ const (
 )
 
 // next returns what follows e if nothing has changed meanwhile, and the updated counts.
-func (p policy) next(t failureCounts, e exitInfo) (decision, failureCounts) {
-	t.failures.Ran(p.backoff, e.ran)
+func (p policy) next(counts failureCounts, e exitInfo) (decision, failureCounts) {
+	counts.failures.Ran(p.backoff, e.ran)
 	if e.kind != bounced || e.lived >= quickBounce {
-		t.bounces = 0
+		counts.bounces = 0
 	}
 
-	v := decision{state: Waiting, floor: p.backoff.AtLeast(e.minDelay)}
+	d := decision{state: Waiting, floor: p.backoff.Floor(e.retryAfter)}
 	switch e.kind {
 	case stopped:
 	case uninstalled:
-		v.state = Stopped
+		d.state = Stopped
 	case missing:
-		v.state = Resting
+		d.state = Resting
 	case bounced:
-		if t.bounces++; t.bounces > freeBounces {
-			v.state, v.delay = BackingOff, p.backoff.Delay(t.bounces-freeBounces)
+		if counts.bounces++; counts.bounces > freeBounces {
+			d.state, d.delay = BackingOff, p.backoff.Delay(counts.bounces-freeBounces)
 		}
 	case permanent, fatal:
-		t.failures.Failures++
-		v.state = Failed
+		counts.failures.Failures++
+		d.state = Failed
 	case failed:
-		v.state, v.delay = BackingOff, t.failures.Fail(p.backoff, 0)
-		if p.attempts > 0 && t.failures.Failures >= p.attempts {
-			v.state, v.delay = Failed, 0
+		d.state, d.delay = BackingOff, counts.failures.Fail(p.backoff, 0)
+		if p.attempts > 0 && counts.failures.Failures >= p.attempts {
+			d.state, d.delay = Failed, 0
 		}
 	}
 	if e.restarted {
-		t = failureCounts{}
+		counts = failureCounts{}
 	}
-	return v, t
+	return d, counts
 }
 
 // revised allows for what was asked while the run was stopping. A restart skips any wait,

@@ -9,6 +9,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/internal/errs"
 	"github.com/sexton/sexton/internal/lifecycle"
+	"github.com/sexton/sexton/internal/pause"
 )
 
 // A run is one instance of a manifold or of a set's member: a catacomb, from the call of
@@ -38,8 +39,8 @@ type run struct {
 	exit         exitInfo
 	slow         *slowStop // nil unless it has been slow to stop
 
-	done   signal // fired when it is detached from its node
-	result error  // set before done is fired
+	done   pause.Signal // fired when it is detached from its node
+	result error        // set before done is fired
 }
 
 func (r *run) scope() *lifecycle.Scope { return lifecycle.NodeOf(&r.c).Scope() }
@@ -191,7 +192,7 @@ func (r *run) failStart(ctx context.Context, err error) {
 	}
 	if delay := errs.LongestDelay(marked); delay > 0 {
 		r.s.mu.Lock()
-		r.exit.minDelay = delay
+		r.exit.retryAfter = delay
 		r.s.mu.Unlock()
 	}
 	level := slog.LevelWarn

@@ -36,8 +36,8 @@ type supervisor struct {
 	failedNodes int    // nodes that are Failed
 	failedEpoch uint64 // incremented whenever failedNodes changes
 	runs        int
-	changed     signal // at any change of state
-	fatal       error  // the first Fatal error, with its marks consumed
+	changed     pause.Signal // at any change of state
+	fatal       error        // the first Fatal error, with its marks consumed
 
 	isSet      bool
 	turns      turns
@@ -65,7 +65,7 @@ type nodeState struct {
 	timer       *time.Timer // ends a backoff, or logs that it is not installed
 	nextStart   time.Time
 	unblockedAt time.Time // when the last user of its Stopping run died
-	changed     signal
+	changed     pause.Signal
 
 	logLimiters map[State]*backoff.LogLimiter
 	logRecovery bool        // a failed Start was logged, so log the next success
@@ -89,23 +89,6 @@ func (s *nodeState) stopTimer() {
 	if s.timer != nil {
 		s.timer.Stop()
 		s.timer, s.nextStart = nil, time.Time{}
-	}
-}
-
-// A signal is a broadcast that allocates only if someone waits.
-type signal struct{ c chan struct{} }
-
-func (s *signal) wait() <-chan struct{} {
-	if s.c == nil {
-		s.c = make(chan struct{})
-	}
-	return s.c
-}
-
-func (s *signal) fire() {
-	if s.c != nil {
-		close(s.c)
-		s.c = nil
 	}
 }
 

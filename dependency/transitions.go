@@ -34,8 +34,8 @@ func (s *supervisor) setState(n *node, state State) {
 	}
 	s.turns.leave(n)
 	n.state, n.since = state, time.Now()
-	n.changed.fire()
-	s.changed.fire()
+	n.changed.Fire()
+	s.changed.Fire()
 }
 
 // count updates the counters for a node that enters (+1) or leaves (-1) a state.
@@ -124,7 +124,7 @@ func (s *supervisor) install(defs ...*definition) ([]*node, error) {
 			s.setState(n, Waiting)
 		}
 	}
-	s.changed.fire()
+	s.changed.Fire()
 	return nodes, err
 }
 
@@ -139,8 +139,8 @@ func (s *supervisor) uninstall(n *node) {
 	}
 	s.graph.uninstall(n)
 	s.logIfNotInstalled(n)
-	n.changed.fire()
-	s.changed.fire()
+	n.changed.Fire()
+	s.changed.Fire()
 }
 
 // restart stops n's run in order, and starts another with its counts and floor reset.

@@ -47,7 +47,7 @@ func (e *Engine) Ready(ctx context.Context, keys ...Input) error {
 				return nil, err
 			}
 			if n == nil || n.state != Running {
-				return s.changed.wait(), nil
+				return s.changed.Next(), nil
 			}
 			next = (next + 1) % len(wanted)
 		}
@@ -74,7 +74,7 @@ func (e *Engine) readyAll(ctx context.Context) error {
 		case s.failedNodes > 0:
 			return nil, s.failedAmong(names())
 		}
-		return s.changed.wait(), nil
+		return s.changed.Next(), nil
 	}
 	return s.await(ctx, "every manifold", check, func() []string { return s.notRunning(names()) })
 }
@@ -175,9 +175,9 @@ func (w *shownWait) wake() <-chan struct{} {
 func (w *shownWait) trace(s *supervisor, names []string) {
 	cause := s.nextToStart(names)
 	if cause.def == nil { // it may be no node of the graph
-		w.stale = s.changed.wait()
+		w.stale = s.changed.Next()
 	} else {
-		w.stale = cause.changed.wait()
+		w.stale = cause.changed.Next()
 	}
 	if cause.state == BackingOff {
 		w.wait.SetNext(cause.nextStart)
@@ -213,14 +213,14 @@ func (s *supervisor) get(ctx context.Context, name string, find func() (*node, e
 		case err != nil:
 			return nil, err
 		case n == nil:
-			return s.changed.wait(), nil
+			return s.changed.Next(), nil
 		case n.state == Running:
 			value = n.run.value
 			return nil, nil
 		case n.state == Failed:
 			return nil, s.explain([]string{n.name}, n.lastErr)
 		}
-		return n.changed.wait(), nil
+		return n.changed.Next(), nil
 	}, func() []string {
 		if n, _ := find(); n != nil {
 			return []string{n.name}

@@ -9,7 +9,7 @@ import (
 	"github.com/sexton/sexton/internal/pause"
 )
 
-// A loop is what Do and Until share: the record of the attempts so far.
+// A loop is what Do, Until and Every share: the record of the attempts so far.
 type loop struct {
 	parent          context.Context // the caller's
 	ctx             context.Context // parent, also ended by Timeout and Stall

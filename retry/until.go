@@ -120,22 +120,22 @@ func Until(ctx context.Context, what string, w Wait, cond func(context.Context) 
 		}
 
 		b := backoff.Fields(w.Backoff)
-		retryAfter, delay := b.AtLeast(errs.LongestDelay(err)), probes.Fail(b, 0)
+		floor, delay := b.Floor(errs.LongestDelay(err)), probes.Fail(b, 0)
 		if ok {
 			stall.pause()
 			delay = min(delay, w.Hold-now.Sub(trueSince))
 		} else {
 			stall.observe(l.reason)
-			delay = max(stall.shorten(delay), retryAfter)
+			delay = max(stall.shorten(delay), floor)
 		}
 
 		progress := l.announce(logger, delay)
 		if w.OnProgress != nil {
 			w.OnProgress(progress)
 		}
-		pause.Sleep(retryAfter, l.ctx.Done())
+		pause.Sleep(floor, l.ctx.Done())
 		select {
-		case <-pause.After(delay - retryAfter):
+		case <-pause.After(delay - floor):
 		case <-l.ctx.Done():
 		case _, open := <-w.Wake:
 			if !open {

@@ -18,12 +18,14 @@
 //		if err != nil {
 //			return err
 //		}
-//		follow(leader)
+//		announce(leader)
 //	}
 //
+// [Follow] does the Add and the loop.
+//
 // [New] watches the outside world, through a [Source] of your own or one made by
-// [Poll], [FromStream] or [FromWorker]. [Value] and [Hub] carry events within the
-// program.
+// [Poll], [PollOn], [FromStream] or [FromWorker]. [Value] and [Hub] carry events
+// within the program.
 //
 // # Guarantees
 //

@@ -36,13 +36,13 @@ func (b Fields) Delay(failures int) time.Duration {
 	return max(delay-b.jitter(delay), 1)
 }
 
-// AtLeast returns floor, lengthened by jitter, so that the clients which a server has
-// given one Retry-After do not come back together. It is 0 for no floor.
-func (b Fields) AtLeast(floor time.Duration) time.Duration {
-	if floor <= 0 {
+// Floor returns the least delay after a retry.After, or 0 if there was none. Jitter
+// lengthens it, so that the clients which a server has turned away do not come back together.
+func (b Fields) Floor(retryAfter time.Duration) time.Duration {
+	if retryAfter <= 0 {
 		return 0
 	}
-	return floor + min(b.jitter(floor), math.MaxInt64-floor)
+	return retryAfter + min(b.jitter(retryAfter), math.MaxInt64-retryAfter)
 }
 
 // jitter returns a random part of d, which is positive.
@@ -75,7 +75,7 @@ func (b Fields) Check(name string) error {
 	return nil
 }
 
-// Steady returns ResetAfter, or its default.
+// Steady returns how long a run must last to count as steady: ResetAfter, or its default.
 func (b Fields) Steady() time.Duration { return cmp.Or(b.ResetAfter, time.Minute) }
 
 // Negative returns an error that names the field, if its value is negative.

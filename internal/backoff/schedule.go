@@ -35,18 +35,18 @@ type Ticker struct {
 // NewTicker returns a ticker whose first turn is now, and has been taken.
 func NewTicker(s Schedule) *Ticker { return &Ticker{s: s, turn: time.Now()} }
 
-// Next returns when the next run is due, which is at least floor from now. It is zero if
+// Next returns when the next run is due, which is at least retryAfter from now. It is zero if
 // only Wake can start one.
-func (t *Ticker) Next(floor time.Duration) time.Time {
+func (t *Ticker) Next(retryAfter time.Duration) time.Time {
 	now, jitter := time.Now(), Fields{Jitter: t.s.Jitter}
-	t.notBefore = now.Add(jitter.AtLeast(floor))
+	t.notBefore = now.Add(jitter.Floor(retryAfter))
 	if t.s.Every == 0 {
 		return time.Time{}
 	}
 	if !t.chosen {
 		t.turn, t.chosen = t.turn.Add(max(t.s.Every-jitter.jitter(t.s.Every), now.Sub(t.turn).Truncate(t.s.Every))), true
 	}
-	if floor > 0 && t.turn.Before(t.notBefore) {
+	if retryAfter > 0 && t.turn.Before(t.notBefore) {
 		t.turn = t.notBefore
 	}
 	if t.turn.Before(now) {
@@ -55,7 +55,7 @@ func (t *Ticker) Next(floor time.Duration) time.Time {
 	return t.turn
 }
 
-// Wait blocks until the time that Next gave, a Wake past the floor, or stop.
+// Wait blocks until the time that Next gave, a Wake once retryAfter has passed, or stop.
 func (t *Ticker) Wait(stop <-chan struct{}) {
 	var due time.Time
 	if t.chosen {

@@ -7,10 +7,10 @@ import "time"
 type Tracker struct{ Failures int }
 
 // Fail counts a failure and returns the delay before the next attempt, which is at
-// least retryAfter: see [Fields.AtLeast].
+// least retryAfter: see [Fields.Floor].
 func (t *Tracker) Fail(b Fields, retryAfter time.Duration) time.Duration {
 	t.Failures++
-	return max(b.Delay(t.Failures), b.AtLeast(retryAfter))
+	return max(b.Delay(t.Failures), b.Floor(retryAfter))
 }
 
 // Ran resets the count if a run that lasted for d reached b's ResetAfter.

@@ -51,7 +51,7 @@ func (q *Queue[K]) Fail(now Time, it *Item[K], f Failure[K]) (next time.Duration
 		it.FailingSince = now
 		q.failing++
 	}
-	floor := q.Backoff.AtLeast(f.After)
+	floor := q.Backoff.Floor(f.After)
 	delay := max(q.Backoff.Delay(it.Failures), floor)
 	it.At, it.floor, it.rests = now.Add(delay), now.Add(floor), f.Permanent
 

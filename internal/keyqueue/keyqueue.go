@@ -54,7 +54,7 @@ type Item[K comparable] struct {
 
 	State State
 	added bool  // since it was last taken
-	rests bool  // its last failure was permanent
+	rests bool  // its last run asked for no other: it was done, or failed for good
 	lane  lane  // if it is Ready or Running
 	index int32 // in the heap
 

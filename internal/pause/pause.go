@@ -1,4 +1,4 @@
-// Package pause has the timers and sleeps that the library uses.
+// Package pause has the timers, sleeps and wake-ups that the library uses.
 //
 // In a synctest bubble, a timer that is due when a select reaches it is run by the
 // selecting goroutine, and two goroutines that do that at once can crash Go 1.26's

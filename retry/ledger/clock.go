@@ -45,9 +45,9 @@ func (rec *record) clampTimes(kinds []Kind, at time.Time) (changed bool) {
 }
 
 const (
-	// clockProbation is how long a clock must have run steadily before a tombstone is
+	// minSteadyTime is how long a clock must have run steadily before a tombstone is
 	// erased on its word, unless Retain is shorter.
-	clockProbation = 24 * time.Hour
+	minSteadyTime = 24 * time.Hour
 
 	// minClockStep is the least jump of the wall clock that counts as a step.
 	minClockStep = time.Minute
@@ -67,9 +67,9 @@ func (c *steadyClock) observe(wall time.Time, elapsed time.Duration) {
 	c.last = wall
 }
 
-// trustedFrom returns when the clock's probation ends.
+// trustedFrom returns when the clock will have been steady for long enough.
 func (c *steadyClock) trustedFrom(retain time.Duration) time.Time {
-	return c.since.Add(min(retain, clockProbation))
+	return c.since.Add(min(retain, minSteadyTime))
 }
 
 // expire returns what to store for a tombstone whose time is up: nothing, if the clock

@@ -120,7 +120,7 @@ func (l *Ledger) recordLater(o outcome, err error) {
 func (l *Ledger) recordOutcome(ctx context.Context, o outcome) (*record, error) {
 	owner := o.resource.Owner
 	rec, err := l.newAccessor(l.createQueue, owner).update(ctx, func(rec *record) { rec.endAttempt(o) })
-	if err == nil && rec.deleting() && (rec.released() || rec.doomed(o.resource.Token) != nil) {
+	if err == nil && rec.deleting() && (rec.released() || rec.groupToDelete(o.resource.Token) != nil) {
 		l.startRelease(owner, rec, l.hurry)
 	}
 	return rec, err

@@ -25,7 +25,12 @@
 // used again, like a UID. A [Kind] says how to list and delete one type of resource,
 // and how long the provider takes to settle: to show, in every List, the effect of a
 // call that has ended. A [Store] keeps the records: package boltstore for one
-// process, etcdstore for replicas, ledgertest for tests.
+// process, etcdstore or kubestore for replicas, ledgertest for tests.
+//
+// A token is the ledger's name for one resource, and is tagged on it. A release first
+// stores a tombstone, which says that the owner is gone for good, and then lists and
+// deletes in passes. The sweep lists everything periodically, and deletes what has since
+// appeared for such owners.
 //
 // # Guarantees
 //

@@ -165,8 +165,8 @@ func (inv *inventory) add(s scanned) {
 				l.found = append(l.found, r)
 			}
 		}
-		doomed, strays := rec.classify(l, now())
-		appeared, inv.strays = append(appeared, doomed...), append(inv.strays, strays...)
+		toDelete, strays := rec.classify(l, now())
+		appeared, inv.strays = append(appeared, toDelete...), append(inv.strays, strays...)
 		inv.absent = append(inv.absent, rec.absences(inv.cfg.Kinds[i], l)...)
 		gone = gone && len(l.found) == 0 && rec.expired(inv.cfg.Retain, l.start)
 	}
@@ -194,7 +194,7 @@ func (rec *record) expired(retain time.Duration, start time.Time) bool {
 // classify returns those of an owner's listed resources that are to be deleted, and
 // those that rec does not account for. The record must have been read after the listing
 // ended, or a create in progress would look like a stray.
-func (rec *record) classify(l listing, at time.Time) (doomed, strays []Resource) {
+func (rec *record) classify(l listing, at time.Time) (toDelete, strays []Resource) {
 	for _, r := range l.found {
 		g := &rec.group
 		if !rec.released() {
@@ -204,15 +204,15 @@ func (rec *record) classify(l listing, at time.Time) (doomed, strays []Resource)
 				}
 				continue
 			}
-			g = cmp.Or(rec.doomed(r.Token), new(group))
+			g = cmp.Or(rec.groupToDelete(r.Token), new(group))
 		}
 		// A listing that ended before its kind was found to be gone is only stale,
 		// unless the clock has stepped back since.
 		if since, running := g.Unlisted[r.Kind]; !running || !l.end.Before(since) || since.After(at) {
-			doomed = append(doomed, r)
+			toDelete = append(toDelete, r)
 		}
 	}
-	return doomed, strays
+	return toDelete, strays
 }
 
 // accountsFor reports whether r, one of listed, is what Create returns or would adopt.

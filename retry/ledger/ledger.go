@@ -37,10 +37,10 @@ type Ledger struct {
 	// Two queues, so that a Create does not wait behind thousands of releases.
 	createQueue, releaseQueue *storeQueue
 
-	order    atomic.Uint64 // orders listings and scans, which may share an instant
-	index    atomic.Pointer[tokenIndex]
-	indexSem *semaphore.Weighted // held while index is made
-	doubted  atomic.Bool         // a shared listing has differed from an owner's own
+	order       atomic.Uint64 // orders listings and scans, which may share an instant
+	index       atomic.Pointer[tokenIndex]
+	indexSem    *semaphore.Weighted // held while index is made
+	listsDiffer atomic.Bool         // a shared listing has differed from an owner's own
 
 	mu             sync.Mutex // guards the rest
 	releases       map[string]*release

@@ -19,8 +19,9 @@ import (
 //
 // [Ledger.Create] goes on returning a missing resource, because a List can be wrong for
 // hours. To have it replaced, make sure that it is gone and call [Ledger.Retire].
-func (l *Ledger) Missing(ctx context.Context) (missing []Resource, err error) {
-	err = l.call(ctx, func(ctx context.Context) error {
+func (l *Ledger) Missing(ctx context.Context) ([]Resource, error) {
+	var missing []Resource
+	err := l.call(ctx, func(ctx context.Context) error {
 		defer l.showCall(ctx).End()
 		inv, err := l.takeInventory(ctx, l.listEverything(ctx))
 		if err := errors.Join(inv.listErr, err); err != nil {

@@ -58,7 +58,7 @@ func (l *Ledger) clearPartial(k *kindState, res *listResult) {
 type listCheck struct {
 	lacking   bool     // the listing lacks a recorded resource that may well exist
 	unsettled bool     // and an own List that lacks it too may only be lagging
-	witnesses []string // the tokens of those that would be proof
+	proofs    []string // the tokens of those that would be proof
 }
 
 // checkListing looks for what rec is deleting of kind k, and a shared listing lacks.
@@ -77,7 +77,7 @@ func (rec *record) checkListing(k Kind, shared listing) (c listCheck) {
 			if shared.start.Before(it.settledAt(k.Settle)) {
 				c.unsettled = true
 			} else if untouched && it.ID != "" {
-				c.witnesses = append(c.witnesses, string(it.Token))
+				c.proofs = append(c.proofs, string(it.Token))
 			}
 		}
 	}
@@ -97,8 +97,8 @@ func (p *pass) checkedListing(ctx context.Context, k *kindState, rec *record, re
 	if !p.r.listChecked {
 		c = rec.checkListing(k.Kind, shared)
 	}
-	doubted := p.doubted.Load()
-	compare := len(c.witnesses) > 0 || !doubted && (c.lacking || len(shared.found) == 0 && len(res.all) > 0 && !res.sampled.Swap(true))
+	listsDiffer := p.listsDiffer.Load()
+	compare := len(c.proofs) > 0 || !listsDiffer && (c.lacking || len(shared.found) == 0 && len(res.all) > 0 && !res.sampled.Swap(true))
 	if !compare {
 		p.trusted = true
 		return shared
@@ -110,8 +110,8 @@ func (p *pass) checkedListing(ctx context.Context, k *kindState, rec *record, re
 		if shared.has(r.Token) {
 			continue
 		}
-		p.doubted.Store(true)
-		if p.r.passes == 0 && slices.Contains(c.witnesses, r.Token) {
+		p.listsDiffer.Store(true)
+		if p.r.passes == 0 && slices.Contains(c.proofs, r.Token) {
 			p.reportPartial(ctx, k, res, r)
 		}
 	}

@@ -194,7 +194,7 @@ func (l *Ledger) endRelease(ctx context.Context, r *release, err error) {
 	}
 	if delete(l.releases, r.owner); len(l.releases) == 0 {
 		l.releases = make(map[string]*release) // a map never shrinks
-		l.doubted.Store(false)
+		l.listsDiffer.Store(false)
 		l.index.Store(nil)
 	}
 	if r.err = err; r.done != nil {

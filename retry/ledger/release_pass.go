@@ -71,7 +71,7 @@ func (p *pass) readRecord(ctx context.Context) (*record, *blocker) {
 		if pending {
 			rec.release(now())
 		}
-		rec.recordDoomed(unrecorded, now())
+		rec.recordToDelete(unrecorded, now())
 	})
 	if err != nil {
 		return nil, storeBlocker(nil, err)
@@ -144,7 +144,7 @@ func (p *pass) recordListings(ctx context.Context, read *record, deletions []del
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, d := range deletions {
-		if err != nil || rec.doomed(d.token) == nil { // as when a release has taken over a retirement
+		if err != nil || rec.groupToDelete(d.token) == nil { // as when a release has taken over a retirement
 			for _, l := range d.listings {
 				p.r.addListed(l.found)
 			}
@@ -159,7 +159,7 @@ func (p *pass) deleteAndFinish(ctx context.Context, rec *record, deletions []del
 	failed, idle := p.deleteKinds(ctx, rec, deletions)
 	var complete []string
 	for _, d := range deletions {
-		if g := rec.doomed(d.token); g != nil {
+		if g := rec.groupToDelete(d.token); g != nil {
 			if found := g.findBlocker(d, failed, idle); found != nil {
 				b = mostUrgent(b, found, now())
 			} else {
@@ -168,14 +168,14 @@ func (p *pass) deleteAndFinish(ctx context.Context, rec *record, deletions []del
 		}
 	}
 	switch {
-	case len(complete) > 0 && p.trusted && p.doubted.Load():
+	case len(complete) > 0 && p.trusted && p.listsDiffer.Load():
 		p.r.listsAlone = true
 		b = mostUrgent(b, &blocker{why: "confirming a shared listing"}, now())
 	case len(complete) > 0 || b == nil:
 		p.setActivity(&p.r.status, "writing the record")
 		latest, err := p.access.update(ctx, func(latest *record) {
 			for _, token := range complete {
-				latest.finish(token, rec.doomed(token), now())
+				latest.finish(token, rec.groupToDelete(token), now())
 			}
 		})
 		if err != nil || b == nil {

@@ -42,9 +42,9 @@ func (g *group) recordListed(found []Resource, at time.Time) {
 	}
 }
 
-// recordDoomed records those of an owner's listed resources that are to be deleted:
+// recordToDelete records those of an owner's listed resources that are to be deleted:
 // all if it is released, and otherwise those whose token is retired.
-func (rec *record) recordDoomed(found []Resource, at time.Time) {
+func (rec *record) recordToDelete(found []Resource, at time.Time) {
 	if rec.released() {
 		rec.recordListed(found, at)
 		return
@@ -105,8 +105,8 @@ func (rec *record) deletions(kinds []Kind, listings []listing) (all []deletion) 
 	return all
 }
 
-// doomed returns the group of a deletion's token, or nil if rec has none to delete.
-func (rec *record) doomed(token string) *group {
+// groupToDelete returns the group of a deletion's token, or nil if rec has none to delete.
+func (rec *record) groupToDelete(token string) *group {
 	if token == "" && rec.released() {
 		return &rec.group
 	}
@@ -121,7 +121,7 @@ func (rec *record) doomed(token string) *group {
 // applyListings records a pass's listings, which started after before was read. An
 // empty one starts its kind's wait, unless that is running already.
 func (rec *record) applyListings(d deletion, before []checkpoint, at time.Time) {
-	g := rec.doomed(d.token)
+	g := rec.groupToDelete(d.token)
 	if g == nil {
 		return
 	}
@@ -142,7 +142,7 @@ func (rec *record) applyListings(d deletion, before []checkpoint, at time.Time) 
 
 // targets returns what a pass deletes of one kind.
 func (rec *record) targets(d deletion, kind string) (targets []Resource) {
-	g := rec.doomed(d.token)
+	g := rec.groupToDelete(d.token)
 	if g == nil {
 		return nil
 	}
@@ -164,7 +164,7 @@ func (rec *record) targets(d deletion, kind string) (targets []Resource) {
 // checked it. A retirement leaves nothing but its generation. A release drops its Extra
 // items, or a tombstone whose resources keep reappearing would grow without bound.
 func (rec *record) finish(token string, checked *group, at time.Time) {
-	switch g := rec.doomed(token); {
+	switch g := rec.groupToDelete(token); {
 	case g == nil || !g.equal(checked):
 	case token != "":
 		rec.Retired = slices.DeleteFunc(rec.Retired, func(old retirement) bool { return string(old.Token) == token })

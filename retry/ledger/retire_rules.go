@@ -106,8 +106,8 @@ func (rec *record) retire(r Resource, at time.Time) (bool, error) {
 // has not begun or had finished.
 func (rec *record) retirementOf(old generation, at time.Time) *group {
 	token := rec.token(old)
-	if rec.doomed(token) == nil {
+	if rec.groupToDelete(token) == nil {
 		rec.Retired = append(rec.Retired, retirement{old, text(token), group{Released: at}})
 	}
-	return rec.doomed(token)
+	return rec.groupToDelete(token)
 }

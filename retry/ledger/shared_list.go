@@ -115,6 +115,6 @@ func (b *batcher) listShared(ctx context.Context, batch []*release) []*listResul
 // isThrottled reports whether err asks for a delay, or stands for a call that an
 // earlier delay held back.
 func isThrottled(err error) bool {
-	_, held := errs.As[*throttledError](err)
-	return held || errs.Delay(err) > 0
+	_, notMade := errs.As[*throttledError](err)
+	return notMade || errs.Delay(err) > 0
 }

@@ -14,7 +14,7 @@ import (
 // retry.After(d) goes on counting for d. So a provider that refuses everything gets
 // limit calls in each d, and one that refuses a single owner delays no other.
 type throttle struct {
-	what  string // "List of vm"
+	what  string // as in "lists of vm"
 	limit int
 
 	// onlyWhenRefused lifts the limit while the provider is not refusing, and never
@@ -23,9 +23,9 @@ type throttle struct {
 
 	mu       sync.Mutex // guards the rest
 	running  int
-	refused  []time.Time   // when each refused call stops counting, in order
-	refusing bool          // no call has been accepted since the refusals ran out
-	left     chan struct{} // closed when a call ends; nil if nobody waits
+	refused  []time.Time  // when each refused call stops counting, in order
+	refusing bool         // no call has been accepted since the refusals ran out
+	left     pause.Signal // when a call ends
 }
 
 // A throttledError stands for a call that was not made.
@@ -75,10 +75,7 @@ func (t *throttle) tryEnter(at time.Time) (left <-chan struct{}, after time.Dura
 	if t.onlyWhenRefused {
 		return nil, probeInterval
 	}
-	if t.left == nil {
-		t.left = make(chan struct{})
-	}
-	return t.left, probeInterval
+	return t.left.Next(), probeInterval
 }
 
 func (t *throttle) forget(at time.Time) {
@@ -110,10 +107,7 @@ func (t *throttle) withdraw() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.running--
-	if t.left != nil {
-		close(t.left)
-		t.left = nil
-	}
+	t.left.Fire()
 }
 
 // withDelay marks a *throttledError with its delay, for a caller that does not wait.

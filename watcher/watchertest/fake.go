@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sexton/sexton/internal/pause"
 	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/watcher"
 	"github.com/sexton/sexton/watcher/internal/delivery"
@@ -18,8 +19,8 @@ import (
 type Fake[T any] struct {
 	mu      sync.Mutex // guards the rest, and the runs
 	started int
-	runs    []*run[T]     // that have not returned
-	changed chan struct{} // closed at the next change; nil if nobody waits
+	runs    []*run[T] // that have not returned
+	changed pause.Signal
 }
 
 // A run is one call of Source.
@@ -44,7 +45,7 @@ func (f *Fake[T]) Source(ctx context.Context, out *watcher.Sink[T]) error {
 	close(closed)
 	for {
 		f.mu.Lock()
-		state, changed := *r, f.nextChange()
+		state, changed := *r, f.changed.Next()
 		f.mu.Unlock()
 
 		abort, sent := changed, false
@@ -116,7 +117,7 @@ func (f *Fake[T]) command(t testing.TB, name string, apply func(*run[T])) {
 				r.commands++
 				seq := r.commands
 				waits = append(waits, func() bool { return !slices.Contains(f.runs, r) || r.handled >= seq })
-				f.notify()
+				f.changed.Fire()
 			}
 		}
 		return len(waits) > 0
@@ -142,7 +143,7 @@ func (f *Fake[T]) await(ctx context.Context, cond func() bool) bool {
 			f.mu.Unlock()
 			return true
 		}
-		changed := f.nextChange()
+		changed := f.changed.Next()
 		f.mu.Unlock()
 		select {
 		case <-changed:
@@ -156,21 +157,5 @@ func (f *Fake[T]) update(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	change()
-	f.notify()
-}
-
-// nextChange is called with mu held.
-func (f *Fake[T]) nextChange() <-chan struct{} {
-	if f.changed == nil {
-		f.changed = make(chan struct{})
-	}
-	return f.changed
-}
-
-// notify is called with mu held.
-func (f *Fake[T]) notify() {
-	if f.changed != nil {
-		close(f.changed)
-		f.changed = nil
-	}
+	f.changed.Fire()
 }

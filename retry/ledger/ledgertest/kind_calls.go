@@ -135,15 +135,15 @@ func (c *kindCheck) delete(ctx context.Context, r ledger.Resource) error {
 	return c.call(ctx, "Delete", func(ctx context.Context) error { return c.kind.Delete(ctx, r) }, always)
 }
 
-// deleteUntilGone deletes each of doomed, and whatever is listed with its token, until
+// deleteUntilGone deletes each of targets, and whatever is listed with its token, until
 // none is listed or the kind's Timeout and Settle have passed. It returns the IDs of
 // those that are left, and the last failure.
-func (c *kindCheck) deleteUntilGone(ctx context.Context, doomed []ledger.Resource) (left []string, last error) {
+func (c *kindCheck) deleteUntilGone(ctx context.Context, targets []ledger.Resource) (left []string, last error) {
 	deadline := time.Now().Add(c.timeout() + c.kind.Settle)
 	for interval := max(c.kind.Settle/4, time.Millisecond); ; interval *= 2 {
 		left = nil
 		all, _ := c.list(ctx, "") // in case the List of one owner is what is wrong
-		for _, r := range doomed {
+		for _, r := range targets {
 			own, err := c.list(ctx, r.Owner)
 			if err != nil {
 				left, last = append(left, cmp.Or(r.ID, r.Token)), err

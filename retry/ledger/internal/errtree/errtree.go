@@ -47,7 +47,7 @@ func IsOnly(err, target error) (every bool) {
 				return false
 			}
 		}
-		if all := members(err); len(all) > 0 {
+		if all := listed(err); len(all) > 0 {
 			every = every && !slices.ContainsFunc(all, isNot)
 			return false
 		}
@@ -60,9 +60,9 @@ func IsOnly(err, target error) (every bool) {
 	return every
 }
 
-// members returns the errors of a list that predates errors.Join, and whose Is method
+// listed returns the errors of a list that predates errors.Join, and whose Is method
 // is content with one of them: Kubernetes' Aggregate, or HashiCorp's multierror.
-func members(err error) []error {
+func listed(err error) []error {
 	switch list := err.(type) { //nolint:errorlint // the caller is walking the tree
 	case interface{ Errors() []error }:
 		return list.Errors()
