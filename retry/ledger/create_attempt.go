@@ -107,7 +107,7 @@ func (l *Ledger) recordLater(o outcome, err error) {
 			if err == nil || isRecordError(err) || ctx.Err() != nil {
 				return
 			}
-			delay := l.retryDelay(ctx, &failures, err, errs.Delay(err))
+			delay := l.retryDelay(ctx, &failures, err, errs.LongestDelay(err))
 			l.setWaiting(a, "recording the end of the create", errs.Text(err), time.Now().Add(delay))
 			l.warn(ctx, "cannot record the end of a create", "owner", a.owner, "resource", a.what, "error", err)
 			if !pause.Sleep(delay, ctx.Done()) {

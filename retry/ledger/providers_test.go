@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/retry/ledger/internal/quirks"
@@ -101,6 +102,27 @@ func TestThrottledSharedListIsTheAnswerForAllItsOwners(t *testing.T) {
 		before.List++
 		assert.Equal(r, before, r.cloud.Calls())
 		assert.Equal(r, 50, p.Report().Details["failing"])
+	})
+}
+
+// A List that asks several zones at once fails with all of their errors.
+func TestDelayCountsInAnyErrorOfACatacomb(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.createFleet(1)
+		lists := 0
+		r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
+			if owner == "" {
+				return list(ctx, owner)
+			}
+			r.with(func() { lists++ })
+			return nil, catacomb.Run(ctx, "zones", func(_ context.Context, c *catacomb.Catacomb) error {
+				c.Fail(errDown)
+				return retry.After(time.Hour, errors.New("too many requests"))
+			})
+		})
+		p.tryRelease(fleetOwner(0))
+		advance(50 * time.Minute)
+		assert.Equal(r, 1, locked(r, &lists))
 	})
 }
 

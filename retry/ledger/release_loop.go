@@ -146,7 +146,7 @@ func (l *Ledger) endStep(ctx context.Context, r *release, b *blocker, q *dueQueu
 	}
 	delay, failure := max(b.delay(now()), b.floor), ""
 	if b.err != nil {
-		delay, failure = l.retryDelay(ctx, &r.failures, b.err, max(b.floor, errs.Delay(b.err))), errs.Text(b.err)
+		delay, failure = l.retryDelay(ctx, &r.failures, b.err, max(b.floor, errs.LongestDelay(b.err))), errs.Text(b.err)
 	} else {
 		r.failures.Reset()
 	}

@@ -49,7 +49,7 @@ func (p *pass) run(ctx context.Context, shared []*listResult) *blocker {
 	}
 	for _, l := range listings {
 		if b != nil {
-			b.floor = max(b.floor, errs.Delay(l.err))
+			b.floor = max(b.floor, errs.LongestDelay(l.err))
 		}
 	}
 	return b
@@ -184,7 +184,7 @@ func (p *pass) deleteAndFinish(ctx context.Context, rec *record, deletions []del
 	}
 	for _, f := range failed {
 		if b != nil {
-			b.floor = max(b.floor, errs.Delay(f.err))
+			b.floor = max(b.floor, errs.LongestDelay(f.err))
 		}
 	}
 	return b

@@ -116,5 +116,5 @@ func (b *batcher) listShared(ctx context.Context, batch []*release) []*listResul
 // earlier delay held back.
 func isThrottled(err error) bool {
 	_, notMade := errs.As[*throttledError](err)
-	return notMade || errs.Delay(err) > 0
+	return notMade || errs.LongestDelay(err) > 0
 }

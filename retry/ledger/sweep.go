@@ -43,7 +43,7 @@ func (l *Ledger) sweepLoop(ctx context.Context) {
 
 		delay, failure := l.cfg.SweepEvery, ""
 		if err != nil {
-			floor := errs.Delay(err)
+			floor := errs.LongestDelay(err)
 			delay, failure = failures.Fail(backoff.Fields(l.cfg.Backoff), floor), errs.Text(err)
 			if floor == 0 {
 				delay = min(delay, l.cfg.SweepEvery)

@@ -86,7 +86,7 @@ func (t *throttle) forget(at time.Time) {
 
 // leave ends a call that returned err.
 func (t *throttle) leave(err error) {
-	delay := errs.Delay(err)
+	delay := errs.LongestDelay(err)
 	if errs.Is(err, ErrInUse) || errs.Is(err, ErrPending) { // about one resource, not the provider
 		delay = 0
 	}

@@ -73,7 +73,7 @@ func (c *kindCheck) call(ctx context.Context, what string, f func(context.Contex
 		return f(ctx)
 	}
 	err := once()
-	for tries := 1; tries < 5 && errs.Delay(err) > 0 && again(err) && pause.Sleep(errs.Delay(err), ctx.Done()); tries++ {
+	for tries := 1; tries < 5 && errs.LongestDelay(err) > 0 && again(err) && pause.Sleep(errs.LongestDelay(err), ctx.Done()); tries++ {
 		err = once()
 	}
 	return err
