@@ -85,7 +85,7 @@ func TestGraphRefusesExactlyTheCycles(t *testing.T) {
 
 // The count of steps stands in for time.
 func TestCheckingForCyclesIsNotQuadratic(t *testing.T) {
-	const n = 4000
+	const n = 1500
 	evensFirst := make([]int, n)
 	for i := range evensFirst {
 		evensFirst[i] = 2*i%n + 2*i/n

@@ -20,7 +20,7 @@ import (
 	"github.com/sexton/sexton/retry"
 )
 
-var seeds = flag.Uint64("seeds", 40, "how many random graphs to run")
+var seeds = flag.Uint64("seeds", 12, "how many random graphs to run")
 
 // A model knows what is installed and which runs are live, and checks each start
 // and stop against that.

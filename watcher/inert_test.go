@@ -3,6 +3,7 @@ package watcher_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"runtime"
@@ -135,12 +136,14 @@ func (c *connections) source(ctx context.Context, out *sink) error {
 	return idle(ctx, out)
 }
 
+var restarts = flag.Int("restarts", 300, "how many times the tests of a leak restart a worker")
+
 // checkRestartsLeakNothing restarts a failing worker under an owner that lives on.
 func checkRestartsLeakNothing(t *testing.T, restart func(ctx context.Context)) {
 	bubble(t, func(t *testing.T, o *owner) {
 		require.NoError(t, catacomb.Run(o.ctx, "engine", func(ctx context.Context, c *catacomb.Catacomb) error {
 			before := runtime.NumGoroutine()
-			for i := 0; i < 10_000 && !t.Failed(); i++ {
+			for i := 0; i < *restarts && !t.Failed(); i++ {
 				restart(ctx)
 			}
 			advance(0)

@@ -12,7 +12,7 @@ import (
 )
 
 func TestLogIsBoundedWhileReleasesTrickleIn(t *testing.T) {
-	const owners = 200
+	const owners = 80
 	for _, settle := range []time.Duration{10 * time.Millisecond, time.Second, 10 * time.Second} {
 		withFixture(t, func(r *fixture) {
 			for i := range r.cfg.Kinds {

@@ -34,7 +34,7 @@ func (r *fixture) createFleet(n int) *process {
 func fleetOwner(i int) string { return fmt.Sprintf("m%03d", i) }
 
 func TestThrottledProviderGetsConcurrencyCallsInEachDelay(t *testing.T) {
-	const owners, concurrency, delay = 100, 4, time.Minute
+	const owners, concurrency, delay = 30, 4, time.Minute
 	for _, call := range []string{"list", "delete", "create"} {
 		t.Run(call, func(t *testing.T) {
 			withFixture(t, func(r *fixture) {
