@@ -103,7 +103,7 @@ func (n *Node) stopAndUnlock(reason stopReason) {
 		return d.isHook
 	})
 	if n.pending > 0 || len(n.deferred) > 0 {
-		n.slowStopTimer = pause.AfterFunc(firstSlowStopLog, n.logSlowStop)
+		n.slowStopTimer = pause.AfterFunc(strongSlowStop, n.weakenSlowStopTimer)
 	}
 	n.advance()
 	bound := n.notifyDying

@@ -17,7 +17,7 @@ func Stop(ctx context.Context, w Worker) error {
 		return err
 	}
 	defer c.close()
-	c.markKilled(ctx)
+	c.markKilled()
 	if c.killIsBuiltin {
 		c.node.Kill() // so that it is dying even if ctx has ended already
 	}
@@ -55,7 +55,7 @@ func Await(ctx context.Context, w Worker, grace time.Duration) error {
 	done := ctx.Done()
 	kill := func() {
 		done = nil
-		c.markKilled(ctx)
+		c.markKilled()
 		c.start(func() error {
 			w.Kill()
 			return nil

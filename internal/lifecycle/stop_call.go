@@ -18,6 +18,7 @@ import (
 // goroutines, since either may block.
 type stopCall struct {
 	*Entry
+	caller  context.Context // as given to the call
 	ctx     context.Context // labels those goroutines
 	group   *hook.Group     // their group, for the lock checker
 	results chan error      // from each of them
@@ -38,7 +39,7 @@ func newStopCall(ctx context.Context, w Worker) (*stopCall, error) {
 	if err != nil {
 		return nil, fmt.Errorf("catacomb: %w", err)
 	}
-	c := &stopCall{Entry: e, results: make(chan error, 2), closed: make(chan struct{})}
+	c := &stopCall{Entry: e, caller: ctx, results: make(chan error, 2), closed: make(chan struct{})}
 	path := nameOf(w)
 	if e.node != nil {
 		path = e.node.pathOrName(w)
@@ -52,18 +53,19 @@ func newStopCall(ctx context.Context, w Worker) (*stopCall, error) {
 
 // markKilled notes the time of the Kill. A foreign worker has no node to say that it is
 // slow to stop, so the call says it.
-func (c *stopCall) markKilled(ctx context.Context) {
+func (c *stopCall) markKilled() {
 	c.killedAt = time.Now()
 	if c.node != nil {
 		return
 	}
-	c.shown = BeginCall(ctx, c.killedAt, "stopping", c.group.Path)
-	worker := errs.StuckWorker{Path: c.group.Path, For: firstSlowStopLog}
-	c.slow = pause.AfterFunc(worker.For, func() {
-		f := stuckFinder{profile: recentProfileOf(ctx)}
-		worker.Stack = joinStacks(f.goroutines(c.ctx))
-		logStuck(ctx, []errs.StuckWorker{worker})
-	})
+	c.shown = BeginCall(c.caller, c.killedAt, "stopping", c.group.Path)
+	c.slow = pause.AfterFuncWeak(firstSlowStopLog, c, (*stopCall).logSlowStop)
+}
+
+func (c *stopCall) logSlowStop() {
+	f := stuckFinder{profile: recentProfileOf(c.caller)}
+	stack := joinStacks(f.goroutines(c.ctx))
+	logStuck(c.caller, []errs.StuckWorker{{Path: c.group.Path, For: firstSlowStopLog, Stack: stack}})
 }
 
 func (c *stopCall) close() {

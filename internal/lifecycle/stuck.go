@@ -22,6 +22,21 @@ const (
 	lastSlowStopLog  = firstSlowStopLog << 19
 )
 
+// strongSlowStop is how long the slow-stop timer keeps a node reachable, which hides a
+// hung shutdown from the goroutineleak profile. Most stops are over by then, and do not
+// pay for a weak pointer.
+const strongSlowStop = 250 * time.Millisecond
+
+// weakenSlowStopTimer sets the timer for the first log. Whatever blocks n refers to it,
+// so n is not collected while there is anything to log.
+func (n *Node) weakenSlowStopTimer() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.phase().dead() {
+		n.slowStopTimer = pause.AfterFuncWeak(firstSlowStopLog-time.Since(n.scope.since), n, (*Node).logSlowStop)
+	}
+}
+
 // logSlowStop logs the entries that block n. Its dying children log their own.
 func (n *Node) logSlowStop() {
 	n.mu.Lock()
@@ -31,7 +46,7 @@ func (n *Node) logSlowStop() {
 	}
 	age := time.Since(n.scope.since)
 	if age < lastSlowStopLog {
-		n.slowStopTimer = pause.AfterFunc(age+firstSlowStopLog, n.logSlowStop)
+		n.slowStopTimer = pause.AfterFuncWeak(age+firstSlowStopLog, n, (*Node).logSlowStop)
 	}
 	n.mu.Unlock()
 
