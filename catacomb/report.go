@@ -35,6 +35,9 @@ type Report struct {
 
 // A Reporter is a worker that can describe itself. Its owner's report includes
 // its own.
+//
+// A worker may instead have the method of juju/worker, Report() map[string]any. Its
+// owner calls that under the same limits, and shows the result as its Details.
 type Reporter interface {
 	Report() Report
 }

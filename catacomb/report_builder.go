@@ -14,8 +14,9 @@ import (
 // and waits less than a second in all for children's own Report methods and for
 // the text of errors. A method that has not answered is marked so, and is not called
 // again until it has.
-func (c *Catacomb) Report() Report {
-	n := lifecycle.NodeOf(c)
+func (c *Catacomb) Report() Report { return reportOf(lifecycle.NodeOf(c)) }
+
+func reportOf(n *lifecycle.Node) Report {
 	b := reportBuilder{limit: n.ReportLimit()}
 	var r Report
 	b.addNode(n, &r)
@@ -84,17 +85,52 @@ func (b *reportBuilder) addNode(n *lifecycle.Node, r *Report) {
 
 func (b *reportBuilder) addEntry(e *lifecycle.EntrySnapshot, r *Report) {
 	*r = newReport(e.Description)
-	reporter, ok := e.Worker.(Reporter)
-	if _, bare := e.Worker.(*Catacomb); !ok || bare || b.expired {
+	reporter := reporterOf(e)
+	if reporter == nil || b.expired {
 		b.addNode(e.Node, r)
 		return
 	}
 	p := pendingReport{e, lifecycle.CallReport(e.Entry, reporter, b.limit), r}
-	if time.Now().After(p.call.Deadline) {
+	if !time.Now().Before(p.call.Deadline) {
 		b.finish(p) // an earlier report waited long enough
 		return
 	}
 	b.pending = append(b.pending, p)
+}
+
+// reporterOf returns what to ask about e, or nil if the library knows all there is.
+func reporterOf(e *lifecycle.EntrySnapshot) Reporter {
+	switch w := e.Worker.(type) {
+	case *Catacomb:
+	case Reporter:
+		return w
+	case mapReporter:
+		return mapAdapter{w, e.Node}
+	}
+	return nil
+}
+
+// A mapReporter describes itself as the workers of juju/worker do.
+type mapReporter interface{ Report() map[string]any }
+
+// A mapAdapter makes a Reporter of a mapReporter.
+type mapAdapter struct {
+	worker mapReporter
+	node   *lifecycle.Node // if it embeds a Catacomb, whose Report it hides
+}
+
+func (a mapAdapter) Report() Report {
+	var r Report
+	details := a.worker.Report()
+	if a.node != nil {
+		r = reportOf(a.node)
+	}
+	for key, value := range details {
+		if _, taken := r.Details[key]; !taken {
+			lifecycle.SetDetail(&r.Details, key, value)
+		}
+	}
+	return r
 }
 
 func (b *reportBuilder) collect() {
