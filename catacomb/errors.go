@@ -17,6 +17,8 @@ var (
 	ErrNotInvoked = errs.ErrNotInvoked
 
 	// ErrUnregistered says that an inert worker was used before a catacomb took it.
+	// Only one of this package will do. To give the worker to an owner of another
+	// library, list it in a [Plan] and give that owner the plan's Site.
 	ErrUnregistered = errs.ErrUnregistered
 )
 

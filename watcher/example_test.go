@@ -40,7 +40,7 @@ func Example_unregistered() {
 	_, err := profiles.Watch("profiles").Next(context.Background())
 	fmt.Println(err)
 	// Output:
-	// watcher "profiles" (made at example_test.go:40) is not registered: pass it to Plan.Init or Catacomb.Add
+	// watcher "profiles" (made at example_test.go:40) is not registered: pass it to Plan.Init or Catacomb.Add of a Sexton catacomb; another library's cannot start it
 }
 
 // A source of state starts every run with the whole of it, so the reader learns

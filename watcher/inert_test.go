@@ -34,7 +34,7 @@ func everyKind() ([]*watcher.Watcher[int], string) {
 
 func TestAnUnregisteredWatcherNamesItselfWhenUsed(t *testing.T) {
 	watchers, line := everyKind()
-	want := `watcher "pods" (made at ` + line + `) is not registered: pass it to Plan.Init or Catacomb.Add`
+	want := `watcher "pods" (made at ` + line + `) is not registered: pass it to Plan.Init or Catacomb.Add of a Sexton catacomb; another library's cannot start it`
 	for _, w := range watchers {
 		_, err := w.Next(t.Context())
 		assert.ErrorIs(t, err, watcher.ErrUnregistered)

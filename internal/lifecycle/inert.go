@@ -51,7 +51,7 @@ func (in *Inert) Check() error {
 	if in.taken.Load() {
 		return nil
 	}
-	return fmt.Errorf("%v is %w: pass it to Plan.Init or Catacomb.Add", in, errs.ErrUnregistered)
+	return fmt.Errorf("%v is %w: pass it to Plan.Init or Catacomb.Add of a Sexton catacomb; another library's cannot start it", in, errs.ErrUnregistered)
 }
 
 // Wait is the worker's Wait method.
