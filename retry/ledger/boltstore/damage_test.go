@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,7 +39,7 @@ func pagesInUse(t *testing.T, path string) map[string]int {
 	return pages
 }
 
-func TestDamagedFreelistIsRefusedAndLeavesNoLock(t *testing.T) {
+func TestDamagedPageIsRefusedAndLeavesNoLock(t *testing.T) {
 	path := newPath(t)
 	s := open(t, path)
 	fill(t, s, 300)
@@ -47,16 +50,26 @@ func TestDamagedFreelistIsRefusedAndLeavesNoLock(t *testing.T) {
 	pages, size, order := pagesInUse(t, path), os.Getpagesize(), binary.NativeEndian
 
 	for name, spoil := range map[string]func(page []byte){
-		"zeroed":            func(page []byte) { clear(page) },
-		"frees a live page": func(page []byte) { order.PutUint64(page[16:], uint64(pages["leaf"])) },
-		"frees a meta page": func(page []byte) { order.PutUint64(page[16:], 1) },
-		"past the file":     func(page []byte) { order.PutUint64(page[16:], 1<<40) },
-		"too many":          func(page []byte) { order.PutUint16(page[10:], math.MaxUint16-1) },
-		"far too many":      func(page []byte) { order.PutUint16(page[10:], math.MaxUint16); order.PutUint64(page[16:], 1<<34) },
-		"too long":          func(page []byte) { order.PutUint32(page[12:], math.MaxUint32) },
+		"freelist zeroed":            func(page []byte) { clear(page) },
+		"freelist of another type":   func(page []byte) { page[8], page[9] = 0, 0 },
+		"freelist emptied":           func(page []byte) { order.PutUint16(page[10:], 0) },
+		"freelist frees a live page": func(page []byte) { order.PutUint64(page[16:], uint64(pages["leaf"])) },
+		"freelist frees a meta page": func(page []byte) { order.PutUint64(page[16:], 1) },
+		"freelist past the file":     func(page []byte) { order.PutUint64(page[16:], 1<<40) },
+		"freelist with too many":     func(page []byte) { order.PutUint16(page[10:], math.MaxUint16-1) },
+		"freelist with far too many": func(page []byte) { order.PutUint16(page[10:], math.MaxUint16); order.PutUint64(page[16:], 1<<34) },
+		"freelist too long":          func(page []byte) { order.PutUint32(page[12:], math.MaxUint32) },
+		"branch with a far key":      func(page []byte) { order.PutUint32(page[16:], 1<<30) },
+		"branch with a wrong key":    func(page []byte) { page[32+order.Uint32(page[32:])] = 0xff },
+		"branch is its own child":    func(page []byte) { copy(page[24:32], page) },
+		"branch with no child":       func(page []byte) { order.PutUint16(page[10:], 0) },
+		"leaf with a far value":      func(page []byte) { order.PutUint32(page[28:], 1<<30) },
+		"leaf with too many":         func(page []byte) { order.PutUint16(page[10:], math.MaxUint16) },
 	} {
 		bad := bytes.Clone(good)
-		spoil(bad[pages["freelist"]*size:][:size])
+		kind, _, _ := strings.Cut(name, " ")
+		require.NotZero(t, pages[kind])
+		spoil(bad[pages[kind]*size:][:size])
 		require.NoError(t, os.WriteFile(path, bad, 0o600))
 		_, err := boltstore.Open(path)
 		require.ErrorContains(t, err, "the file is damaged", name)
@@ -66,6 +79,32 @@ func TestDamagedFreelistIsRefusedAndLeavesNoLock(t *testing.T) {
 
 		require.NoError(t, os.WriteFile(path, good, 0o600))
 		require.NoError(t, open(t, path).Close())
+	}
+}
+
+func TestHealthyFileOpensWhateverItsShape(t *testing.T) {
+	path := newPath(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 6 {
+		s := open(t, path)
+		for range 40 {
+			key := fmt.Sprint("key", random.IntN(60))
+			e, err := s.Get(t.Context(), key)
+			require.NoError(t, err)
+			var value []byte // which deletes
+			if e.Rev == 0 || random.IntN(3) > 0 {
+				value = make([]byte, 1<<random.IntN(16)) // up to several pages
+			}
+			require.NoError(t, s.Swap(t.Context(), key, e.Rev, value))
+		}
+		require.NoError(t, s.Close())
+
+		// A backup has its meta pages in another order.
+		db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true})
+		require.NoError(t, err)
+		require.NoError(t, db.View(func(tx *bolt.Tx) error { return tx.CopyFile(path+".bak", 0o600) }))
+		require.NoError(t, db.Close())
+		require.NoError(t, open(t, path+".bak").Close())
 	}
 }
 

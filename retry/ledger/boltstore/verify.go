@@ -1,12 +1,10 @@
 package boltstore
 
 import (
-	"cmp"
-	"encoding/binary"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 
 	bolt "go.etcd.io/bbolt"
@@ -44,13 +42,10 @@ func verify(path string) error {
 		if info.Size() < tx.Size() || info.Size()%int64(db.Info().PageSize) != 0 {
 			return fmt.Errorf("the file is truncated, at %d bytes: restore it from a backup", info.Size())
 		}
-		if err := verifyContents(tx); err != nil {
-			return err
-		}
 		if err := verifyPages(path, tx); err != nil {
 			return fmt.Errorf("the file is damaged: %w: restore it from a backup", err)
 		}
-		return nil
+		return verifyContents(tx)
 	})
 }
 
@@ -66,63 +61,15 @@ func verifyContents(tx *bolt.Tx) error {
 	if entries == nil {
 		return errors.New("the file is damaged: it has no bucket of entries")
 	}
+	var last []byte
 	return entries.ForEach(func(key, stored []byte) error {
 		if len(stored) < revSize {
 			return fmt.Errorf("the file is damaged: entry %q has no revision", key)
 		}
+		if bytes.Compare(last, key) >= 0 || entries.Get(key) == nil {
+			return fmt.Errorf("the file is damaged: entry %q is out of order", key)
+		}
+		last = key
 		return nil
 	})
-}
-
-// verifyPages checks the tree against the freelist, which bbolt otherwise reads only
-// when it opens a file for writing. A wrong one makes it overwrite pages in use.
-func verifyPages(path string, tx *bolt.Tx) error {
-	err := verifyFreelistSize(path, tx)
-	if err != nil {
-		return err
-	}
-	for problem := range tx.Check() { // to the end, since its goroutine uses tx
-		err = cmp.Or(err, problem)
-	}
-	return err
-}
-
-// Where bbolt's file format has what verifyFreelistSize needs.
-const (
-	metaFreelist = 48 // in a meta page: the freelist's page
-	pageCount    = 10 // in a page: its number of elements, or MaxUint16 if the first holds that
-	pageOverflow = 12 // how many more pages it takes
-	pageHeader   = 16
-)
-
-// verifyFreelistSize makes sure that the freelist lies within the file. Check reads it
-// on a goroutine of its own, where a fault would end the process.
-func verifyFreelistSize(path string, tx *bolt.Tx) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	order, size := binary.NativeEndian, int64(tx.DB().Info().PageSize)
-	pages := uint64(tx.Size() / size)
-
-	var buf [pageHeader + 8]byte
-	if _, err := f.ReadAt(buf[:8], int64(tx.ID()%2)*size+metaFreelist); err != nil {
-		return err
-	}
-	page := order.Uint64(buf[:])
-	if page >= pages { // it has none, or the other meta page is the current one
-		return nil
-	}
-	if _, err := f.ReadAt(buf[:], int64(page)*size); err != nil {
-		return err
-	}
-	count, span := uint64(order.Uint16(buf[pageCount:])), uint64(order.Uint32(buf[pageOverflow:]))+1
-	if count == math.MaxUint16 {
-		count = order.Uint64(buf[pageHeader:])
-	}
-	if page+span > pages || count > (span*uint64(size)-pageHeader)/8 {
-		return errors.New("its freelist has a wrong size")
-	}
-	return nil
 }
