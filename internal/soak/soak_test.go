@@ -91,6 +91,7 @@ func (sys *system) stop(ctx context.Context) {
 	for kind, count := range sys.counts {
 		assert.Zero(sys.t, count.inUse.Load(), "not released: %s", kind)
 	}
+	sys.observer.check(sys.restarts.Load())
 }
 
 type usage struct {

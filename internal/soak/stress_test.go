@@ -49,6 +49,7 @@ func (sys *system) stress(ctx context.Context, restarts int64) {
 	}
 	every(5*tick, sys.perturbEngine)
 	every(tick, sys.perturbTenants)
+	every(2*tick, sys.addKeys)
 	every(10*tick, sys.churn)
 	every(100*tick, sys.reader())
 
@@ -166,6 +167,15 @@ func (sys *system) awaitRecovery(ctx context.Context) {
 		for key, s := range sys.tenants.Status() {
 			if key >= 0 || s.State != dependency.Running {
 				return fmt.Errorf("tenant %d is %s", key, s.State)
+			}
+		}
+		return nil
+	})
+	sys.await(ctx, "an empty queue", func(context.Context) error {
+		details := sys.queue.Report().Details
+		for _, count := range []string{"queueDepth", "runningKeys", "delayedKeys", "failingKeys"} {
+			if details[count] != 0 {
+				return fmt.Errorf("%s is %v", count, details[count])
 			}
 		}
 		return nil

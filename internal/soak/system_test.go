@@ -13,12 +13,13 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/dependency"
 	"github.com/sexton/sexton/lockorder"
+	"github.com/sexton/sexton/retry"
 	"github.com/sexton/sexton/retry/ledger"
 	"github.com/sexton/sexton/watcher"
 )
 
 // A system is the program under test, with the test's counters. Its root, engine,
-// set, ledger, hub, value and locks last for the whole soak, so anything that a
+// set, queue, ledger, hub, value and locks last for the whole soak, so anything that a
 // restart leaks in one of them accumulates.
 type system struct {
 	t         *testing.T
@@ -29,9 +30,12 @@ type system struct {
 	counts                  map[string]*resourceCount
 	running                 sync.Map // the names of the runs that have not ended
 
+	observer observer
+
 	root    catacomb.Catacomb
 	engine  *dependency.Engine
 	tenants *tenants
+	queue   *retry.Queue[int]
 	ledger  *ledger.Ledger
 	cloud   cloud
 
@@ -43,7 +47,9 @@ type system struct {
 // A resourceCount counts resources of one kind, each of which must be released.
 type resourceCount struct{ acquired, inUse atomic.Int64 }
 
-var resourceKinds = []string{"run", "task", "hook", "foreign worker", "stream", "source", "slot"}
+var resourceKinds = []string{
+	"run", "task", "hook", "foreign worker", "stream", "source", "slot", "key", "turn", "listener", "request",
+}
 
 func (sys *system) acquire(kind string) (release func()) {
 	t := sys.counts[kind]
@@ -57,10 +63,13 @@ func start(ctx context.Context, t *testing.T, seed uint64) (*system, error) {
 	for _, kind := range resourceKinds {
 		sys.counts[kind] = new(resourceCount)
 	}
+	sys.observer.t = t
+	ctx = catacomb.WithObserver(ctx, sys.observer.observe)
 	sys.registry.slots = lockorder.NewSemaphore("slots", 2)
 	sys.cloud.replace(seed)
 	sys.ledger = sys.cloud.newLedger()
 	sys.tenants = sys.newTenants("tenants", false)
+	sys.queue = sys.newQueue("queue")
 
 	var err error
 	if sys.engine, err = dependency.NewEngine(ctx, dependency.Config{Backoff: backoff}); err != nil {
@@ -69,7 +78,7 @@ func start(ctx context.Context, t *testing.T, seed uint64) (*system, error) {
 	return sys, catacomb.Invoke(ctx, catacomb.Plan{
 		Name: "soak",
 		Site: &sys.root,
-		Init: []catacomb.Worker{sys.engine, sys.tenants, sys.ledger},
+		Init: []catacomb.Worker{sys.engine, sys.tenants, sys.queue, sys.ledger},
 		Work: sys.publish,
 	})
 }
@@ -91,7 +100,7 @@ func (sys *system) beginRun(c *catacomb.Catacomb, name string) (injector, error)
 type workload func(ctx context.Context, c *catacomb.Catacomb, inj injector) error
 
 var workloads = []workload{
-	nested, foreignWorkers, retries, locks,
+	nested, foreignWorkers, retries, locks, queues, schedules, services,
 	watchValue, watchHub, watchPoll, watchStream, watchWorker, watchDeltas,
 }
 
@@ -225,7 +234,7 @@ func (sys *system) startInner(ctx context.Context, c *catacomb.Catacomb, _ depen
 				if err := c.Add(set); err != nil {
 					return nil, err
 				}
-				return set, set.Sync(map[int]int{0: 0, 1: 6, 2: 7})
+				return set, set.Sync(map[int]int{0: 0, 1: 9, 2: 10})
 			},
 		},
 	)
