@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/sasha-s/go-deadlock v0.3.9
-	github.com/sexton/sexton v0.1.0
+	github.com/sexton/sexton v0.2.0
 	github.com/sourcegraph/conc v0.3.0
 	github.com/stretchr/testify v1.12.1
 	github.com/thejerf/suture/v4 v4.0.6
