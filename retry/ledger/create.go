@@ -39,10 +39,18 @@ func (l *Ledger) Create(ctx context.Context, owner, kind, name string,
 // TryCreate is [Ledger.Create] for a reconciler that has other work to do. It makes
 // the same calls, but returns [ErrPending] where Create would wait: for an earlier
 // attempt to settle, or for the provider to stop throttling.
+//
+// If the create function fails, TryCreate returns the Resource that it was given, with
+// no ID, beside the error. To try other parameters, pass that to [Ledger.Retire].
 func (l *Ledger) TryCreate(ctx context.Context, owner, kind, name string,
 	create func(ctx context.Context, r Resource) (id string, err error),
 ) (Resource, error) {
-	return l.create(ctx, &createCall{owner: owner, name: name, create: create}, kind)
+	c := &createCall{owner: owner, name: name, create: create}
+	r, err := l.create(ctx, c, kind)
+	if err != nil {
+		return c.failed, err
+	}
+	return r, nil
 }
 
 func (l *Ledger) create(ctx context.Context, c *createCall, kind string) (r Resource, err error) {
@@ -76,6 +84,7 @@ type createCall struct {
 	create      func(context.Context, Resource) (string, error)
 	mayWait     bool
 	status      *status
+	failed      Resource // as given to create, if that failed
 }
 
 // A claimResult is the outcome of trying to claim the right to make one create call.

@@ -50,7 +50,7 @@ func (c *createCall) attempt(ctx context.Context, claim claimResult) (r Resource
 	id, err := c.create(callCtx, claim.resource)
 	switch {
 	case err != nil:
-		o.notCreated = errtree.NotCreated(err)
+		c.failed, o.notCreated = claim.resource, errtree.NotCreated(err)
 		// Consume the mark: it does not apply to an enclosing create function.
 		for errs.Has(errs.NotCreated, err) {
 			err = errs.Consume(errs.NotCreated, err)

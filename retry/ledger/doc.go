@@ -15,11 +15,12 @@
 //	...
 //	vm, err := l.Create(ctx, machine.UID, "vm", "main", createVM(nic.ID))
 //
-//	// For each of l.Owners(ctx) that should not:
-//	err := l.Release(ctx, owner)
+//	// For each that has gone:
+//	err := l.Release(ctx, machine.UID)
 //
 // [Ledger.TryCreate] and [Ledger.TryRelease] do the same without waiting, for a
-// reconciler. [Ledger.Retire] replaces one resource of an owner that lives on.
+// reconciler. [Ledger.ReleaseUnwanted] finds the owners that went while no process
+// ran, and [Ledger.Retire] replaces one resource of an owner that lives on.
 //
 // An owner names a group of resources that are released together. Its name is never
 // used again, like a UID. A [Kind] says how to list and delete one type of resource,

@@ -12,7 +12,7 @@ import (
 
 // Owners returns, in order, the owners that may have resources: those that are
 // not released, those whose release is unfinished, and those whose record cannot
-// be read. A reconcile loop releases the ones that it no longer wants.
+// be read. [Ledger.ReleaseUnwanted] releases those that are no longer wanted.
 func (l *Ledger) Owners(ctx context.Context) ([]string, error) {
 	var owners []string
 	err := l.call(ctx, func(ctx context.Context) error {
