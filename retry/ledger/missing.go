@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sexton/sexton/internal/errs"
 )
 
 // Missing lists every kind, and returns the recorded resources of live owners that have
@@ -19,6 +21,8 @@ import (
 //
 // [Ledger.Create] goes on returning a missing resource, because a List can be wrong for
 // hours. To have it replaced, make sure that it is gone and call [Ledger.Retire].
+//
+// If the Lists of some owners fail, Missing returns the other owners' beside the error.
 func (l *Ledger) Missing(ctx context.Context) ([]Resource, error) {
 	var missing []Resource
 	err := l.call(ctx, func(ctx context.Context) error {
@@ -32,7 +36,7 @@ func (l *Ledger) Missing(ctx context.Context) ([]Resource, error) {
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("ledger %q: missing: %w", l.cfg.ID, err)
+		return missing, fmt.Errorf("ledger %q: missing: %w", l.cfg.ID, err)
 	}
 	return missing, nil
 }
@@ -59,13 +63,16 @@ func (rec *record) absences(k Kind, l listing) (absent []absence) {
 }
 
 // findMissing returns the absences of a complete inventory that have lasted, and puts
-// them in the report.
+// them in the report. With an error, it leaves out those that it could not confirm.
 func (l *Ledger) findMissing(ctx context.Context, inv *inventory, thorough bool) ([]Resource, error) {
-	if err := l.confirmAbsences(ctx, inv, thorough); err != nil {
-		return nil, err
+	err := l.confirmAbsences(ctx, inv, thorough)
+	if ctx.Err() != nil {
+		return nil, cmp.Or(err, ctx.Err())
 	}
-	for i, k := range l.kinds {
-		l.clearPartial(k, inv.results[i])
+	if err == nil {
+		for i, k := range l.kinds {
+			l.clearPartial(k, inv.results[i])
+		}
 	}
 
 	var missing []Resource
@@ -87,16 +94,18 @@ func (l *Ledger) findMissing(ctx context.Context, inv *inventory, thorough bool)
 	}
 	l.absent, l.missing = absent, reported
 	slices.SortFunc(missing, compareResources)
-	return missing, nil
+	return missing, err
 }
 
 // confirmAbsences asks each owner's own List about its absent resources. Unless it is
 // thorough, it leaves a kind once that has shown the listing to be incomplete, since
-// most of the fleet may then be absent.
+// most of the fleet may then be absent. Of several failures it returns the one that asks
+// for the longest delay.
 func (l *Ledger) confirmAbsences(ctx context.Context, inv *inventory, thorough bool) error {
-	calls, ctx := errgroup.WithContext(ctx)
+	var calls errgroup.Group
 	calls.SetLimit(max(l.cfg.Concurrency/2, 1)) // leaving some for Create
 	incomplete := make([]atomic.Bool, len(l.kinds))
+	failures := make([]error, len(inv.absent))
 	for n := range inv.absent {
 		a := &inv.absent[n]
 		i := kindIndex(l.cfg.Kinds, a.Kind)
@@ -106,7 +115,8 @@ func (l *Ledger) confirmAbsences(ctx context.Context, inv *inventory, thorough b
 		calls.Go(func() error {
 			own := l.list(ctx, l.kinds[i], a.Owner).withTokens(a.Owner, a.Token)
 			if own.err != nil {
-				return fmt.Errorf("listing %s for %q: %w", a.Kind, a.Owner, withDelay(own.err))
+				failures[n] = fmt.Errorf("listing %s for %q: %w", a.Kind, a.Owner, withDelay(own.err))
+				return nil
 			}
 			if a.confirmed, a.refuted = len(own.found) == 0, len(own.found) > 0; a.refuted {
 				incomplete[i].Store(true)
@@ -115,8 +125,9 @@ func (l *Ledger) confirmAbsences(ctx context.Context, inv *inventory, thorough b
 			return nil
 		})
 	}
-	if err := ctx.Err(); err != nil {
-		return cmp.Or(calls.Wait(), err)
+	_ = calls.Wait()
+	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) == 0 {
+		return nil
 	}
-	return calls.Wait()
+	return slices.MaxFunc(failures, func(a, b error) int { return cmp.Compare(errs.LongestDelay(a), errs.LongestDelay(b)) })
 }

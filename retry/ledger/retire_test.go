@@ -312,3 +312,45 @@ func TestCreateReturnsTheIDOfATokenThatALostStoreLeftBehind(t *testing.T) {
 		assert.Equal(r, id, got.ID)
 	})
 }
+
+func TestMissingGoesOnPastAnOwnerWhoseListFails(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.createFleet(0)
+		broken, gone := p.create("broken", vm), p.create("gone", vm)
+		r.cloud.Reclaim(broken.ID)
+		r.cloud.Reclaim(gone.ID)
+		r.hookList(func(ctx context.Context, _, owner string, list listFunc) ([]ledger.Resource, error) {
+			if owner == "broken" {
+				return nil, errDown
+			}
+			return list(ctx, owner)
+		})
+		advance(2*sweepEvery + 2*settle)
+		assert.Equal(r, 1, p.Report().Details["missing"])
+		missing, err := p.Missing(r.ctx)
+		require.ErrorIs(r, err, errDown)
+		assert.Equal(r, []ledger.Resource{gone}, missing)
+	})
+}
+
+func TestTryCreateReturnsWhatAFailedCreateWasGiven(t *testing.T) {
+	withFixture(t, func(r *fixture) {
+		p := r.start()
+		var given ledger.Resource
+		tried, err := p.TryCreate(r.ctx, "m", vm, "main", func(_ context.Context, res ledger.Resource) (string, error) {
+			given = res
+			return "half-made", errDown
+		})
+		require.ErrorIs(r, err, errDown)
+		assert.Equal(r, given, tried)
+
+		pending, err := p.TryCreate(r.ctx, "m", vm, "main", r.neverCalled)
+		require.ErrorIs(r, err, ledger.ErrPending)
+		assert.Zero(r, pending)
+
+		p.retire(tried)
+		made, err := p.TryCreate(r.ctx, "m", vm, "main", r.cloud.Create)
+		require.NoError(r, err)
+		assert.NotEqual(r, tried.Token, made.Token)
+	})
+}
