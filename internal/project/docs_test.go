@@ -1,10 +1,13 @@
 package project_test
 
 import (
-	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,36 +18,38 @@ import (
 
 var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 
-// runReadme runs the README's program and its test, which are its only Go blocks.
+// runReadme runs the README's program, which is its only Go block, and returns its log.
 var runReadme = sync.OnceValues(func() (string, error) {
 	readme, err := os.ReadFile(filepath.Join(root, "README.md"))
 	if err != nil {
 		return "", err
-	}
-	blocks := goBlock.FindAllSubmatch(readme, -1)
-	if len(blocks) != 2 {
-		return "", errors.New("the README should have two Go blocks: a program and a test")
 	}
 	dir, err := os.MkdirTemp("", "readme")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	program, test := filepath.Join(dir, "main.go"), filepath.Join(dir, "main_test.go")
-	if err := errors.Join(os.WriteFile(program, blocks[0][1], 0o600), os.WriteFile(test, blocks[1][1], 0o600)); err != nil {
+	program := filepath.Join(dir, "main.go")
+	if err := os.WriteFile(program, goBlock.FindSubmatch(readme)[1], 0o600); err != nil {
 		return "", err
 	}
-	if out, err := goCommand("test", test); err != nil {
-		return out, err
-	}
-	return goCommand("run", program)
+	// Built as this test was, it finds its imports in the build cache.
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	cmd := exec.Command("go", "run", fmt.Sprint("-race=", race), program)
+	cmd.Dir = root
+	out, err := cmd.CombinedOutput()
+	return string(out), err
 })
 
-func TestReadmeCodeRuns(t *testing.T) {
+func TestReadmeShowsWhatItsProgramPrints(t *testing.T) {
 	out, err := runReadme()
 	require.NoError(t, err, out)
-	require.NotEmpty(t, out)
-	assert.Contains(t, read(t, "README.md"), "\n"+out+"```", "the README should show what its program prints")
+	shown := regexp.MustCompile("(?s)```go\n.*?```\\s*```text\n(.*?)\\.\\.\\.\n").FindStringSubmatch(read(t, "README.md"))
+	require.NotNil(t, shown)
+	// Dates, delays and folders differ between runs, and the runtime's lines between releases.
+	varying := regexp.MustCompile(`(?m)^\d[\d/]+ [\d:]+ |[\d.]+m?s\b|\t.*/|time\.go:\d+`)
+	assert.Contains(t, varying.ReplaceAllString(out, ""), varying.ReplaceAllString(shown[1], ""))
 }
 
 func TestLinksBetweenDocumentsResolve(t *testing.T) {
