@@ -18,7 +18,7 @@ const minScanInterval = time.Second
 // the supervisor costs much less than one for each run. It is called with mu held.
 func (s *supervisor) watchStarts(d time.Duration) {
 	if s.startTimer == nil && !s.closing {
-		s.startTimer = pause.AfterFunc(d, s.logSlowStarts)
+		s.startTimer = pause.AfterFuncWeak(d, s, (*supervisor).logSlowStarts)
 	}
 }
 

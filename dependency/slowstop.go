@@ -43,7 +43,7 @@ func (r *run) onSlowStop() {
 		if r.slow == nil {
 			r.slow = new(slowStop)
 		}
-		r.slow.since, r.slow.timer = time.Now(), pause.AfterFunc(minRecheck, r.recheck)
+		r.slow.since, r.slow.timer = time.Now(), pause.AfterFuncWeak(minRecheck, r, (*run).recheck)
 	}
 	r.s.mu.Unlock()
 	if begin {

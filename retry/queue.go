@@ -91,8 +91,10 @@ func NewQueue[K comparable](cfg QueueConfig[K]) *Queue[K] {
 	cfg.Workers = cmp.Or(cfg.Workers, defaultWorkers)
 	q := &Queue[K]{cfg: cfg}
 	q.keys.Backoff = backoff.Fields(cfg.Backoff)
-	q.due = alarm{at: keyqueue.Never, ring: q.advance}
-	q.slow = alarm{at: keyqueue.Never, ring: func() { q.scope.Node().Background(q.checkSlowCalls) }}
+	q.due = newAlarm(func(d time.Duration) *time.Timer { return pause.AfterFunc(d, q.advance) })
+	q.slow = newAlarm(func(d time.Duration) *time.Timer {
+		return pause.AfterFuncWeak(d, q, func(q *Queue[K]) { q.scope.Node().Background(q.checkSlowCalls) })
+	})
 	q.handle = lifecycle.NewHandle(q, &q.c, &q.inert)
 	q.inert.Init("queue", cfg.Name, q.start)
 	return q
@@ -196,8 +198,12 @@ func (q *Queue[K]) dispatchAndUnlock(now keyqueue.Time) {
 // An alarm is a timer that is cheap to set to the time that it has.
 type alarm struct {
 	at    keyqueue.Time
-	ring  func()
+	start func(time.Duration) *time.Timer
 	timer *time.Timer
+}
+
+func newAlarm(start func(time.Duration) *time.Timer) alarm {
+	return alarm{at: keyqueue.Never, start: start}
 }
 
 func (a *alarm) set(now, at keyqueue.Time) {
@@ -206,7 +212,7 @@ func (a *alarm) set(now, at keyqueue.Time) {
 	case at == keyqueue.Never:
 		a.timer.Stop()
 	case a.timer == nil:
-		a.timer = pause.AfterFunc(time.Duration(at-now), a.ring)
+		a.timer = a.start(time.Duration(at - now))
 	default:
 		pause.Reset(a.timer, time.Duration(at-now))
 	}

@@ -7,7 +7,9 @@ import (
 	"runtime"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -229,5 +231,19 @@ func TestEachKindOfTroubleIsOneProblem(t *testing.T) {
 		assert.Equal(t, map[string]string{
 			"worker/pods/failing": "connection refused", "worker/pods/invalid": "quota exceeded", "worker/pods/hung": "its Handle has not returned",
 		}, reasons)
+	})
+}
+
+// The runtime's goroutineleak profile proves nothing about what a timer can reach.
+func TestTheTimerForSlowCallsDoesNotKeepAQueueReachable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := retry.NewQueue(retry.QueueConfig[int]{Handle: func(context.Context, int) (time.Duration, error) { return 0, nil }})
+		require.NoError(t, catacomb.Invoke(context.Background(), catacomb.Plan{Name: "owner", Site: new(catacomb.Catacomb), Init: []catacomb.Worker{q}}))
+		require.NoError(t, q.Add(1))
+		time.Sleep(time.Second)
+		queue := weak.Make(q)
+		runtime.GC()
+		assert.True(t, queue.Value() == nil)
+		time.Sleep(time.Minute) // the timer finds it gone
 	})
 }
