@@ -28,10 +28,8 @@
 // call that has ended. A [Store] keeps the records: package boltstore for one
 // process, etcdstore or kubestore for replicas, ledgertest for tests.
 //
-// A token is the ledger's name for one resource, and is tagged on it. A release first
-// stores a tombstone, which says that the owner is gone for good, and then lists and
-// deletes in passes. The sweep lists everything periodically, and deletes what has since
-// appeared for such owners.
+// A token is the ledger's name for one resource, and is tagged on it. A release is stored,
+// and then lists and deletes in passes. A sweep lists everything, each [Config.SweepEvery].
 //
 // # Guarantees
 //
