@@ -94,6 +94,47 @@ func TestManyHeldLocksInAnyOrderUnderAGate(t *testing.T) {
 	}
 }
 
+func TestManyHeldLocksInAnyOrderWithinOneHoldOfAGate(t *testing.T) {
+	lockordertest.Check(t)
+	var gate lockorder.Mutex
+	locks, random := shards(120), rand.New(rand.NewPCG(1, 1))
+	under(&gate, func() {
+		for _, l := range locks[:80] {
+			l.Lock()
+			defer l.Unlock()
+		}
+		rest := locks[80:]
+		for range 5 {
+			nest(rest...)
+			random.Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+		}
+	})
+}
+
+func TestManyReadLocksInAnyOrderNeedAWriter(t *testing.T) {
+	lockordertest.Check(t)
+	locks := readers(shards(100))
+	for range 2 {
+		nest(locks...)
+		slices.Reverse(locks[70:])
+	}
+}
+
+func TestInversionAmongManyHeldLocksOfWhichSomeAreTakenAgain(t *testing.T) {
+	for _, reading := range []bool{false, true} {
+		got := lockordertest.Record(t)
+		locks := shards(100)
+		all := locks
+		if reading {
+			all = readers(locks)
+		}
+		nest(all...)
+		nest(all[:80]...)
+		nest(locks[90], locks[70])
+		requireOnly(t, got(), lockorder.Inversion)
+	}
+}
+
 func TestReentryAndTriesAmongManyHeldLocks(t *testing.T) {
 	got := lockordertest.Record(t)
 	locks := shards(200)

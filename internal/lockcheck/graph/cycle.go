@@ -55,7 +55,28 @@ func (s *search) current(e *Edge) bool {
 //
 //go:norace
 func (s *search) blocks(in, out *Edge) bool {
-	return in.Asked == Write || out.Held == Write || in.To.writer == s.epoch || chained(in, out)
+	return in.Asked == Write || out.Held == Write || in.To.writer == s.epoch
+}
+
+// joins reports whether out can follow in on a cycle.
+//
+//go:norace
+func (s *search) joins(in, out *Edge) bool { return s.blocks(in, out) || chained(in, out) }
+
+// needsTwo reports whether two goroutines or more can make the closed path and block
+// each other. Only a chain can fail this: its edges join without blocking, and do not
+// exclude each other.
+//
+//go:norace
+func (s *search) needsTwo() bool {
+	var meet gateMeet
+	blocking := 0
+	for i, e := range s.path {
+		if meet.add(e); s.blocks(e, s.path[(i+1)%len(s.path)]) {
+			blocking++
+		}
+	}
+	return blocking >= 2 && !meet.exclusive()
 }
 
 // findDistances fills in s.distance, and reports whether there is any way back.
@@ -71,13 +92,20 @@ func (s *search) findDistances() bool {
 	}
 	seen := map[held]bool{{start, Write}: true, {start, Read}: true}
 	level := []*Edge{s.first}
+	// If needsTwo would fail for all the edges together, no path need be tried.
+	var meet gateMeet
+	meet.add(s.first)
+	blocking := false
 	for steps := 1; len(level) > 0; steps++ {
 		var next []*Edge
 		for _, out := range level {
 			for e := out.From.edges[backward]; e != nil; e = e.links[backward].next {
 				at := held{e.From, e.Held}
-				if e.From.rank != start.rank || !s.current(e) || !s.blocks(e, out) ||
-					exclusive(e, s.first) || seen[at] {
+				if e.From.rank != start.rank || !s.current(e) || !s.joins(e, out) || exclusive(e, s.first) {
+					continue
+				}
+				meet.add(e)
+				if blocking = blocking || s.blocks(e, out); seen[at] {
 					continue
 				}
 				seen[at] = true
@@ -91,8 +119,8 @@ func (s *search) findDistances() bool {
 		}
 		level = next
 	}
-	return seen[held{s.first.To, Write}] ||
-		seen[held{s.first.To, Read}] && (s.first.Asked == Write || s.first.To.writer == s.epoch)
+	return blocking && !meet.exclusive() && (seen[held{s.first.To, Write}] ||
+		seen[held{s.first.To, Read}] && (s.first.Asked == Write || s.first.To.writer == s.epoch || s.first.chain != 0))
 }
 
 // extend reports whether at most limit more edges close the path.
@@ -101,14 +129,14 @@ func (s *search) findDistances() bool {
 func (s *search) extend(limit int) bool {
 	last := s.path[len(s.path)-1]
 	if last.To == s.first.From {
-		return s.blocks(last, s.first)
+		return s.joins(last, s.first) && s.needsTwo()
 	}
 	v := last.To
 	distance := s.distance[v]
 	delete(s.distance, v) // a cycle passes each vertex once
 	for e := v.edges[forward]; e != nil && s.budget > 0; e = e.links[forward].next {
 		need, ok := s.distance[e.To]
-		if !ok || !s.current(e) || !s.blocks(last, e) {
+		if !ok || !s.current(e) || !s.joins(last, e) {
 			continue
 		}
 		if need >= limit {
@@ -150,7 +178,7 @@ func (s *search) gated(e *Edge) bool {
 func (s *search) cycle(now *Witness) Cycle {
 	c := make(Cycle, 0, 4)
 	for i, e := range s.path {
-		if i > 0 && chained(s.path[i-1], e) && (len(c) > 1 || e.To != s.first.From) {
+		if i > 0 && sameChain(s.path[i-1], e) && (len(c) > 1 || e.To != s.first.From) {
 			c[len(c)-1].To, c[len(c)-1].Asked = e.To, e.Asked
 		} else {
 			c = append(c, Step{e.Order, e.witness, e})
@@ -159,7 +187,7 @@ func (s *search) cycle(now *Witness) Cycle {
 	if now != nil && !c.guarded(0, now) {
 		c[0].Witness = *now
 	}
-	if last := c[len(c)-1]; len(c) > 2 && chained(last.Edge, s.first) {
+	if last := c[len(c)-1]; len(c) > 2 && sameChain(last.Edge, s.first) {
 		c[0].From, c[0].Held, c[0].HeldAt, c = last.From, last.Held, last.HeldAt, c[:len(c)-1]
 	}
 	for i := len(c) - 1; i >= 0; i-- {

@@ -58,7 +58,7 @@ type Witness struct {
 	Via       *Delegation // if it was another goroutine that asked
 
 	// Chain, unless zero, is shared by orders that one goroutine made in turn while
-	// it kept the earlier locks. A path along them counts as one order.
+	// it kept the earlier locks. A path along them may be one order.
 	Chain uint32
 
 	// earlier is the witness that this one replaced by lacking one of its gates.
@@ -160,8 +160,47 @@ func (g *Gates) find(id uint64, likely int) (Gate, bool) {
 	return Gate{}, false
 }
 
+// chained reports whether a and b may be parts of one order. They need not have the
+// same chain, since an edge keeps only its last.
+//
 //go:norace
-func chained(a, b *Edge) bool { return a.chain != 0 && a.chain == b.chain }
+func chained(a, b *Edge) bool { return a.chain != 0 && b.chain != 0 }
+
+//go:norace
+func sameChain(a, b *Edge) bool { return a.chain != 0 && a.chain == b.chain }
+
+// A gateMeet finds the gates that some edges all have.
+type gateMeet struct {
+	gates, last *Gates
+	begun       bool
+}
+
+//go:norace
+func (m *gateMeet) add(e *Edge) {
+	switch gates := e.gates.Load(); {
+	case !m.begun:
+		m.gates, m.last, m.begun = gates, gates, true
+	case gates != m.last: // edges share their gates
+		m.gates, m.last = Intersect(m.gates, gates), gates
+	}
+	for i := 0; e.To.Permanent && m.gates != nil && i < len(m.gates.List); i++ {
+		if m.gates.List[i].Class == e.To.ID { // see gatesExclude
+			m.gates = nil
+		}
+	}
+}
+
+// exclusive reports whether no two goroutines can be making the edges at one time.
+//
+//go:norace
+func (m *gateMeet) exclusive() bool {
+	for i := 0; m.gates != nil && i < len(m.gates.List); i++ {
+		if m.gates.List[i].Mode == Write {
+			return true
+		}
+	}
+	return false
+}
 
 // exclusive reports whether a gate keeps a and b from running at one time.
 //
