@@ -129,6 +129,22 @@ func TestWaitIsHungOnlyIfItsHolderHasExitedOrIsTheWaiter(t *testing.T) {
 	}
 }
 
+func TestProbesOfOneSlowHolderShareADump(t *testing.T) {
+	got := lockordertest.Record(t)
+	defer lockorder.SetLongWait(time.Millisecond)()
+	var m lockorder.Mutex
+	m.Lock()
+	defer start(func() { nest(&m) }).wait()
+	defer m.Unlock()
+	until(func() bool { return len(got()) > 0 })
+	const probes, leastDump = 100, 64 << 10
+	assert.Less(t, allocated(func() {
+		for range probes {
+			assert.Empty(t, hook.Locks.HungWaits())
+		}
+	}), float64(probes*leastDump/4))
+}
+
 func TestDeadlockStandsUntilItIsBroken(t *testing.T) {
 	got := lockordertest.Record(t)
 	var a, b lockorder.Mutex

@@ -2,7 +2,7 @@ package lockcheck
 
 import (
 	"cmp"
-	"slices"
+	"sync"
 
 	"github.com/sexton/sexton/internal/lockcheck/hook"
 )
@@ -40,20 +40,17 @@ func (GroupChecker) HungWaits() (hung []hook.HungWait) {
 	if requests == nil {
 		return nil
 	}
-	holders := holdersOf(waiters)
-	traces := sharedDump()
-	// A holder that the dump lacks may have unlocked and exited just before it.
-	stillHolders := holdersOf(waiters)
+	exited := exitedAmong(holdersOf(waiters))
+	holders := holdersOf(waiters) // again, as one may have unlocked before it exited
 	for _, r := range requests {
 		for _, h := range holders[r.node] {
 			waiter, why := r, ", whose holder has exited"
 			if own := waiters[r.node][h.goroutine]; own != nil {
 				waiter, why = own, ", which it holds itself"
-			} else if _, alive := traces[h.goroutine]; alive {
+			} else if !exited[h.goroutine] {
 				continue
 			}
-			same := func(later heldLock) bool { return later.goroutine == h.goroutine }
-			if !h.disowned && !load(&waiter.over) && slices.ContainsFunc(stillHolders[r.node], same) {
+			if !h.disowned && !load(&waiter.over) {
 				wants := waiter.wants()
 				worker := cloneString(wants.worker)
 				text := cmp.Or(worker, "goroutine "+itoa(wants.goroutine)) + " waits for " + wants.String() + why
@@ -66,4 +63,38 @@ func (GroupChecker) HungWaits() (hung []hook.HungWait) {
 		}
 	}
 	return hung
+}
+
+// lastExits is what exitedAmong last found.
+var lastExits struct {
+	mu      sync.Mutex
+	exited  map[int64]bool // has every holder that was asked about
+	staleAt int64
+}
+
+// exitedAmong reports which of the holders have exited. That takes a dump, and probes
+// are frequent, so an answer about the same holders serves for a second, or for a
+// hundred times as long as it took.
+//
+//go:norace
+func exitedAmong(holders map[*node][]heldLock) map[int64]bool {
+	last := &lastExits
+	last.mu.Lock()
+	defer last.mu.Unlock()
+	began := now()
+	exited, known := map[int64]bool{}, began < last.staleAt
+	for _, holds := range holders {
+		for _, h := range holds {
+			_, asked := last.exited[h.goroutine]
+			exited[h.goroutine], known = false, known && asked
+		}
+	}
+	if !known && len(exited) > 0 {
+		traces := sharedDump()
+		for id := range exited {
+			exited[id] = traces[id] == ""
+		}
+		last.exited, last.staleAt = exited, began+max(1000*millisecond, 100*(now()-began))
+	}
+	return last.exited
 }
