@@ -36,9 +36,6 @@ var exitedHolds struct {
 	count, pruneAt int
 }
 
-//go:norace
-func (n *node) needsNote() bool { return n.provisional || fanningOut() }
-
 // noteRequest is the part of a request that only inferHandoffs needs.
 //
 //go:norace

@@ -49,17 +49,38 @@ func newLockName(short, full string, class bool) *lockName {
 func (n *node) updateName(at *site) {
 	if n.firstAt[0] == 0 {
 		n.firstAt = *at
-	} else if n.name != nil && n.firstAt == *at {
+	} else if n.name != nil && n.isFirstAt(at) {
 		return
 	}
 	n.rename(nameLock(nil, at))
 }
 
-// rename gives n the name, unless that is no better than the one it has.
+// hasBetterName reports whether updateName has anything to do.
+//
+//go:norace
+func (n *node) hasBetterName(at *site) bool {
+	return n.name == nil || n.firstAt[0] == 0 || !n.isFirstAt(at) && n.prefers(nameLock(nil, at))
+}
+
+// isFirstAt compares word by word, as at was just written: a wider load would stall.
+//
+//go:norace
+func (n *node) isFirstAt(at *site) bool {
+	return n.firstAt[0] == at[0] && n.firstAt[1] == at[1] && n.firstAt[2] == at[2] && n.firstAt[3] == at[3]
+}
+
+// prefers reports whether the name is better than n's own.
+//
+//go:norace
+func (n *node) prefers(name *lockName) bool {
+	return name != nil && (n.name == nil || !name.provisional || name.class != nil && n.name.class == nil)
+}
+
+// rename gives n the name, if it prefers that.
 //
 //go:norace
 func (n *node) rename(name *lockName) {
-	if old := n.name; name == nil || old != nil && name.provisional && (name.class == nil || old.class != nil) {
+	if !n.prefers(name) {
 		return
 	}
 	raceDisable()

@@ -9,7 +9,7 @@ func (s *State) WLock(m *RealRWMutex, tag ClassTag) {
 	g, n := recordOf(self), s.anyNode()
 	switch {
 	case g == nil, !g.is(self), n == nil, !n.isOf(s), s.writer != nil, !n.hasWriter(), g.used != 2, g.pair[1].node != nil:
-	case fastPathInfersHandoffs && n.needsNote():
+	case fastPathInfersHandoffs && (fanningOut() || n.provisional && n.hasBetterName(&at)):
 	case g.pair[0].node == nil:
 		h := &g.pair[0]
 		if h.prepare(n, write, &at); m.TryLock() {
@@ -78,7 +78,7 @@ func (s *State) RLock(m *RealRWMutex, tag ClassTag) {
 	g, n := recordOf(self), s.anyNode()
 	switch {
 	case g == nil, !g.is(self), n == nil, !n.isOf(s), g.used != 2, g.pair[1].node != nil:
-	case fastPathInfersHandoffs && n.needsNote():
+	case fastPathInfersHandoffs && (fanningOut() || n.provisional && n.hasBetterName(&at)):
 	case g.pair[0].node == nil:
 		h := &g.pair[0]
 		if h.prepare(n, read, &at); m.TryRLock() {
