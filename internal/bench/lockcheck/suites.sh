@@ -26,12 +26,17 @@ go -C "$root" build -o "$dir/lockcheck" ./lockorder/cmd/lockcheck
 if [ ! -e go.mod ]; then
 	go mod init suites
 fi
+# In one call, or a later upgrade would leave an earlier suite without its sums.
+wanted=()
 for pkg in "${suites[@]}"; do
 	case $pkg in
-	go.etcd.io/*) go list -test "$pkg" &>/dev/null || go get -t "$pkg@v1.5.0" ;;
-	k8s.io/*) go list -test "$pkg" &>/dev/null || go get -t "$pkg@v0.37.2" ;;
+	go.etcd.io/*) wanted+=("$pkg@v1.5.0") ;;
+	k8s.io/*) wanted+=("$pkg@v0.37.2") ;;
 	esac
 done
+if [ ${#wanted[@]} != 0 ]; then
+	go get -t "${wanted[@]}"
+fi
 
 median() { sort -n "$1" | awk '{ v[NR] = $1 } END { print v[int((NR + 1) / 2)] }'; }
 
