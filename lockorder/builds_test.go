@@ -2,6 +2,7 @@ package lockorder_test
 
 import (
 	"context"
+	"flag"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -11,10 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestVetSeesACopiedLock(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || testing.Short() {
-		t.Skip("needs the go command")
+var e2e = flag.Bool("e2e", false, "also run the tests that run the go command")
+
+func slow(t *testing.T) {
+	if !*e2e {
+		t.Skip("needs -e2e")
 	}
+}
+
+func TestVetSeesACopiedLock(t *testing.T) {
+	slow(t)
 	for _, tags := range []string{"", "lockorder_off"} {
 		out, _ := exec.CommandContext(t.Context(), "go", "vet", "-copylocks", "-tags="+tags, "./testdata/copied").CombinedOutput()
 		for _, name := range []string{"Mutex", "MutexOf", "RWMutex", "RWMutexOf"} {
@@ -24,9 +31,7 @@ func TestVetSeesACopiedLock(t *testing.T) {
 }
 
 func TestOffBuildLinksNoChecker(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || testing.Short() {
-		t.Skip("needs the go command")
-	}
+	slow(t)
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-tags=lockorder_off", ".", "../catacomb/inspect").Output()
 	assert.NoError(t, err)
 	assert.Contains(t, string(out), "/lockorder\n")
@@ -34,9 +39,7 @@ func TestOffBuildLinksNoChecker(t *testing.T) {
 }
 
 func TestAProgramThatIsWhollyBlockedReportsEachHoldAndThenCrashes(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || testing.Short() {
-		t.Skip("needs the go command")
-	}
+	slow(t)
 	program := filepath.Join(t.TempDir(), "asleep.exe")
 	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, "./testdata/asleep").CombinedOutput()
 	require.NoError(t, err, "%s", out)

@@ -24,10 +24,7 @@ func (g *goroutine) checkDeadlock(reader *RealRWMutex) (acquired bool) {
 		if g.tryRead(reader) {
 			return true
 		}
-		if r := g.wait.request; inferHandoffs && g.wait.group == nil {
-			// One of the locks may have been handed to a goroutine that will unlock it.
-			suspected := cycle
-			store(&r.suspected, &suspected)
+		if inferHandoffs && g.suspect(cycle) {
 			return false
 		}
 		v := newDeadlock(cycle)

@@ -9,7 +9,7 @@
 // Start at mutex.go. A request for a lock is checked against the goroutine's
 // holds (order.go). If it blocks, it is queued (wait.go), searched for a cycle of
 // waits (deadlock.go) and timed (longwait.go, stuck.go). The command's own rules
-// are in deferred.go and fanout.go.
+// are in deferred.go, fanout.go and selfblocked.go.
 //
 // The race detector must not see the checker's synchronisation, or it would take
 // it for the user's. So every function that touches shared state is go:norace,

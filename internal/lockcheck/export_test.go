@@ -29,6 +29,9 @@ func UseCommandRules(t *testing.T, hangAfter time.Duration) {
 // EndTest does what the command does as a test ends.
 func EndTest() { commitOrders(scopeOf(nil)) }
 
+// Unproved reports whether r is of a wait that another goroutine may yet end.
+func (r *Report) Unproved() bool { return r.unproved != nil && !r.Hangs }
+
 // FanningOut reports whether goroutines are remembering what they take.
 func FanningOut() bool { return fanningOut() }
 

@@ -5,8 +5,8 @@ package lockcheck
 //   - goroutine records: hostGoroutine, enter, leave, allGoroutines and what
 //     host_fastpath.go declares
 //   - timers: waitTimer and longWaitLimit
-//   - output: Scope, with deliver, ended and isTest, scopeOf, scopeOfID and
-//     logOrderLimit
+//   - output: Scope, with deliver, ended, isTest and testName; scopeOf, scopeOfID
+//     and logOrderLimit
 
 import (
 	"cmp"
@@ -47,7 +47,7 @@ func formatTime(nanos int64) string {
 
 // The library's users say when they hand a lock over, so inferHandoffs is set only
 // by tests, as is hangLimit. That is how long a relock or a cycle of waits must
-// then last, in nanoseconds, if the runtime cannot prove that it is stuck.
+// then last to be reported, in nanoseconds, if the runtime cannot prove it stuck.
 var (
 	inferHandoffs bool
 	hangLimit     int64

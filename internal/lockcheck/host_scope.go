@@ -53,6 +53,9 @@ func scopeOfID(int64) *Scope { return scopeOf(nil) }
 // isTest reports whether waits in s are worth looking at for stuck goroutines.
 func (s *Scope) isTest() bool { return (s != nil || load(&TestHangs) != nil) && canMarkLeaked() }
 
+// testName is empty, as the library names goroutines by their workers.
+func (s *Scope) testName() string { return "" }
+
 func (s *Scope) ended() bool { return s != nil && load(&s.closed) }
 
 // Forget makes the checker start from nothing learned or reported.

@@ -101,8 +101,8 @@ func (r *request) expire() {
 		return
 	}
 	g := enter(nil)
-	if inferHandoffs && r.waited >= hangLimit {
-		g.reportLastingWait(r)
+	if inferHandoffs && r.waited == hangLimit && !r.inReportedCycle() {
+		g.reportSelfBlocked(r, false)
 	}
 	look := r.scope.isTest() && r.waited >= firstLook
 	if r.limit > 0 && r.waited >= r.limit {
@@ -128,32 +128,6 @@ func (r *request) expire() {
 //go:norace
 func (r *request) wants() heldLock {
 	return heldLock{node: r.node, goroutine: r.goroutine, worker: workerName(r.owner), at: r.at, mode: r.mode}
-}
-
-// reportLastingWait reports a wait, once it has lasted, that closes a cycle or is
-// for a lock that the waiter holds. It reports whether r is such a wait.
-//
-//go:norace
-func (g *goroutine) reportLastingWait(r *request) bool {
-	if cycle := load(&r.suspected); cycle != nil && unchanged(*cycle) {
-		v := newDeadlock(*cycle)
-		v.scope = r.scope
-		g.report(v, func(report *Report) { report.describeDeadlock(*cycle, sharedDump()) })
-		v.setStanding(*cycle)
-		return true
-	}
-	wants := r.wants()
-	for _, first := range r.owner.heldLocks() {
-		if first.node == wants.node && (first.mode == write || wants.mode == write) && !load(&r.over) {
-			v := newReentry(first, wants.mode, &wants.at)
-			v.scope = r.scope
-			g.report(v, func(report *Report) {
-				report.describeReentry(first, wants.mode, stackStep("", wants.at[:]).withTrace(sharedDump()[wants.goroutine]))
-			})
-			return true
-		}
-	}
-	return false
 }
 
 // reportLongWait makes one report for all the waits behind one hold, and at most

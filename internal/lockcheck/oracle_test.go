@@ -75,7 +75,7 @@ func (p program) reportedByCommand(locks []rwLocker, delegate bool) lockorder.Ki
 	var first atomic.Int64
 	var held heldLocks
 	defer lockcheck.SetHandler(func(r *lockcheck.Report) {
-		if first.CompareAndSwap(0, int64(r.Kind)); r.Kind == lockcheck.Reentry && r.Hangs {
+		if first.CompareAndSwap(0, int64(r.Kind)); r.Kind == lockcheck.Reentry && r.Unproved() {
 			held.release(int(asking.Swap(-1)))
 		}
 	})()

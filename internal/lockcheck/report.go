@@ -36,6 +36,10 @@ type Report struct {
 	Hangs     bool // some goroutine is blocked for good, or will be if delivery returns
 	TestHangs bool // one that runs a test's function is
 
+	// unproved is the wait of a Reentry or Deadlock that has lasted hangLimit, and
+	// that another goroutine may yet end.
+	unproved *request
+
 	names []*lockName
 	Details
 }

@@ -56,6 +56,13 @@ func (t Trace) place() (place string) {
 // calls reports whether a function whose name ends so was on the stack.
 func (t Trace) calls(function string) bool { return contains(string(t), function+"(") }
 
+// runsTest reports whether the goroutine was in a test, fuzz target, benchmark,
+// example or TestMain.
+func (t Trace) runsTest() bool {
+	return t.calls("\ntesting.tRunner") || t.calls("\ntesting.fRunner") || t.calls("\ntesting.(*B).runN") ||
+		t.calls("\ntesting.runExample") || t.calls(".TestMain")
+}
+
 // A frame is one call in a report.
 type frame struct {
 	function string

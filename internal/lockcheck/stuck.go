@@ -30,7 +30,7 @@ type stuckGoroutine struct {
 	held    []heldLock
 	wants   heldLock // with no node, unless it waits for a mutex
 	request *request
-	isTest  bool // it runs a test's function
+	isTest  bool // see Trace.runsTest
 	scope   *Scope
 }
 
@@ -52,7 +52,7 @@ func findStuck(all bool) {
 	stuck, traces := newlyStuck(all)
 	g := enter(nil)
 	for _, s := range stuck {
-		if inferHandoffs && s.request != nil && g.reportLastingWait(s.request) {
+		if inferHandoffs && s.request != nil && g.reportSelfBlocked(s.request, true) {
 			continue
 		}
 		byScope[s.scope], scopes = append(byScope[s.scope], s), append(scopes, s.scope)
@@ -104,6 +104,7 @@ func newlyStuck(all bool) (stuck []stuckGoroutine, traces map[int64]Trace) {
 			continue
 		}
 		s := stuckGoroutine{id: id, trace: trace, scope: scopeOfID(id)}
+		s.worker = s.scope.testName()
 		leftBehind := false
 		if g := records[id]; g != nil {
 			leftBehind = s.fill(g, epoch)
@@ -111,7 +112,7 @@ func newlyStuck(all bool) (stuck []stuckGoroutine, traces map[int64]Trace) {
 		// A test that waits for its subtests is stuck whenever they are.
 		frames := trace.frames()
 		inTesting := len(frames) > 0 && hasPrefix(frames[0].function, "testing.")
-		s.isTest = !inTesting && trace.calls("\ntesting.tRunner")
+		s.isTest = !inTesting && trace.runsTest()
 		wanted := s.request != nil || s.held != nil || s.isTest || all && !inTesting && !trace.inState("select (no cases)")
 		if wanted && !done[id] && !leftBehind {
 			stuck = append(stuck, s)

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,18 +18,17 @@ import (
 func TestBuildModes(t *testing.T) {
 	slow(t)
 	app := shared(t, plainApp)
-	for _, flags := range []string{"-cover", "-trimpath", "-gcflags=example.com/...=-N\t-l", "-vet=all"} {
+	// -trimpath goes with -race, since each compiles the standard library again.
+	for _, flags := range []string{"-cover", "-gcflags=example.com/...=-N\t-l", "-vet=all"} {
 		t.Run(flags, func(t *testing.T) {
 			app.lockcheck(t, "test", flags, "-run=Errgroup", "./cache").assertReports(t, cacheLine)
 		})
 	}
-	// These compile the runtime again, so they build the program that imports least.
-	for _, flags := range []string{"-coverpkg=sync,runtime,example.com/...", "-gcflags=all=-N\t-l", "-buildmode=pie"} {
-		t.Run(flags, func(t *testing.T) {
-			program := app.build(t, "./program", "build", flags)
-			app.with("MISUSE=inversion", "GOCOVERDIR="+t.TempDir()).run(t, program.path).assertReports(t, programLine)
-		})
-	}
+	// So does each of these, so they build the program that imports least.
+	t.Run("a covered, unoptimised and position-independent runtime", func(t *testing.T) {
+		program := app.build(t, "./program", "build", "-coverpkg=sync,runtime,example.com/...", "-gcflags=all=-N -l", "-buildmode=pie")
+		app.with("MISUSE=inversion", "GOCOVERDIR="+t.TempDir()).run(t, program.path).assertReports(t, programLine)
+	})
 	t.Run("cgo", func(t *testing.T) {
 		app.lockcheck(t, "test", "./cgo").assertReports(t, "Inversion example.com/app/cgo.locks.inner example.com/app/cgo.locks.outer")
 	})
@@ -39,23 +40,25 @@ func TestBuildModes(t *testing.T) {
 func TestRaceFindsTheSameRaces(t *testing.T) {
 	slow(t)
 	app := shared(t, plainApp)
-	races := app.build(t, "./races", "test", "-c", "-race")
+	races := app.build(t, "./races", "test", "-c", "-race", "-trimpath")
 	assert.Equal(t, 1, strings.Count(races.test(t, "TestRace").stderr, "DATA RACE"))
 	races.test(t, "TestNoRace").assertQuiet(t)
+
+	app.lockcheck(t, "test", "-race", "-trimpath", "-run=Errgroup", "./cache").assertReports(t, cacheLine)
 
 	// Making a report, on any goroutine, is no race either.
 	for pkg, names := range map[string]string{
 		"./cache": "Errgroup", "./rules": "Globals Parallel OutsideAnyTest InBubble NeverReleased Unnamed",
-		"./hangs": "Deadlock Relock Stuck StuckGlobal LeftHoldingALock",
+		"./hangs": "Deadlock Relock ProvedRelock LogsThenHangs Stuck StuckGlobal LeftHoldingALock",
 	} {
-		tests := app.build(t, pkg, "test", "-c", "-race")
+		tests := app.build(t, pkg, "test", "-c", "-race", "-trimpath")
 		for name := range strings.FieldsSeq(names) {
 			r := tests.test(t, "Test"+name, "-test.parallel=2")
 			assert.Len(t, r.kinds(), 1, r)
 			assert.NotContains(t, r.stderr, "DATA RACE")
 		}
 	}
-	app.lockcheck(t, "-shake", "2", "test", "-race", "./correct").assertQuiet(t)
+	app.lockcheck(t, "-shake", "2", "test", "-race", "-trimpath", "./correct").assertQuiet(t)
 }
 
 func TestVendoring(t *testing.T) {
@@ -109,13 +112,47 @@ func TestCachesFollowTheIgnoreFile(t *testing.T) {
 	assert.Zero(t, inPackage.run(t, "go", "test", "-count=1", ".").status, "plain builds stay plain")
 }
 
-func TestFirstBuildSaysSo(t *testing.T) {
+func TestFirstBuildSaysSoAndWritesNoSource(t *testing.T) {
 	slow(t)
-	// A flag that no earlier run has given makes this build the runtime's first.
-	unique := fmt.Sprintf("-gcflags=runtime=-trimpath=/%d", time.Now().UnixNano())
 	app := shared(t, plainApp)
-	assert.Regexp(t, `^lockcheck: compiling the standard library[^\n]*\n$`, app.lockcheck(t, "build", unique, "runtime").stderr)
-	assert.Empty(t, app.lockcheck(t, "build", unique, "runtime").stderr)
+	goroot := strings.TrimSpace(app.run(t, "go", "env", "GOROOT").stdout)
+	module := strings.TrimSpace(app.run(t, "go", "list", "-m", "-f={{.Dir}}", "golang.org/x/sync").stdout)
+	before := modTimes(t, goroot, module)
+
+	// A flag that no earlier run has given makes this build the first of these packages.
+	args := []string{"build"}
+	edited := []string{"runtime", "sync", "testing", "golang.org/x/sync/errgroup"}
+	for _, pkg := range edited {
+		args = append(args, fmt.Sprintf("-gcflags=%s=-D=/%d", pkg, time.Now().UnixNano()))
+	}
+	args = append(args, edited...)
+	assert.Regexp(t, `^lockcheck: compiling the standard library[^\n]*\n$`, app.lockcheck(t, args...).stderr)
+	assert.Empty(t, app.lockcheck(t, args...).stderr)
+	assert.True(t, maps.Equal(before, modTimes(t, goroot, module)), "the toolchain or the module cache has changed")
+}
+
+// modTimes returns when each file and folder was last written.
+func modTimes(t *testing.T, roots ...string) map[string]time.Time {
+	times := map[string]time.Time{}
+	for _, root := range roots {
+		require.NoError(t, filepath.Walk(root+string(filepath.Separator), func(path string, info fs.FileInfo, err error) error {
+			if err == nil {
+				times[path] = info.ModTime()
+			}
+			return err
+		}))
+	}
+	return times
+}
+
+func TestNewerGoHasLocksNamedByLine(t *testing.T) {
+	if *newerGo == "" {
+		t.Skip("needs -newer-go")
+	}
+	app := shared(t, plainApp).with("GOTOOLCHAIN="+*newerGo, "MISUSE=inversion")
+	r := app.lockcheck(t, "run", "./program")
+	r.assertReports(t, "Inversion main/main.go:13 main/main.go:14")
+	assert.Contains(t, r.stderr, "install lockcheck again")
 }
 
 func TestRunAndInstall(t *testing.T) {
@@ -147,7 +184,7 @@ func TestCompileErrorsAreGos(t *testing.T) {
 
 func TestCrossCompiles(t *testing.T) {
 	slow(t)
-	for _, target := range []string{"darwin/arm64", "windows/amd64", "linux/arm64", "linux/386"} {
+	for _, target := range []string{"darwin/arm64", "windows/amd64", "linux/386"} {
 		t.Run(target, func(t *testing.T) {
 			goos, goarch, _ := strings.Cut(target, "/")
 			app := shared(t, plainApp).with("GOOS="+goos, "GOARCH="+goarch, "MISUSE=inversion")

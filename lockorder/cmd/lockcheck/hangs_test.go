@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,22 +11,26 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestHangsEndTheirTests(t *testing.T) {
+const (
+	deadlockLine = "Deadlock example.com/app/hangs.server.mu example.com/app/hangs.server.stats"
+	relockLine   = "Reentry example.com/app/hangs.server.mu"
+)
+
+func TestProvedHangsEndTheirTestsAndCannotBeIgnored(t *testing.T) {
 	slow(t)
 	app := newApp(t)
-	names := "example.com/app/hangs.server.mu example.com/app/hangs.server.stats"
-	app.write(t, defaultIgnoreFile, "Deadlock "+names+"\nReentry example.com/app/hangs.server.mu\nStuck example.com/app/hangs.server.mu\n")
+	app.write(t, defaultIgnoreFile, deadlockLine+"\n"+relockLine+"\nStuck example.com/app/hangs.server.mu\n")
 	tests := app.build(t, "./hangs", "test", "-c")
 	for name, want := range map[string]struct {
 		kind     string
 		mentions []string
 	}{
-		"TestDeadlock":        {"Deadlock", []string{"hangs.server.mu", "hangs.server.stats"}},
-		"TestRelock":          {"Reentry", []string{"hangs.server.mu"}},
+		"TestProvedDeadlock":  {"Deadlock", []string{"hangs.server.mu", "hangs.server.stats"}},
+		"TestProvedRelock":    {"Reentry", []string{"hangs.server.mu"}},
 		"TestStuck":           {"Stuck", []string{"hangs.server.mu", "(*server).loop", "(*server).close"}},
 		"TestStuckGlobal":     {"Stuck", []string{"hangs.server.mu", "(*server).loop", "(*server).close"}},
 		"TestStuckBareMutex":  {"Stuck", []string{"TestStuckBareMutex"}},
-		"TestStuckWithNoLock": {"Stuck", []string{"(*WaitGroup).Wait"}},
+		"TestStuckWithNoLock": {"Stuck", []string{"(*WaitGroup).Wait", "(TestStuckWithNoLock) is blocked"}},
 		"TestStuckInBubble":   {"Stuck", []string{"hangs.server.mu", "time.Sleep"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -40,6 +46,38 @@ func TestHangsEndTheirTests(t *testing.T) {
 	}
 	for _, name := range tests.testsIn(t, "Quiet") {
 		t.Run(name, func(t *testing.T) { tests.test(t, name).assertQuiet(t) })
+	}
+	t.Run("a hand-over can be ignored", func(t *testing.T) { tests.test(t, "TestSlowHandover").assertQuiet(t) })
+}
+
+func TestUnprovedHangsEndTheirTestsUnlessIgnored(t *testing.T) {
+	slow(t)
+	tests := shared(t, plainApp).build(t, "./hangs", "test", "-c")
+	for name, line := range map[string]string{"TestDeadlock": deadlockLine, "TestRelock": relockLine} {
+		r := tests.test(t, name)
+		r.assertReports(t, line)
+		assert.Equal(t, 66, r.status, r)
+		assert.Contains(t, r.stdout, "--- FAIL: "+name+" ")
+	}
+}
+
+func TestHangKeepsWhatItsTestLogged(t *testing.T) {
+	slow(t)
+	tests := shared(t, plainApp).build(t, "./hangs", "test", "-c")
+	r := tests.run(t, tests.path, "-test.run=TestLogsThenHangs", "-test.timeout=1m")
+	assert.Regexp(t, `(?s)FAIL: TestLogsThenHangs/hung .*in the hung subtest.*FAIL: TestLogsThenHangs .*in the parent.*in a failed subtest`, r.stdout)
+}
+
+func TestHungBenchmarkOrTestMainIsReported(t *testing.T) {
+	slow(t)
+	tests := shared(t, plainApp).build(t, "./hangs", "test", "-c")
+	r := tests.test(t, "", "-test.bench=Stuck")
+	assert.Equal(t, []string{"Stuck"}, r.kinds(), r)
+	assert.Contains(t, r.stdout, "--- FAIL: BenchmarkStuck/sub")
+	for _, when := range []string{"before", "after"} {
+		r = tests.with("HANG="+when).run(t, tests.path, "-test.run=^$")
+		assert.Equal(t, 66, r.status, r)
+		assert.Regexp(t, `(?s)lockorder: Stuck.*hangs\.TestMain`, r.stderr)
 	}
 }
 
@@ -70,7 +108,7 @@ func TestLeaks(t *testing.T) {
 	app.lockcheck(t, "-leaks", "test", "-run=TestLeak$", "./hangs").assertQuiet(t)
 }
 
-var repeatCommand = regexp.MustCompile(`failed with seed \d+.*\n\tlockcheck (-seed \d+ test .*)\n`)
+var repeatCommand = regexp.MustCompile(`failed with seed \d+.*\n\t.+ (-seed \d+ test .*)\n`)
 
 func TestShakingExposesHangs(t *testing.T) {
 	slow(t)
@@ -114,6 +152,17 @@ func TestShakingIsQuietOnCorrectPrograms(t *testing.T) {
 	r.assertQuiet(t)
 	assert.Equal(t, 10, strings.Count(r.stdout, "ok "))
 	assert.NotContains(t, r.stdout, "cached")
+}
+
+func TestSeedAloneWritesNothing(t *testing.T) {
+	slow(t)
+	tests := shared(t, plainApp).with("LOCKCHECK_SEED=1", "LOCKCHECK_WORK=").build(t, "./correct", "test", "-c")
+	log := filepath.Join(t.TempDir(), "log")
+	tests.test(t, "TestSizedBuffer", "-test.testlogfile="+log).assertQuiet(t)
+	touched, err := os.ReadFile(log)
+	require.NoError(t, err)
+	assert.Contains(t, string(touched), "getenv LOCKCHECK_SEED")
+	assert.NotContains(t, string(touched), shakenFile)
 }
 
 func TestBrokenBuildHasNoSeed(t *testing.T) {

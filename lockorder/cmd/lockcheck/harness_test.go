@@ -20,7 +20,10 @@ import (
 	"go.uber.org/goleak"
 )
 
-var e2e = flag.Bool("e2e", false, "also run the tests that compile the standard library several times")
+var (
+	e2e     = flag.Bool("e2e", false, "also run the tests that compile the standard library several times")
+	newerGo = flag.String("newer-go", "", "a GOTOOLCHAIN whose types the Go that built the tests cannot read")
+)
 
 // asCommandVar makes the test binary the command, which saves building that.
 const asCommandVar = "LOCKCHECK_TEST_AS_COMMAND"

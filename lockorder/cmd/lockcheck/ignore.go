@@ -34,9 +34,6 @@ func loadIgnored(file, root string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", file, err)
 	}
-	if slices.ContainsFunc(ignored, func(line string) bool { return strings.HasPrefix(line, "Deadlock ") }) {
-		say("%s: a Deadlock is a real hang, so its line has no effect", file)
-	}
 	return ignored, nil
 }
 

@@ -74,7 +74,7 @@ func parseOptions(args []string) (options, error) {
 		return o, errors.New("-seed repeats one run, so it cannot go with -shake")
 	case (given["shake"] || given["seed"]) && o.verb != "test":
 		return o, fmt.Errorf("-shake and -seed go with test, not %s", o.verb)
-	case hasFlag(o.goArgs, "toolexec"):
+	case hasFlag(o.goFlags(), "toolexec"):
 		return o, errToolexec
 	}
 	// Go would build everything and pass these to the tests. The other flags have
@@ -88,6 +88,24 @@ func parseOptions(args []string) (options, error) {
 }
 
 var errToolexec = errors.New("-toolexec cannot be given: lockcheck works by setting it")
+
+// valueFlags are those of go run that take the next argument.
+var valueFlags = strings.Fields(`C asmflags buildmode compiler covermode coverpkg exec gccgoflags gcflags
+	installsuffix ldflags mod modfile overlay p pgo pkgdir tags toolexec`)
+
+// goFlags returns the arguments among which go looks for flags. For go run they end
+// at the package, as the rest are the program's.
+func (o options) goFlags() []string {
+	for i := 0; o.verb == "run" && i < len(o.goArgs); i++ {
+		if !strings.HasPrefix(o.goArgs[i], "-") {
+			return o.goArgs[:i]
+		}
+		if slices.Contains(valueFlags, strings.TrimLeft(o.goArgs[i], "-")) {
+			i++
+		}
+	}
+	return o.goArgs
+}
 
 // hasFlag reports whether go's own arguments set a flag.
 func hasFlag(args []string, name string) bool {

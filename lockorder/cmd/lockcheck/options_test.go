@@ -37,6 +37,7 @@ func TestBadCommandLineGetsOneLine(t *testing.T) {
 		"-ignore missing test":    "missing",
 		"test -toolexec=other .":  "-toolexec",
 		"run --toolexec other ./": "-toolexec",
+		"run -p 1 -toolexec=x .":  "-toolexec",
 	} {
 		t.Run(args, func(t *testing.T) { assertRefused(t, p.lockcheck(t, strings.Fields(args)...), why) })
 	}
@@ -45,7 +46,7 @@ func TestBadCommandLineGetsOneLine(t *testing.T) {
 }
 
 func TestProgramsAndTestsKeepTheirOwnFlags(t *testing.T) {
-	for _, args := range []string{"test . -seed 1", "test . -args -shake", "run . -leaks"} {
+	for _, args := range []string{"test . -seed 1", "test . -args -shake", "run . -leaks", "run -tags x -race . -toolexec=x"} {
 		_, err := parseOptions(strings.Fields(args))
 		assert.NoError(t, err, args)
 	}
@@ -97,7 +98,16 @@ func TestIgnoreFileIsReadAsReportsPrintIt(t *testing.T) {
 func TestRepeatKeepsTheCommandLine(t *testing.T) {
 	o, err := parseOptions([]string{"-shake=3", "-leaks", "-ignore", "my list", "test", "-run", "A|B's", "./..."})
 	require.NoError(t, err)
-	assert.Equal(t, `lockcheck -ignore 'my list' -leaks -seed 123 test -run 'A|B'\''s' ./...`, o.repeat("123"))
+	assert.Equal(t, `lockcheck -ignore 'my list' -leaks -seed 123 test -run 'A|B'\''s' ./...`, o.repeat("lockcheck", "123"))
+
+	o = options{verb: "test"}
+	for self, want := range map[string]string{
+		"./bin/lockcheck":                                        "./bin/lockcheck",
+		"/tmp/go-build1234/b001/exe/lockcheck":                   "go tool lockcheck",
+		"/cache/0f/" + strings.Repeat("0f", 32) + "-d/lockcheck": "go tool lockcheck",
+	} {
+		assert.Equal(t, want+" -seed 1 test", o.repeat(self, "1"))
+	}
 }
 
 func TestSuspectsOfOneSiteAreRationed(t *testing.T) {

@@ -15,8 +15,8 @@ const (
 	nestLine    = "Inversion example.com/app/rules.nest.inner example.com/app/rules.nest.outer"
 )
 
-// This is the one build that needs no -e2e. It compiles little but runtime and sync.
 func TestProgramExitsWith66(t *testing.T) {
+	slow(t)
 	program := shared(t, plainApp).build(t, "./program", "build")
 	run := func(misuse string) result { return program.with("MISUSE="+misuse).run(t, program.path) }
 
@@ -36,6 +36,10 @@ func TestProgramExitsWith66(t *testing.T) {
 		assert.Contains(t, r.stderr, "main.store.index")
 		assert.NotContains(t, r.stderr, "the end")
 	}
+	r = run("handover")
+	r.assertReports(t, "Reentry main.store.index")
+	assert.Contains(t, r.stderr, "the end", "only a proved hang ends a program")
+
 	assert.Contains(t, run("asleep").stderr, "fatal error: all goroutines are asleep")
 	assert.Contains(t, run("unlock").stderr, "fatal error: sync: unlock of unlocked mutex")
 }
@@ -118,6 +122,7 @@ func TestLibraryReportsOnce(t *testing.T) {
 	assert.Equal(t, []string{"Reentry"}, r.kinds(), r)
 	assert.Equal(t, 66, r.status, r)
 	tests.test(t, "TestOwnHandler").assertQuiet(t)
+	tests.test(t, "TestWaitUnderHandedOverLock").assertQuiet(t)
 }
 
 func TestJSONStaysValid(t *testing.T) {
@@ -143,8 +148,8 @@ func TestJSONStaysValid(t *testing.T) {
 func TestKnownFindingsNeedStd(t *testing.T) {
 	slow(t)
 	app := shared(t, plainApp)
-	app.lockcheck(t, "test", "./sql").assertQuiet(t)
-	r := app.lockcheck(t, "-std", "test", "./sql")
-	assert.NotEmpty(t, r.kinds(), r)
+	app.lockcheck(t, "test", "./known").assertQuiet(t)
+	r := app.lockcheck(t, "-std", "test", "./known")
 	assert.Contains(t, r.stdout, "database/sql.Stmt.mu")
+	assert.Contains(t, r.stdout, "\nInversion example.com/app/known.registry syscall.ForkLock\n")
 }

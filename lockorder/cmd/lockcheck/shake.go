@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -41,7 +42,7 @@ func shake(cmd *goCommand) error {
 			if log.started && !errors.Is(err, errInterrupted) {
 				aimed = slices.DeleteFunc(aimed, func(key string) bool { return log.passed(known[key].test) })
 				seed := random + strings.Join(aimed, "")
-				say("run %d failed with seed %s. To repeat its delays:\n\t%s", run, seed, cmd.repeat(seed))
+				say("run %d failed with seed %s. To repeat its delays:\n\t%s", run, seed, cmd.repeat(os.Args[0], seed))
 			}
 			return err
 		}
@@ -110,11 +111,20 @@ func parseShaken(lines []string) shakenLog {
 // belong to no test may have.
 func (l shakenLog) passed(test string) bool { return test != "0" && l.unfinished[test] <= 0 }
 
-var plainWord = regexp.MustCompile(`^[\w./=,:@+-]+$`)
+var (
+	plainWord = regexp.MustCompile(`^[\w./=,:@+-]+$`)
+
+	// go tool runs a tool from the build cache, or from where it has just linked it.
+	builtByGo = regexp.MustCompile(`/([0-9a-f]{64}-d|b\d+/exe)/[^/]+$`)
+)
 
 // repeat returns the shell command that runs the same tests with a given seed.
-func (o options) repeat(seed string) string {
-	words := []string{"lockcheck"}
+// self is the name by which lockcheck was started.
+func (o options) repeat(self, seed string) string {
+	words := []string{self}
+	if builtByGo.MatchString(filepath.ToSlash(self)) {
+		words = []string{"go", "tool", "lockcheck"}
+	}
 	if o.ignore != "" {
 		words = append(words, "-ignore", o.ignore)
 	}

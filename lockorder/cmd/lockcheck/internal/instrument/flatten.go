@@ -1,7 +1,7 @@
 package instrument
 
 import (
-	"cmp"
+	"errors"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -23,7 +23,6 @@ const checkerPath = module + "/internal/lockcheck"
 // other. Nothing else changes, so lines keep their numbers.
 type flattener struct {
 	fset    *token.FileSet
-	std     types.Importer
 	sources map[string]map[string][]byte // by import path, then by file
 
 	packages map[string]*types.Package
@@ -31,7 +30,7 @@ type flattener struct {
 }
 
 // flattenChecker returns the checker and its host, as files of package sync.
-func (c *compilation) flattenChecker() (map[string][]byte, error) {
+func flattenChecker() (map[string][]byte, error) {
 	sources := map[string]map[string][]byte{checkerPath: {}}
 	for name, data := range embedded("sync") {
 		sources[checkerPath]["host_"+name] = data
@@ -47,17 +46,11 @@ func (c *compilation) flattenChecker() (map[string][]byte, error) {
 		}
 		sources[pkg][path.Base(name)] = data
 	}
-	fset := token.NewFileSet()
-	std, err := c.newImporter(fset)
-	if err != nil {
-		return nil, err
-	}
-	files, err := flatten(fset, sources, std)
-	return files, cmp.Or(err, std.failure)
+	return flatten(sources)
 }
 
-func flatten(fset *token.FileSet, sources map[string]map[string][]byte, std types.Importer) (map[string][]byte, error) {
-	f := &flattener{fset, std, sources, map[string]*types.Package{}, map[string][]byte{}}
+func flatten(sources map[string]map[string][]byte) (map[string][]byte, error) {
+	f := &flattener{token.NewFileSet(), sources, map[string]*types.Package{}, map[string][]byte{}}
 	for pkg := range sources {
 		if _, err := f.Import(pkg); err != nil {
 			return nil, err
@@ -69,7 +62,7 @@ func flatten(fset *token.FileSet, sources map[string]map[string][]byte, std type
 // Import returns a package, which it flattens if it is one of the checker's.
 func (f *flattener) Import(pkg string) (*types.Package, error) {
 	if f.sources[pkg] == nil {
-		return f.std.Import(pkg)
+		return f.importStd(pkg)
 	}
 	if f.packages[pkg] != nil {
 		return f.packages[pkg], nil
@@ -83,7 +76,7 @@ func (f *flattener) Import(pkg string) (*types.Package, error) {
 		}
 		files = append(files, file)
 	}
-	// The host uses what sync declares, which is an error here and is left as it is.
+	// What the standard library declares is an error here, and is left as it is.
 	info := &types.Info{Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{}}
 	config := types.Config{Importer: f, Error: func(error) {}}
 	f.packages[pkg], _ = config.Check(pkg, f.fset, files, info)
@@ -91,6 +84,25 @@ func (f *flattener) Import(pkg string) (*types.Package, error) {
 		f.output[strings.TrimPrefix(prefixOf(pkg), prefix)+name] = f.rewrite(files[i], f.sources[pkg][name], info)
 	}
 	return f.packages[pkg], nil
+}
+
+// atomicStub has the one generic type that the checker imports. Without it, the
+// names in that type's arguments would not be resolved.
+const atomicStub = "package atomic; type Pointer[T any] struct{}; func (*Pointer[T]) Load() *T"
+
+// importStd reads nothing that the compiler wrote, as a newer Go's may be unreadable.
+func (f *flattener) importStd(pkg string) (*types.Package, error) {
+	switch pkg {
+	case "unsafe":
+		return types.Unsafe, nil
+	case "sync/atomic":
+		file, err := parser.ParseFile(f.fset, pkg, atomicStub, 0)
+		if err != nil {
+			return nil, err
+		}
+		return new(types.Config).Check(pkg, f.fset, []*ast.File{file}, nil)
+	}
+	return nil, errors.ErrUnsupported
 }
 
 // prefixOf returns "lockcheck_" for the checker, and "lockcheck_graph_" for its

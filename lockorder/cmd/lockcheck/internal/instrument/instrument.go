@@ -197,7 +197,7 @@ func (c *compilation) patch(pkg string) error {
 	}
 	// The pointer checks of -race would refuse the table's tagged pointers.
 	c.flags = append(slices.Clip(c.flags), "-d=checkptr=0")
-	files, err := c.flattenChecker()
+	files, err := flattenChecker()
 	if err != nil {
 		return fmt.Errorf("adding the checker to package sync: %w", err)
 	}

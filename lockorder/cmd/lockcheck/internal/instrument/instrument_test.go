@@ -2,17 +2,21 @@ package instrument
 
 import (
 	"bytes"
+	"go/ast"
 	"go/build"
+	"go/parser"
 	"go/token"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sexton/sexton/internal/lockcheck"
 	"github.com/sexton/sexton/lockorder/cmd/lockcheck/internal/names"
 )
 
@@ -69,7 +73,7 @@ func TestHashCoversTheSource(t *testing.T) {
 }
 
 func TestFlattenPrefixesPackageLevelNamesOnly(t *testing.T) {
-	files, err := flatten(token.NewFileSet(), map[string]map[string][]byte{
+	files, err := flatten(map[string]map[string][]byte{
 		checkerPath + "/graph": {"g.go": []byte("package graph\ntype Edge struct{ node int }\ntype node[T any] struct{}")},
 		checkerPath: {"a.go": []byte(`package lockcheck
 import "` + checkerPath + `/graph"
@@ -77,7 +81,7 @@ type node struct{ *graph.Edge; node *node }
 func init() { node := node{Edge: nil, node: nil}; _ = node.Edge.node }
 func (m *Mutex) Lock() { LockcheckKept(); _ = new(node) }
 func LockcheckKept() {}`)},
-	}, nil)
+	})
 	require.NoError(t, err)
 	assert.Equal(t, "package sync\ntype lockcheck_graph_Edge struct{ node int }\ntype lockcheck_graph_node[T any] struct{}", string(files["graph_g.go"]))
 	assert.Equal(t, `package sync
@@ -103,5 +107,34 @@ func TestUnreadableTypesFallBackToLines(t *testing.T) {
 	got, notice, err := Compile(args)
 	require.NoError(t, err)
 	assert.Equal(t, args, got)
-	assert.Contains(t, notice, "install the latest lockcheck")
+	assert.Contains(t, notice, "install lockcheck again")
+}
+
+// The library's Lock starts with a try, which _std/sync/names.go must take for a
+// request. It knows those functions by name.
+func TestLibraryLocksAreKnownByName(t *testing.T) {
+	known := string(embedded("sync")["names.go"])
+	blocking := 0
+	for _, name := range lockcheck.LogicFiles() {
+		data, err := lockcheck.Source.ReadFile(name)
+		require.NoError(t, err)
+		file, err := parser.ParseFile(token.NewFileSet(), name, data, 0)
+		require.NoError(t, err)
+		for _, decl := range file.Decls {
+			f, ok := decl.(*ast.FuncDecl)
+			if !ok {
+				continue
+			}
+			body := string(data[f.Body.Pos()-file.FileStart : f.Body.End()-file.FileStart])
+			if !strings.Contains(body, ".TryLock()") && !strings.Contains(body, ".TryRLock()") {
+				continue
+			}
+			blocks := !strings.HasPrefix(strings.ToLower(f.Name.Name), "try")
+			assert.Equal(t, blocks, strings.Contains(known, `"`+f.Name.Name+`"`), f.Name.Name)
+			if blocks {
+				blocking++
+			}
+		}
+	}
+	assert.Equal(t, 6, blocking)
 }

@@ -27,8 +27,8 @@ const (
 var hookCall = regexp.MustCompile(`hook\.Locks\.(\w+)`)
 
 // joinCatacombs has catacombs tell lockcheck who waits for them, so that a cycle
-// through one and a plain mutex is a Deadlock. The collector cannot prove that hang,
-// as a timer watches a catacomb that is slow to stop. It changes nothing in a
+// through one and a plain mutex is a Deadlock. The collector cannot prove that hang
+// while a live owner or context reaches the catacomb. It changes nothing in a
 // version whose hooks are not those of _std/lifecycle.
 func (c *compilation) joinCatacombs() error {
 	im, err := c.newImporter(token.NewFileSet())

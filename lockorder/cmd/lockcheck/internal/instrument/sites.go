@@ -14,7 +14,7 @@ import (
 )
 
 const unnamedNotice = "cannot read the types that this Go compiles, so some locks are named by line, " +
-	"and checked one by one; to mend that, install the latest lockcheck with this Go"
+	"and checked one by one; to mend that, install lockcheck again with this Go"
 
 // addSites adds a file that tells the program which lock each line takes.
 func (c *compilation) addSites() (notice string, err error) {

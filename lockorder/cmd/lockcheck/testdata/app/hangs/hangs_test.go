@@ -1,6 +1,7 @@
 package hangs
 
 import (
+	"os"
 	"runtime"
 	"sync"
 	"testing"
@@ -61,6 +62,51 @@ func TestRelock(t *testing.T) {
 	keepBusy()
 	global.mu.Lock()
 	global.mu.Lock()
+}
+
+func TestProvedRelock(t *testing.T) {
+	keepBusy()
+	s := new(server)
+	s.mu.Lock()
+	s.mu.Lock()
+}
+
+func TestProvedDeadlock(t *testing.T) {
+	keepBusy()
+	new(server).deadlock()
+}
+
+func TestSlowHandover(t *testing.T) {
+	s := new(server)
+	s.mu.Lock()
+	time.AfterFunc(2500*time.Millisecond, s.mu.Unlock)
+	s.mu.Lock()
+}
+
+func TestLogsThenHangs(t *testing.T) {
+	t.Log("in the parent")
+	t.Run("failed", func(t *testing.T) { t.Error("in a failed subtest") })
+	t.Run("hung", func(t *testing.T) {
+		t.Log("in the hung subtest")
+		<-make(chan bool)
+	})
+}
+
+func BenchmarkStuck(b *testing.B) {
+	keepBusy()
+	b.Run("sub", func(*testing.B) { <-make(chan bool) })
+}
+
+func TestMain(m *testing.M) {
+	hangIf := func(when string) {
+		if os.Getenv("HANG") == when {
+			keepBusy()
+			<-make(chan bool)
+		}
+	}
+	hangIf("before")
+	m.Run()
+	hangIf("after")
 }
 
 func TestStuck(t *testing.T) {

@@ -4,6 +4,7 @@ package main
 import (
 	"sync"
 	"syscall"
+	"time"
 )
 
 type store struct{ index, data sync.Mutex }
@@ -27,6 +28,10 @@ func main() {
 		s.invert()
 	case "relock":
 		s.index.Lock()
+		s.index.Lock()
+	case "handover":
+		s.index.Lock()
+		time.AfterFunc(2*time.Second, s.index.Unlock)
 		s.index.Lock()
 	case "stuck":
 		done := make(chan bool)

@@ -150,6 +150,31 @@ func TestQuietAllocsPerRun(t *testing.T) {
 	}
 }
 
+func TestQuietReadEndedInAllocsPerRun(t *testing.T) {
+	for _, own := range []bool{true, false} {
+		var rw sync.RWMutex
+		rw.RLock()
+		held := true
+		measure := func() {
+			testing.AllocsPerRun(1, func() {
+				if held {
+					rw.RUnlock()
+					held = false
+				}
+			})
+		}
+		if own {
+			measure()
+		} else {
+			var wg sync.WaitGroup
+			wg.Go(measure)
+			wg.Wait()
+		}
+		rw.RLock()
+		rw.RUnlock()
+	}
+}
+
 func TestQuietNoGoroutineShows(t *testing.T) {
 	time.Sleep(120 * time.Millisecond)
 	if n := runtime.NumGoroutine(); n != 2 {

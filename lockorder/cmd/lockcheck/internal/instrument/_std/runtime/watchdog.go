@@ -49,6 +49,9 @@ func lockcheckWatch() {
 	}
 }
 
+// LockcheckOnWatchdog reports whether the watchdog is the caller.
+func LockcheckOnWatchdog() bool { return getg() == lockcheckWatchdog.g }
+
 // lockcheckWake is called by sysmon.
 func lockcheckWake(now int64) {
 	w := &lockcheckWatchdog

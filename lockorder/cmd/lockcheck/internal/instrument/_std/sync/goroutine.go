@@ -91,8 +91,6 @@ func callers() []uintptr {
 	return append([]uintptr(nil), pcs[:runtime.LockcheckCallers(0, pcs[:])]...)
 }
 
-func sharedDump() map[int64]Trace { return Dump() }
-
 func isCheckerFrame(function string) bool {
 	return hasPrefix(function, "sync.lockcheck_") || hasPrefix(function, "sync.(*lockcheck_") ||
 		hasPrefix(function, "sync.(*Mutex).") || hasPrefix(function, "sync.(*RWMutex).") ||

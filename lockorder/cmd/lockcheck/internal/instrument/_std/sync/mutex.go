@@ -129,11 +129,24 @@ func (rw *RWMutex) TryRLock() bool {
 
 func (rw *RWMutex) RUnlock() {
 	stored := runtime.LockcheckLoad(unsafe.Pointer(rw))
-	if stored != nil && tagOf(stored) == 0 && !runtime.LockcheckSelf().Unchecked {
+	if stored != nil && tagOf(stored) == 0 && (!runtime.LockcheckSelf().Unchecked || endsOwnRead((*State)(stored))) {
 		(*State)(stored).RUnlock((*RealRWMutex)(rw))
 	} else {
 		(*RealRWMutex)(rw).RUnlock()
 	}
+}
+
+// endsOwnRead reports whether an unchecked goroutine's RUnlock ends a hold from
+// before. If not it may end another's, so all are made stale, without allocating.
+func endsOwnRead(s *State) bool {
+	n := s.loadNode()
+	if g := currentRecord(); g != nil && g.findRead(n) != nil {
+		return true
+	}
+	raceDisable()
+	n.holdEpoch.Add(1)
+	raceEnable()
+	return false
 }
 
 // beforeAdd is called by WaitGroup.Add and Done.

@@ -25,7 +25,9 @@ var reports struct {
 	printed *printedLine
 	outside string // summaries of those that no running test answers for
 
-	byLibrary bool // lockorder has made one that may end in a hang
+	// What became of lockorder's that may end in a hang. Unless one of these is set,
+	// a handler of the program's has had them.
+	libraryPrinted, libraryIgnored bool
 }
 
 type printedLine struct {
@@ -34,16 +36,20 @@ type printedLine struct {
 }
 
 func (s *Scope) deliver(r *Report) {
-	switch {
-	case !r.Hangs && !hasSetting("std") && isKnown(r):
-		return
-	case !allInLibrary(r.names) || r.Kind == Stuck && !reports.byLibrary:
-		s.publish(r.IgnoreLine(), r.summary, r.Hangs, r.Text)
-	case !reports.byLibrary: // a handler of the program's has had it
+	if r.unproved != nil {
+		r.advice += "\nThe wait has lasted a second, so it is a hang unless another goroutine is going to unlock."
+	} else if !r.Hangs && !hasSetting("std") && isKnown(r) {
 		return
 	}
-	if r.Hangs {
+	printed := reports.libraryPrinted
+	if !allInLibrary(r.names) || !printed && (r.Kind == Stuck || r.Hangs && reports.libraryIgnored) {
+		printed = s.publish(r.IgnoreLine(), r.summary, r.Hangs, r.Text)
+	}
+	switch {
+	case printed && r.Hangs:
 		s.hang(r.TestHangs)
+	case printed && r.unproved != nil && tests.binary:
+		r.unproved.timer.abortAt = runtime.LockcheckNanotime() + hangGrace
 	}
 }
 
@@ -73,19 +79,21 @@ func LockcheckLibraryReport(kind string, locks []string, text string) {
 	names = graph.SortBy(names, func(name string) string { return name })
 	summary, _, _ := cut(text, "\n")
 	_, summary, _ = cut(summary, kind+": ")
-	s, hangs := currentTest(), kind == Deadlock.String()
-	reports.byLibrary = reports.byLibrary || hangs || kind == Reentry.String()
-	s.publish(kind+" "+join(distinct(names), " "), summary, hangs, func() string { return text })
+	s, hangs := currentTest(), kind == Deadlock.String() // lockorder is told of a hand-over
+	printed := s.publish(kind+" "+join(distinct(names), " "), summary, hangs, func() string { return text })
+	if hangs || kind == Reentry.String() {
+		reports.libraryPrinted, reports.libraryIgnored = reports.libraryPrinted || printed, !printed
+	}
 	if hangs {
 		s.hang(false)
 	}
 }
 
-// publish prints a report, unless it is ignored or one with the same line has been
-// printed, and fails the test s or else the process.
-func (s *Scope) publish(line, summary string, hangs bool, text func() string) {
+// publish prints a report, unless one with the same line has been printed, and fails
+// the test s or else the process. If the report is ignored it only returns false.
+func (s *Scope) publish(line, summary string, hangs bool, text func() string) bool {
 	if !hangs && isIgnored(line) {
-		return
+		return false
 	}
 	reports.mu.Lock()
 	repeated := false
@@ -107,6 +115,7 @@ func (s *Scope) publish(line, summary string, hangs bool, text func() string) {
 		runtime.LockcheckWrite(stderr, rule+text()+footer+"\n"+rule)
 	}
 	s.fail(summary, repeated)
+	return true
 }
 
 func isIgnored(line string) bool {

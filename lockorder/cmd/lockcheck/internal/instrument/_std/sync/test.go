@@ -15,12 +15,14 @@ type LockcheckTest struct {
 	began   int64
 	over    bool
 	reports string // a line for each
+	log     []byte // what package testing would print if the test failed
 }
 
 // A Scope is where a report goes: a test, or nil for the process.
 type Scope = LockcheckTest
 
 var tests struct {
+	binary  bool // the program is a test binary
 	started bool
 	framing string // starts each line that go test -json is to parse
 
@@ -59,12 +61,17 @@ func (s *Scope) within(outer *Scope) bool {
 	return s == outer
 }
 
-func workerName(g *goroutine) string {
-	if s := scopeOf(g); s != nil {
-		return cloneString(s.name)
+func (s *Scope) testName() string {
+	if s == nil {
+		return ""
 	}
-	return ""
+	return cloneString(s.name)
 }
+
+func workerName(g *goroutine) string { return scopeOf(g).testName() }
+
+// LockcheckInitTests is called as a test binary is initialised.
+func LockcheckInitTests() { tests.binary, runtime.LockcheckNoTinyAllocs = true, true }
 
 // LockcheckStartTests is called before the first test.
 func LockcheckStartTests(framing string) { tests.started, tests.framing = true, framing }
@@ -92,6 +99,15 @@ func (s *Scope) End() string {
 	defer reports.mu.Unlock()
 	s.over = true
 	return cloneString(s.reports)
+}
+
+// SetLog is called when the test's buffered output changes. s may be nil.
+func (s *Scope) SetLog(log []byte) {
+	if s != nil {
+		reports.mu.Lock()
+		s.log = log
+		reports.mu.Unlock()
+	}
 }
 
 // Passed is called after End if the test has not failed.
@@ -148,12 +164,14 @@ func (s *Scope) hang(own bool) {
 
 // abort ends a test binary, saying what package testing would have of s.
 func (s *Scope) abort() {
-	text := ""
+	reports.mu.Lock() // for good
 	for s = s.running(); s != nil; s = s.parent {
 		if hundredths := (runtime.LockcheckNanotime() - s.began) / 1e7; !s.bubble {
-			text += tests.framing + "--- FAIL: " + s.name + " (" + itoa(hundredths/100) + "." + itoa(100 + hundredths%100)[1:] + "s)\n"
+			seconds := itoa(hundredths/100) + "." + itoa(100 + hundredths%100)[1:]
+			runtime.LockcheckWrite(stdout, tests.framing+"--- FAIL: "+s.testName()+" ("+seconds+"s)\n")
 		}
+		runtime.LockcheckWrite(stdout, unsafe.String(unsafe.SliceData(s.log), len(s.log)))
 	}
-	runtime.LockcheckWrite(stdout, text+tests.framing+"FAIL\n")
+	runtime.LockcheckWrite(stdout, tests.framing+"FAIL\n")
 	exit()
 }

@@ -7,7 +7,7 @@ import (
 
 // Times are in nanoseconds.
 const (
-	hangLimit = 1e9 // after which a relock or a cycle of waits counts as a hang
+	hangLimit = 1e9 // after which a relock or a cycle of waits is reported
 
 	// A look for stuck goroutines costs a collection. One is due when a goroutine
 	// has been blocked for this long, and again each time that doubles.
@@ -21,7 +21,13 @@ const (
 func longWaitLimit() int64 { return 30e9 }
 
 // A waitTimer is a deadline for the watchdog to find.
-type waitTimer struct{ deadline atomic.Int64 }
+type waitTimer struct {
+	deadline atomic.Int64
+
+	// abortAt, unless zero, is when the wait ends its test binary. It has been
+	// reported as unproved, and not ignored.
+	abortAt int64
+}
 
 func (t *waitTimer) start(_ *request, nanos int64) {
 	raceDisable()
@@ -44,10 +50,11 @@ func (t *waitTimer) claim(now int64) bool {
 }
 
 var watchdog struct {
-	mu     RealMutex // held during one; only ever tried, as its waiter would seem asleep
-	marked bool      // the runtime has goroutines marked
-	last   int64     // when the watchdog's last one began
-	next   int64     // before which it makes none
+	mu     RealMutex       // held during a look; only ever tried, as its waiter would seem asleep
+	marked bool            // the runtime has goroutines marked
+	dump   map[int64]Trace // see sharedDump
+	last   int64           // when the watchdog's last look began
+	next   int64           // before which it makes none
 }
 
 // tick runs on the watchdog.
@@ -55,11 +62,18 @@ func tick() {
 	now := runtime.LockcheckNanotime()
 	var expired []*request
 	var waitingTest *Scope
+	leftHanging := false // by a test that has ended
 	look := runtime.LockcheckDying()
 	runtime.LockcheckGoroutines(now, func(s runtime.LockcheckStatus) {
 		if g := (*goroutine)(s.Record); g != nil {
-			if r := g.blockedOn(); r != nil && r.timer.claim(now) {
+			switch r := g.blockedOn(); {
+			case r == nil:
+			case r.timer.claim(now):
 				expired = append(expired, r)
+			case r.timer.abortAt != 0 && r.scope.ended():
+				leftHanging = true
+			case r.timer.abortAt != 0 && now >= r.timer.abortAt:
+				r.scope.abort()
 			}
 		}
 		patience := int64(testPatience)
@@ -84,13 +98,13 @@ func tick() {
 		for _, r := range expired {
 			r.expire()
 		}
+		watchdog.dump = nil
 		unlockLook()
 	}
 	switch {
-	case tests.abortAt == 0:
-	case !tests.hung.ended() && (now >= tests.abortAt || runtime.LockcheckDying()):
+	case tests.abortAt != 0 && !tests.hung.ended() && (now >= tests.abortAt || runtime.LockcheckDying()):
 		tests.hung.abort()
-	case waitingTest != nil: // behind what an earlier test left hanging
+	case waitingTest != nil && (tests.abortAt != 0 || leftHanging): // behind what an earlier test left hanging
 		waitingTest.abort()
 	}
 	if runtime.LockcheckDying() && reports.count > 0 {
@@ -139,6 +153,17 @@ func markLeaked() bool {
 		watchdog.marked = true
 	}
 	return true
+}
+
+// sharedDump stops the world once for all the reports of a tick.
+func sharedDump() map[int64]Trace {
+	if !runtime.LockcheckOnWatchdog() {
+		return Dump()
+	}
+	if watchdog.dump == nil {
+		watchdog.dump = Dump()
+	}
+	return watchdog.dump
 }
 
 func unlockLook() {

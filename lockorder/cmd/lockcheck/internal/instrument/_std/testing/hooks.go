@@ -8,7 +8,12 @@ import (
 	"unsafe"
 )
 
-func init() { runtime.LockcheckNoTinyAllocs = Testing() }
+func init() {
+	if Testing() {
+		sync.LockcheckInitTests()
+		lockcheckOwn(true) // it is to run TestMain
+	}
+}
 
 // lockcheckShaken is kept here so that it is never closed.
 var lockcheckShaken *os.File
@@ -23,21 +28,25 @@ func (m *M) lockcheckStart() {
 	if seed == "" || lockcheckShaken != nil {
 		return
 	}
-	path := os.Getenv("LOCKCHECK_WORK") + string(os.PathSeparator) + "shaken"
-	log := ^uintptr(0) // a test may run its binary again where the file is out of reach
-	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
-		lockcheckShaken, log = f, f.Fd()
+	log := ^uintptr(0) // the binary may be run by hand, or by a test, with no file in reach
+	if dir := os.Getenv("LOCKCHECK_WORK"); dir != "" {
+		if f, err := os.OpenFile(dir+string(os.PathSeparator)+"shaken", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
+			lockcheckShaken, log = f, f.Fd()
+		}
 	}
 	sync.LockcheckStartShaking(seed, log)
 }
 
 // lockcheckBegin makes c the test of the calling goroutine and its descendants.
-func (c *common) lockcheckBegin(own bool) {
+func (c *common) lockcheckBegin() {
 	if c.parent != nil { // the root only runs the others
 		c.lockcheck = sync.LockcheckBeginTest(c.name, c.parent.lockcheck, c.isSynctest)
-		lockcheckOwn(own)
+		lockcheckOwn(true)
 	}
 }
+
+// lockcheckLogged shares c's buffered output, which a hang would otherwise lose.
+func (c *common) lockcheckLogged() { c.lockcheck.SetLog(c.output) }
 
 // lockcheckEnd fails c if it made a report.
 func (c *common) lockcheckEnd() {
