@@ -156,7 +156,7 @@ func (p *process) exitError() error {
 }
 
 // awaitGroup reports whether the process and its group are gone within limit. The others
-// in the group are not our children, so they can only be polled.
+// in the group are seldom our children, so they can only be polled.
 func (p *process) awaitGroup(limit time.Duration) bool {
 	deadline := time.Now().Add(limit)
 	if pause.Sleep(limit, p.exited) {

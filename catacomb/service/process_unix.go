@@ -36,7 +36,16 @@ func (p *process) kill() {
 	_ = p.Cmd.Process.Kill()
 }
 
-func (p *process) groupExists() bool { return p.signalGroup(0) == nil }
+// groupExists is called once Cmd.Wait has collected the process. It collects those of the
+// group that have exited and were left to this program, as orphans are to the first process
+// of a container. They would count as alive for ever.
+func (p *process) groupExists() bool {
+	for {
+		if pid, _ := syscall.Wait4(-p.Cmd.Process.Pid, nil, syscall.WNOHANG, nil); pid <= 0 {
+			return p.signalGroup(0) == nil
+		}
+	}
+}
 
 // isGone reports whether Cmd.Wait has collected the process, though it may not have returned.
 func (p *process) isGone() bool {
