@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"reflect"
 	"sync"
 	"time"
 
@@ -47,7 +46,7 @@ var busySources sync.Map
 
 func sharedSource(root catacomb.Reporter) *source {
 	s := &source{root: root}
-	if !reflect.ValueOf(root).Comparable() {
+	if !lifecycle.Comparable(root) {
 		return s
 	}
 	s.onIdle = func() { busySources.CompareAndDelete(root, s) }
