@@ -55,7 +55,8 @@ const (
 	EventSlowStop
 )
 
-// String returns "started", "stopped", "failed", "retrying" or "slow stop".
+// String returns "started", "stopped", "failed", "retrying" or "slow stop", for a log
+// or a metric's label.
 func (k EventKind) String() string {
 	if k < EventStarted || k > EventSlowStop {
 		return "EventKind(" + strconv.Itoa(int(k)) + ")"

@@ -118,7 +118,7 @@ func (d *opaqueDetail) encode() {
 	if s, ok := d.value.(fmt.Stringer); ok {
 		e.text = s.String()
 	} else if s, ok := simple.(string); ok {
-		e.text = s // with its invalid bytes, which core.Printable escapes
+		e.text = s // with its invalid bytes, which lifecycle.Printable escapes
 	}
 	d.encoded.Store(e)
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/sexton/sexton/internal/lifecycle"
 )
 
-// slowStop is how long a shutdown lasts before it is a problem, when it is also logged.
-const slowStop = 5 * time.Second
-
 // A severity is how much attention something needs.
 type severity uint8
 
@@ -84,7 +81,7 @@ func (k problemKind) severity() severity {
 // diagnose sets each node's problem. Only root causes have one: a worker that merely
 // waits for a broken input or child does not.
 func (t *tree) diagnose(locks lockState) {
-	for _, n := range t.stuck(slowStop) {
+	for _, n := range t.stuck(lifecycle.SlowStop) {
 		n.kind = stuck
 	}
 	t.markHung(locks)

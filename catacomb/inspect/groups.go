@@ -93,11 +93,11 @@ func (g group) uniform() bool {
 
 // commonOwner returns the innermost worker that is, or owns, all of g's.
 func (g group) commonOwner() *node {
-	commonOwner := g.workers[0]
+	owner := g.workers[0]
 	for _, n := range g.workers {
-		for n.id < commonOwner.id || n.id >= commonOwner.id+commonOwner.size {
-			commonOwner = commonOwner.owner
+		for n.id < owner.id || n.id >= owner.id+owner.size {
+			owner = owner.owner
 		}
 	}
-	return commonOwner
+	return owner
 }

@@ -46,11 +46,7 @@ func (t *tree) locateBlocked(profile goroutineProfile) {
 	}
 }
 
-// detailStack holds the stack of something that has no label of its own, such as a
-// queue's key.
-const detailStack = "stack"
-
-func (n *node) reportedStack() string { return detail[string](n, detailStack) }
+func (n *node) reportedStack() string { return detail[string](n, lifecycle.DetailStack) }
 
 // parseFrames is the reverse of [stacks.Group.String].
 func parseFrames(stack string) (frames []stacks.Frame) {

@@ -123,20 +123,20 @@ func rankViolations(all []violation) []violation {
 	list := make([]ranked, len(all))
 	seen := make(map[string]int)
 	for i, v := range all {
-		sort := v.Kind.String() + v.outcome()
+		key := v.Kind.String() + v.outcome()
 		for _, lock := range v.Locks {
 			// The number in "Mutex#7 (cache.go:42)" tells only instances apart.
 			name, rest, _ := strings.Cut(lock, "#")
-			sort += "\n" + name + strings.TrimLeft(rest, "0123456789")
+			key += "\n" + name + strings.TrimLeft(rest, "0123456789")
 		}
-		list[i] = ranked{v, 4 * seen[sort]}
+		list[i] = ranked{v, 4 * seen[key]}
 		if !v.stands {
 			list[i].rank += 2
 		}
 		if v.Kind != lockorder.Deadlock {
 			list[i].rank++
 		}
-		seen[sort]++
+		seen[key]++
 	}
 	slices.SortStableFunc(list, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
 	for i, r := range list {

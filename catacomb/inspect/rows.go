@@ -105,7 +105,7 @@ func (n *node) shownOtherwise(key string) bool {
 	switch key {
 	case lifecycle.DetailRestarts:
 		return n.keepsRestarting()
-	case detailStack:
+	case lifecycle.DetailStack:
 		return strings.Contains(n.reportedStack(), "\n\t")
 	}
 	return wellKnown[key]

@@ -20,9 +20,9 @@ func takeProfile(sourceID string) goroutineProfile {
 }
 
 // counts returns how many goroutines carry each worker label.
-func (c goroutineProfile) counts() map[string]int {
-	counts := make(map[string]int, len(c.workers))
-	for label, groups := range c.workers {
+func (p goroutineProfile) counts() map[string]int {
+	counts := make(map[string]int, len(p.workers))
+	for label, groups := range p.workers {
 		for _, g := range groups {
 			counts[label] += g.Count
 		}
@@ -42,7 +42,7 @@ type stackGroup struct {
 // gatherStacks returns the stacks of the nodes: those with problems first, and then the
 // most common. With reportCallers, it includes the goroutines that are calling the
 // root's Report.
-func gatherStacks(c goroutineProfile, nodes []*node, reportCallers bool) []*stackGroup {
+func gatherStacks(p goroutineProfile, nodes []*node, reportCallers bool) []*stackGroup {
 	var stackGroups []*stackGroup
 	byStack := make(map[int]*stackGroup)
 	add := func(label string, groups []stacks.Group, worst severity) {
@@ -57,7 +57,7 @@ func gatherStacks(c goroutineProfile, nodes []*node, reportCallers bool) []*stac
 	}
 
 	if reportCallers {
-		add("the call of Report", c.reportCallers, critical+1)
+		add("the call of Report", p.reportCallers, critical+1)
 	}
 	seen := make(map[*pathEntry]bool)
 	for _, n := range nodes {
@@ -67,7 +67,7 @@ func gatherStacks(c goroutineProfile, nodes []*node, reportCallers bool) []*stac
 		if !seen[n.entry] {
 			seen[n.entry] = true
 			for _, label := range n.entry.labels {
-				add(label, c.workers[label], n.kind.severity())
+				add(label, p.workers[label], n.kind.severity())
 			}
 		}
 	}

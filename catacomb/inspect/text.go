@@ -54,8 +54,8 @@ func writeText(b *bytes.Buffer, v *view) error {
 		fmt.Fprintln(b, prune(parts[i], maxTextDepth, &parts))
 	}
 
-	for _, p := range v.stackGroups {
-		fmt.Fprintf(b, "\n%s:\n%s\n", lifecycle.Printable(p.heading()), printableLines(p.Stack, "    "))
+	for _, g := range v.stackGroups {
+		fmt.Fprintf(b, "\n%s:\n%s\n", lifecycle.Printable(g.heading()), printableLines(g.Stack, "    "))
 	}
 	return nil
 }

@@ -51,6 +51,14 @@ func As[E error](err error) (E, bool) {
 	return errors.AsType[E](err)
 }
 
+// MatchesItself reports whether err is target, or says that it is, whatever it
+// wraps. It is false where an Is method panics.
+func MatchesItself(err, target error) bool {
+	defer func() { _ = recover() }()
+	self, ok := err.(interface{ Is(error) bool })
+	return err == target || ok && self.Is(target) //nolint:errorlint // the caller is walking the tree
+}
+
 // Text returns err's text, even if its Error method panics, as that of a nil pointer
 // does. The method may block.
 func Text(err error) string { return fmt.Sprint(err) }

@@ -203,7 +203,7 @@ func (n *Node) adoptForeign(e *Entry) (*Entry, error) {
 		if n.foreign == nil {
 			n.foreign = make(map[Worker]*Entry)
 		}
-		n.foreign[w], e.keyed = e, true
+		n.foreign[w], e.inForeign = e, true
 	}
 	n.ref(e)
 	if n.phase().dying() {

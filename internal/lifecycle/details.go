@@ -21,6 +21,7 @@ const (
 	DetailNextTry      = "nextTry"         // time.Time: when the oldest wait next tries
 	DetailOverdue      = "overdue"         // bool: that wait has lasted longer than a healthy one can
 	DetailFailingSince = "failingSince"    // time.Time: when the present series of failures began
+	DetailStack        = "stack"           // string: of something that has no label of its own, such as a queue's key
 	DetailDroppedLines = "droppedLogLines" // int: lines of a root's tree that the handler was too slow for
 
 	// These are present only while a worker keeps restarting, also while it is up.

@@ -35,7 +35,7 @@ type Entry struct {
 	// These are guarded by owner.mu.
 	awaited    bool       // counted in owner.pending
 	bound      bool       // the owner ends with it
-	keyed      bool       // in owner.foreign
+	inForeign  bool       // in owner.foreign
 	exited     bool       // handleExit has run
 	hidden     bool       // left out of reports
 	refs       int32      // reference count of its goroutines; 0 when it is not in owner.entries
@@ -98,7 +98,7 @@ func (n *Node) unref(e *Entry) {
 	if e.awaited {
 		n.pending--
 	}
-	if e.keyed {
+	if e.inForeign {
 		delete(n.foreign, e.worker)
 	}
 }

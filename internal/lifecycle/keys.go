@@ -38,8 +38,8 @@ func tryString(s fmt.Stringer) string {
 	return s.String()
 }
 
-// A KeyContext is a context with a [Node.KeyScope] that is made when it is first asked
-// for. Making one costs more than all else that a queue does for a key.
+// A KeyContext is the context of one key of a queue. Its scope is made when it is first
+// asked for, since that costs more than all else that a queue does for a key.
 type KeyContext struct {
 	context.Context // inside a node
 	Name            string
@@ -50,7 +50,7 @@ type KeyContext struct {
 // Scope returns the key's scope.
 func (c *KeyContext) Scope() *Scope {
 	if c.scope.Load() == nil {
-		c.scope.CompareAndSwap(nil, ScopeOf(c.Context).node.KeyScope(c.Context, c.Name))
+		c.scope.CompareAndSwap(nil, ScopeOf(c.Context).node.keyScope(c.Context, c.Name))
 	}
 	return c.scope.Load()
 }

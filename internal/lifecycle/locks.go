@@ -5,10 +5,10 @@ import "github.com/sexton/sexton/internal/lockcheck/hook"
 // lockGroup returns n's goroutines as the lock checker knows them. It is called
 // only if hook.Locks is set.
 func (n *Node) lockGroup() *hook.Group {
-	if n.group.Load() == nil {
-		n.group.CompareAndSwap(nil, new(hook.Group))
+	if n.locks.Load() == nil {
+		n.locks.CompareAndSwap(nil, new(hook.Group))
 	}
-	return n.group.Load()
+	return n.locks.Load()
 }
 
 // holdsUp tells the lock checker that owner cannot end before n has. It replaces

@@ -35,7 +35,7 @@ type Node struct {
 
 	parent    atomic.Pointer[Entry]      // its entry in its owner
 	shared    atomic.Pointer[tree]       // only of a root
-	group     atomic.Pointer[hook.Group] // see lockGroup
+	locks     atomic.Pointer[hook.Group] // see lockGroup
 	waiters   atomic.Int32               // those who will see its error
 	errorSeen atomic.Bool                // Wait has returned it
 	failing   atomic.Bool                // see EndDrains

@@ -134,3 +134,7 @@ func withPath(path string, err error) error {
 	}
 	return &pathError{path, err}
 }
+
+// WithPath prefixes err with the path of s. Unlike fmt.Errorf it leaves Error, which may
+// block, to whoever wants the text.
+func (s *Scope) WithPath(err error) error { return &pathError{s.path, err} }

@@ -62,8 +62,8 @@ func (n *Node) newScope(ctx context.Context, name string) *Scope {
 	return s
 }
 
-// KeyScope returns the scope of one key of a queue, under ctx, which is from n's.
-func (n *Node) KeyScope(ctx context.Context, name string) *Scope {
+// keyScope returns the scope of one key of a queue, under ctx, which is from n's.
+func (n *Node) keyScope(ctx context.Context, name string) *Scope {
 	s := &Scope{since: time.Now()}
 	s.init(ctx, n, &n.scope, name, true)
 	return s

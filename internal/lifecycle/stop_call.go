@@ -18,9 +18,10 @@ import (
 // goroutines, since either may block.
 type stopCall struct {
 	*Entry
+	path    string          // of the worker
 	caller  context.Context // as given to the call
 	ctx     context.Context // labels those goroutines
-	group   *hook.Group     // their group, for the lock checker
+	locks   *hook.Group     // their group, for the lock checker
 	results chan error      // from each of them
 	closed  chan struct{}   // closed as the call returns
 
@@ -47,7 +48,8 @@ func newStopCall(ctx context.Context, w Worker) (*stopCall, error) {
 	} else if s := ScopeOf(ctx); s != nil {
 		path = JoinPath(s.path, path)
 	}
-	c.ctx, c.group = pprof.WithLabels(ctx, pprof.Labels(Label, path)), &hook.Group{Path: path}
+	c.path = path
+	c.ctx, c.locks = pprof.WithLabels(ctx, pprof.Labels(Label, path)), &hook.Group{Path: path}
 	return c, nil
 }
 
@@ -58,14 +60,14 @@ func (c *stopCall) markKilled() {
 	if c.node != nil {
 		return
 	}
-	c.shown = BeginCall(c.caller, c.killedAt, "stopping", c.group.Path)
-	c.slow = pause.AfterFuncWeak(firstSlowStopLog, c, (*stopCall).logSlowStop)
+	c.shown = BeginCall(c.caller, c.killedAt, "stopping", c.path)
+	c.slow = pause.AfterFuncWeak(SlowStop, c, (*stopCall).logSlowStop)
 }
 
 func (c *stopCall) logSlowStop() {
 	f := stuckFinder{profile: recentProfileOf(c.caller)}
 	stack := joinStacks(f.goroutines(c.ctx))
-	logStuck(c.caller, []errs.StuckWorker{{Path: c.group.Path, For: firstSlowStopLog, Stack: stack}})
+	logStuck(c.caller, []errs.StuckWorker{{Path: c.path, For: SlowStop, Stack: stack}})
 }
 
 func (c *stopCall) close() {
@@ -82,7 +84,7 @@ func (c *stopCall) start(f func() error) {
 	c.running++
 	go func() {
 		if hook.Locks != nil {
-			hook.Locks.Join(c.group)
+			hook.Locks.Join(c.locks)
 			defer hook.Locks.Leave()
 		}
 		var result error
@@ -124,7 +126,7 @@ func (c *stopCall) beginAwait() (resume func()) {
 	case c.killIsBuiltin && c.node.phase().invoked():
 		hook.Locks.Await(c.node.lockGroup())
 	default:
-		hook.Locks.Await(c.group)
+		hook.Locks.Await(c.locks)
 	}
 	return hook.Locks.Resume
 }
@@ -183,7 +185,7 @@ func (c *stopCall) stuck(profile *stacks.Profile, cause error) *errs.StuckError 
 		f.search(c.node)
 	}
 	if len(f.found) == 0 {
-		w := errs.StuckWorker{Path: c.group.Path, Stack: joinStacks(f.goroutines(c.ctx))}
+		w := errs.StuckWorker{Path: c.path, Stack: joinStacks(f.goroutines(c.ctx))}
 		if !c.killedAt.IsZero() {
 			w.For = time.Since(c.killedAt)
 		}

@@ -14,13 +14,12 @@ import (
 	"github.com/sexton/sexton/internal/stacks"
 )
 
-// A slow shutdown is logged after 5 s, and each time its age has doubled. The last
-// is some weeks on: a timer that never stopped would keep a synctest bubble from
-// reporting its deadlock.
-const (
-	firstSlowStopLog = 5 * time.Second
-	lastSlowStopLog  = firstSlowStopLog << 19
-)
+// SlowStop is how long a shutdown may last before it is logged, and counts as a problem.
+const SlowStop = 5 * time.Second
+
+// The log repeats each time its age has doubled, for some weeks: a timer that never
+// stopped would keep a synctest bubble from reporting its deadlock.
+const lastSlowStopLog = SlowStop << 19
 
 // strongSlowStop is how long the slow-stop timer keeps a node reachable, which hides a
 // hung shutdown from the goroutineleak profile. Most stops are over by then, and do not
@@ -33,7 +32,7 @@ func (n *Node) weakenSlowStopTimer() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.phase().dead() {
-		n.slowStopTimer = pause.AfterFuncWeak(firstSlowStopLog-time.Since(n.scope.since), n, (*Node).logSlowStop)
+		n.slowStopTimer = pause.AfterFuncWeak(SlowStop-time.Since(n.scope.since), n, (*Node).logSlowStop)
 	}
 }
 
@@ -46,11 +45,11 @@ func (n *Node) logSlowStop() {
 	}
 	age := time.Since(n.scope.since)
 	if age < lastSlowStopLog {
-		n.slowStopTimer = pause.AfterFuncWeak(age+firstSlowStopLog, n, (*Node).logSlowStop)
+		n.slowStopTimer = pause.AfterFuncWeak(age+SlowStop, n, (*Node).logSlowStop)
 	}
 	n.mu.Unlock()
 
-	if run := n.supervised(); run != nil {
+	if run := n.enclosingRun(); run != nil {
 		run.onSlowStop()
 	}
 	f := stuckFinder{profile: n.tree().recentProfile()}

@@ -52,6 +52,23 @@ func (n *Node) Background(f func(context.Context)) bool {
 	return true
 }
 
+// Spawn is [Node.Background] for a task whose panic or Goexit does not fail n. That goes
+// to onPanic instead, which n waits for, and is then logged. F must return nil.
+func (n *Node) Spawn(f func(context.Context) error, onPanic func(error)) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.phase() != running {
+		return false
+	}
+	n.ref(&n.work)
+	n.work.launch(f, func(_ *Entry, panicked error) {
+		if panicked != nil {
+			onPanic(panicked)
+		}
+	})
+	return true
+}
+
 // startBackground is called with mu held.
 func (n *Node) startBackground(f func(context.Context)) {
 	n.ref(&n.work)

@@ -43,7 +43,7 @@ func (t *tree) recentProfile() *stacks.Profile {
 	defer t.mu.Unlock()
 	if t.profile == nil {
 		t.profile = stacks.Take()
-		pause.AfterFuncWeak(firstSlowStopLog/2-time.Millisecond, t, func(t *tree) {
+		pause.AfterFuncWeak(SlowStop/2-time.Millisecond, t, func(t *tree) {
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			t.profile = nil

@@ -41,7 +41,7 @@ func TestKeysAreStarsInAGroup(t *testing.T) {
 	set, scope := start(t, ctx, lifecycle.Options{Name: "set", NoEvents: true})
 	_, scope = start(t, scope, lifecycle.Options{Name: "a/b", Keyed: true, NoEvents: true})
 	_, scope = start(t, scope, lifecycle.Options{Name: "queue", NoEvents: true})
-	lifecycle.Emit(scope.Node().KeyScope(scope, "k"), lifecycle.Event{Kind: lifecycle.EventRetrying})
+	lifecycle.Emit(&lifecycle.KeyContext{Context: scope, Name: "k"}, lifecycle.Event{Kind: lifecycle.EventRetrying})
 	assert.NoError(t, stop(set))
 	assert.Equal(t, lifecycle.Event{Kind: lifecycle.EventRetrying, Path: "set/a/b/queue/k", Group: "set/*/queue/*"}, got)
 }

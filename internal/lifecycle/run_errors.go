@@ -6,9 +6,12 @@ import (
 	"github.com/sexton/sexton/internal/errs"
 )
 
-// supervised returns the nearest node with an OnSlowStop that n's error would reach, which
-// may be n, or else nil.
-func (n *Node) supervised() *Node {
+// An engine or a set gives each run a node with an OnSlowStop, and asks here what has
+// happened inside it.
+
+// enclosingRun returns the nearest such node that n's error would reach, which may be n,
+// or else nil.
+func (n *Node) enclosingRun() *Node {
 	for n.onSlowStop == nil {
 		e := n.parent.Load()
 		if e == nil || e.role != roleChild {
@@ -23,7 +26,7 @@ func (n *Node) supervised() *Node {
 // A retry loop that is stopped in such a wait returns one.
 func (n *Node) keepDelay(clean error) {
 	if delay := errs.Delay(clean); delay > 0 {
-		if run := n.supervised(); run != nil {
+		if run := n.enclosingRun(); run != nil {
 			run.mu.Lock()
 			defer run.mu.Unlock()
 			run.cleanDelay = max(run.cleanDelay, delay)
@@ -54,7 +57,3 @@ func (n *Node) Failures() (failures []error, dying bool) {
 	}
 	return failures, dying
 }
-
-// WithPath prefixes err with the path of s. Unlike fmt.Errorf it leaves Error, which may
-// block, to whoever wants the text.
-func (s *Scope) WithPath(err error) error { return &pathError{s.path, err} }
