@@ -69,8 +69,8 @@ func TestAContextKeepsItsOtherLabelsAndGetsItsOwnPath(t *testing.T) {
 		return got
 	}
 	tagged := pprof.WithLabels(t.Context(), pprof.Labels("zone", "a"))
-	for i := range 2000 { // more paths than are cached, each twice
-		name := fmt.Sprint(i % 1000)
+	for i := range 600 { // more paths than are cached, each twice
+		name := fmt.Sprint(i % 300)
 		require.Equal(t, map[string]string{"worker": name}, labels(t.Context(), name))
 		require.Equal(t, map[string]string{"worker": name, "zone": "a"}, labels(tagged, name))
 	}

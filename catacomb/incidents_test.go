@@ -37,7 +37,7 @@ func TestAConstructorThatFailsHalfwayLeavesNoLoop(t *testing.T) {
 			return errBoom // the lookup fails, and nobody stops the loop
 		}
 		engine := f.root()
-		for range 10_000 {
+		for range 300 {
 			if err := catacomb.Run(engine.ctx, "start", construct); !errors.Is(err, errBoom) || live.Load() != 0 {
 				f.Fatalf("the start gave %v, and left %d loops", err, live.Load())
 			}

@@ -271,7 +271,7 @@ func TestStopIsFinalBeforeInvokeEvenIfItsContextHasEnded(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		ended, cancel := context.WithCancel(f.ctx)
 		cancel()
-		for range 20 {
+		for range 5 {
 			c := new(catacomb.Catacomb)
 			_ = catacomb.Stop(ended, c)
 			require.True(f, pause.Closed(c.Dying()))

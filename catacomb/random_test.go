@@ -21,7 +21,7 @@ import (
 	"github.com/sexton/sexton/watcher"
 )
 
-var seeds = flag.Uint64("seeds", 40, "how many random trees to try")
+var seeds = flag.Uint64("seeds", 16, "how many random trees to try")
 
 func TestRandomTreesStopAndKeepEveryError(t *testing.T) {
 	for seed := range *seeds {

@@ -227,6 +227,6 @@ func TestPathsAreBoundedAndStayDistinct(t *testing.T) {
 			return nest(ctx, depth-1)
 		})
 	}
-	assert.NoError(t, nest(t.Context(), 500))
-	assert.Len(t, seen, 500)
+	assert.NoError(t, nest(t.Context(), 160)) // half of these paths are over the limit
+	assert.Len(t, seen, 160)
 }

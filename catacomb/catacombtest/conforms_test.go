@@ -23,6 +23,7 @@ func sound() funcs {
 }
 
 func TestSoundWorkersConform(t *testing.T) {
+	t.Parallel()
 	catacombtest.Conforms(t, func(ctx context.Context) (catacomb.Worker, error) { return start(t, ctx, "w", idle), nil })
 	catacombtest.Conforms(t, func(context.Context) (catacomb.Worker, error) { return sound(), nil })
 	synctest.Test(t, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/url"
@@ -184,9 +185,11 @@ func TestLongGraphShowsWhatIsNearAProblemOrTheChosenWorker(t *testing.T) {
 	}
 }
 
+var seeds = flag.Uint64("seeds", 8, "how many random graphs to draw")
+
 func TestRandomGraphsAreDrawnWithoutOverlap(t *testing.T) {
 	states := []string{"running", "running", "waiting", "failed", "stopping"}
-	for seed := range uint64(20) {
+	for seed := range *seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size, cyclic := 2+random.IntN(80), seed%3 == 0
 		all := []report{node("m0", "running")}

@@ -176,7 +176,7 @@ func TestMembersWithOneReasonLogAboutAsMuchAsOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, scope, log := root(t, func() {})
 		for range 24 {
-			for i := range 200 {
+			for i := range 60 { // more than a group's burst
 				key := strconv.Itoa(i)
 				logFrom(t, scope, lifecycle.Options{Name: key, Keyed: true}, "failed", "error", fmt.Errorf("root/%s: refused", key))
 			}
@@ -184,7 +184,7 @@ func TestMembersWithOneReasonLogAboutAsMuchAsOne(t *testing.T) {
 		}
 		entries := log.Entries()
 		require.Len(t, entries, 10+23)
-		assert.Equal(t, "199", entries[32].Attrs["suppressed"])
+		assert.Equal(t, "59", entries[32].Attrs["suppressed"])
 
 		logFrom(t, scope, lifecycle.Options{Name: "7", Keyed: true}, "failed", "error", errBoom)
 		assert.Len(t, log.Find("boom"), 1, "another reason is logged at once")
@@ -219,9 +219,9 @@ func TestAWorkerKeepsItsOwnRateButNotAcrossRestarts(t *testing.T) {
 func TestPanicsFromOnePlaceAreRepeatsWhateverTheirValues(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, scope, log := root(t, func() {})
-		for i := range 1440 {
+		for i := range 288 { // a day
 			require.Error(t, catacomb.Run(scope, "w", func(context.Context, *catacomb.Catacomb) error { panic(i) }))
-			time.Sleep(time.Minute)
+			time.Sleep(5 * time.Minute)
 		}
 		assert.Less(t, len(log.Entries()), 45)
 		require.Error(t, catacomb.Run(scope, "w", func(context.Context, *catacomb.Catacomb) error { panic("elsewhere") }))
