@@ -55,6 +55,12 @@ func (c *KeyContext) Scope() *Scope {
 	return c.scope.Load()
 }
 
+// namesOnly returns a scope that has the key's path and group, but is no context.
+func (c *KeyContext) namesOnly() *Scope {
+	above := &ScopeOf(c.Context).node.scope
+	return &Scope{node: above.node, path: JoinPath(above.path, c.Name), group: JoinPath(above.group, "*")}
+}
+
 func (c *KeyContext) Value(key any) any {
 	if _, ok := key.(scopeKey); ok {
 		return c.Scope()

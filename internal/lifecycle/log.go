@@ -48,7 +48,12 @@ func LogPanic(ctx context.Context, err *errs.PanicError) {
 // which by default comes from args.
 func logLine(ctx context.Context, record slog.Record, args []any, selfLimited bool, reason []byte) {
 	record.Add(args...)
-	s := ScopeOf(ctx)
+	var s *Scope
+	if key, ok := ctx.(*KeyContext); ok && !selfLimited {
+		s = key.namesOnly() // in an outage, nearly every key's line is suppressed
+	} else {
+		s = ScopeOf(ctx)
+	}
 	if s == nil {
 		queue, ok := ctx.Value(logQueueKey{}).(*logQueue)
 		if !ok {

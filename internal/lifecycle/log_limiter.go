@@ -66,7 +66,7 @@ const maxLimited = 2048
 // allow reports whether s may log r, and how many lines were suppressed before it. A
 // caller that limits itself may always repeat the line that it was the last to log.
 func (l *logLimiter) allow(s *Scope, r *slog.Record, reason uint64, selfLimited bool) (ok bool, suppressed int) {
-	now, by := r.Time, weak.Make(s)
+	now := r.Time
 	key := lineKey{groupKey{s.group, r.Level}, r.Message, reason}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -78,7 +78,7 @@ func (l *logLimiter) allow(s *Scope, r *slog.Record, reason uint64, selfLimited 
 		*line = repeats{first: now, suppressed: line.suppressed}
 	}
 	line.seen = now
-	if !line.due(now) && (!selfLimited || line.by != by) {
+	if !line.due(now) && (!selfLimited || line.by.Value() != s) {
 		line.suppressed++
 		return false, 0
 	}
@@ -102,7 +102,7 @@ func (l *logLimiter) allow(s *Scope, r *slog.Record, reason uint64, selfLimited 
 	b.full = b.full.Add(interval)
 
 	suppressed = line.suppressed + b.suppressed
-	line.logged, line.by, line.suppressed, b.suppressed = now, by, 0, 0
+	line.logged, line.by, line.suppressed, b.suppressed = now, weak.Make(s), 0, 0
 	if line.count++; l.repeats[key] == nil {
 		putBounded(&l.repeats, key, line)
 	}
