@@ -40,6 +40,9 @@ type Process struct {
 // after Grace. A process that fails as it stops is logged, and does not fail c. On Linux
 // the process also gets SIGKILL if this program dies. On a system without signals, such as
 // Windows, the process alone is killed at once.
+//
+// If this program inherits orphans, as the first process of a container does, Exec
+// collects those of the group as it stops them.
 func Exec(c *catacomb.Catacomb, p Process) (err error) {
 	if p.Cmd == nil {
 		return fmt.Errorf("service %q: Process.Cmd is nil", p.Name)
