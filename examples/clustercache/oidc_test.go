@@ -38,6 +38,7 @@ type issuer struct {
 	key      *rsa.PrivateKey
 	subjects sync.Map // by unused refresh token
 	hung     atomic.Int32
+	onToken  atomic.Pointer[func(login map[string]string)] // runs once, before an answer is sent
 }
 
 var base64URL = base64.RawURLEncoding.EncodeToString
@@ -67,6 +68,9 @@ func startIssuer(t *testing.T) *issuer {
 			return
 		}
 		login := i.login(t, subject.(string), time.Hour)
+		if hook := i.onToken.Swap(nil); hook != nil {
+			(*hook)(login)
+		}
 		fmt.Fprintf(w, `{"access_token": "unused", "id_token": %q, "refresh_token": %q}`, login["id-token"], login["refresh-token"])
 	})
 	i.Server = httptest.NewUnstartedServer(mux)
@@ -121,6 +125,14 @@ clusters:
 	return startInstance(catacombtest.Context(t), t, options{config: config})
 }
 
+func (env oidcEnv) expectUnusedToken(t *testing.T, kubeconfig string) {
+	t.Helper()
+	saved, err := clientcmd.LoadFromFile(kubeconfig)
+	require.NoError(t, err)
+	_, unused := env.subjects.Load(saved.AuthInfos["one"].AuthProvider.Config["refresh-token"])
+	assert.True(t, unused, "the kubeconfig has a refresh token that works")
+}
+
 func loadEndpoint(t *testing.T, kubeconfig, context string) kube.Endpoint {
 	k, err := kube.LoadKubeconfig(kubeconfig)
 	require.NoError(t, err)
@@ -151,19 +163,45 @@ func testOIDC(t *testing.T, shared *testEnv) {
 		s.await(t, a, http.StatusServiceUnavailable, "forbidden", "stranger")
 		s.await(t, b, http.StatusOK, fresh)
 	})
-	t.Run("ARefreshIsSharedAndSavedAndInvalidatesNothing", func(t *testing.T) {
-		path, expired := filepath.Join(t.TempDir(), "kubeconfig"), env.login(t, "guest", -time.Hour)
-		env.write(t, path, logins{"one": expired})
-		before := loadEndpoint(t, path, "one")
-		s := env.start(t, path, "one", "one")
-		s.await(t, a, http.StatusOK, fresh)
-		s.await(t, b, http.StatusOK, fresh)
-		assert.Equal(t, before, loadEndpoint(t, path, "one"))
-
-		saved, err := clientcmd.LoadFromFile(path)
-		require.NoError(t, err)
-		_, unused := env.subjects.Load(saved.AuthInfos["one"].AuthProvider.Config["refresh-token"])
-		assert.True(t, unused, "the kubeconfig has a refresh token that works")
+	for name, without := range map[string]string{"AnExpiredToken": "", "OnlyARefreshToken": "id-token"} {
+		t.Run("ARefreshIsSharedAndSavedAndInvalidatesNothing/"+name, func(t *testing.T) {
+			path, expired := filepath.Join(t.TempDir(), "kubeconfig"), env.login(t, "guest", -time.Hour)
+			delete(expired, without)
+			env.write(t, path, logins{"one": expired})
+			before := loadEndpoint(t, path, "one")
+			s := env.start(t, path, "one", "one")
+			s.await(t, a, http.StatusOK, fresh)
+			s.await(t, b, http.StatusOK, fresh)
+			assert.Equal(t, before, loadEndpoint(t, path, "one"))
+			env.expectUnusedToken(t, path)
+		})
+	}
+	t.Run("OnlyALoginOfTheSameSubjectKeepsTheEndpoint", func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "kubeconfig")
+		logIn := func(subject, without string) kube.Endpoint {
+			login := env.login(t, subject, time.Hour)
+			delete(login, without)
+			env.write(t, path, logins{"one": login})
+			return loadEndpoint(t, path, "one")
+		}
+		assert.Equal(t, logIn("guest", ""), logIn("guest", ""))
+		assert.NotEqual(t, logIn("guest", "id-token"), logIn("stranger", "id-token"))
+	})
+	t.Run("ARotatedTokenIsKeptThoughTheRequestFails", func(t *testing.T) {
+		ctx, giveUp := context.WithCancel(t.Context())
+		defer giveUp()
+		for _, fault := range []func(map[string]string){
+			func(login map[string]string) { delete(login, "id-token") },
+			func(map[string]string) { giveUp(); time.Sleep(100 * time.Millisecond) }, // for a client to hang up
+		} {
+			path := filepath.Join(t.TempDir(), "kubeconfig")
+			env.write(t, path, logins{"one": env.login(t, "guest", -time.Hour)})
+			client := connect(t, loadEndpoint(t, path, "one"))
+			env.onToken.Store(&fault)
+			assert.Error(t, client.Ready(ctx))
+			env.expectUnusedToken(t, path)
+			assert.NoError(t, client.Ready(t.Context()))
+		}
 	})
 	t.Run("TokensThatCannotBeSavedAreKept", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "kubeconfig")
@@ -185,7 +223,7 @@ func testOIDC(t *testing.T, shared *testEnv) {
 		env.write(t, path, logins{"one": env.login(t, "guest", time.Hour), "two": bare})
 		s.await(t, a, http.StatusOK, fresh)
 	})
-	t.Run("StoppingWaitsForNoIssuer", func(t *testing.T) {
+	t.Run("StoppingOutlastsAnIssuerThatHangs", func(t *testing.T) {
 		path, login := filepath.Join(t.TempDir(), "kubeconfig"), env.login(t, "guest", -time.Hour)
 		login["refresh-token"] = "hang"
 		env.write(t, path, logins{"one": login})

@@ -12,12 +12,12 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// An Endpoint is a resolved kubeconfig context: a server and credentials. It is
-// plain data, so reflect.DeepEqual says whether either has changed.
+// An Endpoint is a resolved kubeconfig context: a server and credentials.
+// reflect.DeepEqual says whether either has changed.
 type Endpoint struct {
 	Cluster clientcmdapi.Cluster
 	User    clientcmdapi.AuthInfo
-	account oidcAccount // in place of User.AuthProvider, if that was oidc
+	login   *oidcLogin // in place of User.AuthProvider, if that was oidc
 }
 
 // A Kubeconfig is the contents of one kubeconfig file.
@@ -75,7 +75,7 @@ func (k *Kubeconfig) resolve(context string) (Endpoint, error) {
 	maps.DeleteFunc(e.Cluster.Extensions, func(name string, _ runtime.Object) bool { return name != execExtension })
 	e.User.Extensions = nil
 	if provider := e.User.AuthProvider; provider != nil && provider.Name == "oidc" {
-		e.account, e.User.AuthProvider = loadOIDC(k.path, flat.Contexts[context].AuthInfo, provider.Config), nil
+		e.login, e.User.AuthProvider = loadOIDC(k.path, flat.Contexts[context].AuthInfo, provider.Config), nil
 	}
 
 	cfg, err := e.restConfig()
@@ -95,8 +95,8 @@ func (e Endpoint) restConfig() (*rest.Config, error) {
 	config := kubeconfigOf(map[string]Endpoint{"context": e})
 	cfg, err := clientcmd.NewNonInteractiveClientConfig(config, "context", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	// As with other credentials, the token is sent only over TLS.
-	if err == nil && e.account != (oidcAccount{}) && rest.IsConfigTransportTLS(*cfg) {
-		cfg.Wrap(e.account.login().authorize)
+	if err == nil && e.login != nil && rest.IsConfigTransportTLS(*cfg) {
+		cfg.Wrap(e.login.authorize)
 	}
 	return cfg, err
 }

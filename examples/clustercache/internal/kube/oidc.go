@@ -20,41 +20,52 @@ import (
 
 // This file serves "auth-provider: oidc". client-go's plugin does not suit a program that
 // runs for long: it keeps the first tokens that it sees for a server, whichever user they
-// belong to and however the file changes, and its refresh cannot be cancelled.
+// belong to and however the file changes, and its refresh has no time limit.
 
-// An oidcAccount says whose tokens an endpoint uses. It leaves out the tokens
-// themselves, so that refreshing them does not make a new endpoint.
-type oidcAccount struct{ kubeconfig, user, issuer, clientID, subject string }
+// An oidcAccount is a user in a kubeconfig.
+type oidcAccount struct{ kubeconfig, user, issuer, clientID string }
 
-// An oidcLogin has an account's tokens. Its connections share it, since an issuer may
+// An oidcLogin has one person's tokens. Its connections share it, since an issuer may
 // accept a refresh token only once.
 type oidcLogin struct {
+	// refreshing is full during a refresh. No two logins have the same one, so
+	// reflect.DeepEqual tells them apart here, and never reads what mu guards.
+	refreshing chan struct{}
 	account    oidcAccount
-	refreshing chan struct{} // full during a refresh
 
 	mu      sync.Mutex
 	loaded  map[string]string // the provider's config, as last read from the kubeconfig
 	current map[string]string // the same, after any refreshes since
 }
 
-// logins has an *oidcLogin for each oidcAccount that has been in the config.
+// logins has the latest *oidcLogin of each oidcAccount that has been in the config.
 var logins sync.Map
 
-func (a oidcAccount) login() *oidcLogin {
-	l, _ := logins.LoadOrStore(a, &oidcLogin{account: a, refreshing: make(chan struct{}, 1)})
-	return l.(*oidcLogin)
+// loadOIDC returns the login in a provider's config. New tokens for the same person
+// leave it the same login, and so make no new endpoint.
+func loadOIDC(kubeconfig, user string, config map[string]string) *oidcLogin {
+	a := oidcAccount{kubeconfig, user, config["idp-issuer-url"], config["client-id"]}
+	if l, ok := logins.Load(a); ok && l.(*oidcLogin).reload(config) {
+		return l.(*oidcLogin)
+	}
+	l := &oidcLogin{refreshing: make(chan struct{}, 1), account: a, loaded: config, current: config}
+	logins.Store(a, l)
+	return l
 }
 
-// loadOIDC returns a user's account, whose tokens it replaces if the kubeconfig's have changed.
-func loadOIDC(kubeconfig, user string, config map[string]string) oidcAccount {
-	a := oidcAccount{kubeconfig, user, config["idp-issuer-url"], config["client-id"], claimsOf(config["id-token"]).Sub}
-	l := a.login()
+// reload takes the tokens in config, or reports false if they may be someone else's.
+func (l *oidcLogin) reload(config map[string]string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !maps.Equal(config, l.loaded) {
+	subject := claimsOf(config["id-token"]).Sub
+	switch {
+	case maps.Equal(config, l.loaded):
+	case maps.Equal(config, l.current), subject != "" && subject == claimsOf(l.current["id-token"]).Sub:
 		l.loaded, l.current = config, config
+	default:
+		return false
 	}
-	return a
+	return true
 }
 
 type claims struct {
@@ -102,16 +113,18 @@ func (l *oidcLogin) token(ctx context.Context) (string, error) {
 	}
 
 	next, err := refresh(ctx, config)
+	if next != nil {
+		l.mu.Lock()
+		if maps.Equal(l.current, config) { // else someone has logged in meanwhile
+			l.current = next
+		}
+		l.mu.Unlock()
+		if err := l.account.save(next, loaded, config); err != nil {
+			catacomb.Logger(ctx).Warn("the refreshed OIDC tokens are kept only in memory", "error", err)
+		}
+	}
 	if err != nil {
 		return "", fmt.Errorf("its id-token has expired, and was not refreshed: %w", err)
-	}
-	l.mu.Lock()
-	if maps.Equal(l.current, config) { // else someone has logged in meanwhile
-		l.current = next
-	}
-	l.mu.Unlock()
-	if err := l.account.save(next, loaded, config); err != nil {
-		catacomb.Logger(ctx).Warn("the refreshed OIDC tokens are kept only in memory", "error", err)
 	}
 	return next["id-token"], nil
 }

@@ -15,7 +15,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// refresh returns an OIDC provider's config with new tokens from its issuer.
+// issuerTimeout limits each of the two steps of a refresh.
+const issuerTimeout = 10 * time.Second
+
+// refresh returns an OIDC provider's config with new tokens from its issuer. A config
+// that comes with an error must be kept too, since the old refresh token may be used up.
 func refresh(ctx context.Context, config map[string]string) (map[string]string, error) {
 	for _, key := range []string{"refresh-token", "idp-issuer-url", "client-id"} {
 		if config[key] == "" {
@@ -32,22 +36,27 @@ func refresh(ctx context.Context, config map[string]string) (map[string]string, 
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tls}
 	defer transport.CloseIdleConnections()
-	client := &http.Client{Transport: transport, Timeout: 30 * time.Second}
+	client := &http.Client{Transport: transport, Timeout: issuerTimeout}
 
 	app := oauth2.Config{ClientID: config["client-id"], ClientSecret: config["client-secret"]}
 	if app.Endpoint.TokenURL, err = tokenURL(ctx, client, config["idp-issuer-url"]); err != nil {
 		return nil, err
 	}
+	// The issuer may use the token up whether or not its answer is read, so this step
+	// outlasts the request that needed it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), issuerTimeout)
+	defer cancel()
 	token, err := app.TokenSource(context.WithValue(ctx, oauth2.HTTPClient, client), &oauth2.Token{RefreshToken: config["refresh-token"]}).Token()
 	if err != nil {
 		return nil, err
 	}
+	config = maps.Clone(config)
+	config["refresh-token"] = token.RefreshToken
 	id, _ := token.Extra("id_token").(string)
 	if id == "" {
-		return nil, errors.New("the issuer's answer has no id_token")
+		return config, errors.New("the issuer's answer has no id_token")
 	}
-	config = maps.Clone(config)
-	config["id-token"], config["refresh-token"] = id, token.RefreshToken
+	config["id-token"] = id
 	return config, nil
 }
 
