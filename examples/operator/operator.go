@@ -78,9 +78,8 @@ func operate(ctx context.Context, root *catacomb.Catacomb) error {
 		return err
 	}
 
-	r := &reconciler{client: mgr.GetClient(), ledger: l, account: account}
-	a := &auditor{uncached: mgr.GetAPIReader(), ledger: l, account: account}
-	if err := errors.Join(r.register(mgr), mgr.Add(a)); err != nil {
+	r := &reconciler{client: mgr.GetClient(), uncached: mgr.GetAPIReader(), ledger: l, account: account}
+	if err := errors.Join(r.register(mgr), mgr.Add(manager.RunnableFunc(r.audit))); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -4,8 +4,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/sexton/sexton/examples/operator/internal/api"
 	"github.com/sexton/sexton/examples/operator/internal/cloud"
@@ -25,12 +28,19 @@ import (
 // These share a cluster, which each leaves empty, to save starting one for each.
 func TestOperator(t *testing.T) {
 	shared := newFixture(t)
+	t.Run("a status is not written to a later Machine of that name", func(t *testing.T) {
+		f := *shared
+		f.T = t
+		staleStatus(&f)
+		f.deleteAll()
+	})
 	shared.startReplicas(1)
 	for _, test := range []struct {
 		name string
 		run  func(f *fixture, terminated int)
 	}{
 		{"a terminated instance is replaced once", terminatedInstance},
+		{"an instance that cannot be asked about holds up no other", unconfirmedInstance},
 		{"an instance that is only unlisted is kept", unlistedInstance},
 		{"a launch whose token is spent gets a new one", spentToken},
 		{"a Machine whose finalizer was stripped is cleaned up", strippedFinalizer},
@@ -61,10 +71,7 @@ func terminatedInstance(f *fixture, terminated int) {
 	old, other := f.status(f, "m-0"), f.status(f, "m-1")
 
 	require.NoError(f, f.EC2.Terminate(f.ctx, old.InstanceID))
-	f.eventually(func(t *assert.CollectT) {
-		assert.NotContains(t, []string{"", old.InstanceID}, f.status(t, "m-0").InstanceID)
-	})
-	replaced := f.awaitStatus("m-0", api.Ready, "")
+	replaced := f.awaitReplaced("m-0", old)
 	assert.Equal(f, old.InterfaceID, replaced.InterfaceID)
 
 	time.Sleep(testSettle) // which a second replacement would wait for
@@ -72,6 +79,35 @@ func terminatedInstance(f *fixture, terminated int) {
 	f.expectExactly(2, terminated+1)
 	assert.Equal(f, replaced, f.status(f, "m-0"))
 	assert.Equal(f, other, f.status(f, "m-1"))
+}
+
+func unconfirmedInstance(f *fixture, terminated int) {
+	f.create("m", 2)
+	f.expectExactly(2, terminated)
+	machines, err := f.Machines(f.ctx)
+	require.NoError(f, err)
+	slices.SortFunc(machines, func(a, b api.Machine) int { return cmp.Compare(a.UID, b.UID) }) // as Missing does
+	first, second := machines[0], machines[1]
+
+	f.EC2.SetFaults(localec2.Faults{Throttle: func(call localec2.Call) bool { return call.Get("InstanceId.1") == first.Status.InstanceID }})
+	for _, m := range machines {
+		require.NoError(f, f.EC2.Terminate(f.ctx, m.Status.InstanceID))
+	}
+	f.awaitReplaced(second.Name, second.Status)
+	assert.Equal(f, first.Status, f.status(f, first.Name))
+
+	f.EC2.SetFaults(localec2.Faults{})
+	f.awaitReplaced(first.Name, first.Status)
+	f.expectExactly(2, terminated+2)
+}
+
+// awaitReplaced waits until a Machine has another instance than it had.
+func (f *fixture) awaitReplaced(name string, old api.Status) api.Status {
+	f.Helper()
+	f.eventually(func(t *assert.CollectT) {
+		assert.NotContains(t, []string{"", old.InstanceID}, f.status(t, name).InstanceID)
+	})
+	return f.awaitStatus(name, api.Ready, "")
 }
 
 func unlistedInstance(f *fixture, terminated int) {
@@ -213,6 +249,18 @@ func sigterm(f *fixture, terminated int) {
 	require.NoError(f, process.Signal(syscall.SIGTERM))
 	require.NoError(f, process.Wait())
 	f.expectExactly(1, terminated)
+}
+
+// A Reconcile can outlast its Machine, and the name can be used again meanwhile.
+func staleStatus(f *fixture) {
+	old := f.Machine("m-0")
+	require.NoError(f, f.Admin.Create(f.ctx, old))
+	f.delete("m-0")
+	f.create("m", 1)
+
+	_, err := (&reconciler{client: f.Admin}).report(f.ctx, old, api.Status{Phase: api.Ready, InstanceID: "i-old"}, nil)
+	assert.True(f, apierrors.IsConflict(err), "got %v", err)
+	assert.Zero(f, f.status(f, "m-0"))
 }
 
 func TestItWillNotStartWithoutBeingToldWhichEC2(t *testing.T) {

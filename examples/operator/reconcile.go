@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -22,9 +23,10 @@ import (
 // A reconciler makes EC2 match the Machines. It keeps no state, and reads none from
 // a status: the ledger knows what exists, by the Machine's UID.
 type reconciler struct {
-	client  client.Client
-	ledger  *ledger.Ledger
-	account cloud.Account
+	client   client.Client
+	uncached client.Reader
+	ledger   *ledger.Ledger
+	account  cloud.Account
 }
 
 func (r *reconciler) register(mgr ctrl.Manager) error {
@@ -36,15 +38,10 @@ func (r *reconciler) register(mgr ctrl.Manager) error {
 			MaxConcurrentReconciles: 4,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](time.Second, *poll),
 		}).
-		Complete(r)
+		Complete(reconcile.AsReconciler(r.client, r))
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	m := new(api.Machine)
-	if err := r.client.Get(ctx, req.NamespacedName, m); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-
+func (r *reconciler) Reconcile(ctx context.Context, m *api.Machine) (ctrl.Result, error) {
 	if !m.DeletionTimestamp.IsZero() {
 		if err := r.ledger.TryRelease(ctx, string(m.UID)); err != nil {
 			return r.report(ctx, m, api.Status{Phase: api.Deleting}, err)
@@ -91,19 +88,16 @@ func (r *reconciler) report(ctx context.Context, m *api.Machine, status api.Stat
 		status.Phase, err = api.Failed, reconcile.TerminalError(err)
 	}
 	if status != m.Status {
-		patch := client.MergeFrom(m.DeepCopy())
 		m.Status = status
-		if err := r.client.Status().Patch(ctx, m, patch); err != nil {
+		// Not a patch, which could land on a later Machine of the same name.
+		if err := r.client.Status().Update(ctx, m); err != nil {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-
-	// The manager ignores a RequeueAfter that comes with an error.
-	if delay, ok := retry.AfterDelay(err); ok && delay > 0 {
-		return ctrl.Result{RequeueAfter: delay}, nil
+	// The manager ignores a RequeueAfter that comes with an error. A Machine that is
+	// ready comes back too, since Retire starts no Reconcile.
+	if delay, _ := retry.AfterDelay(err); delay > 0 || err == nil {
+		return ctrl.Result{RequeueAfter: cmp.Or(delay, *poll)}, nil
 	}
-	if err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: *poll}, nil // to replace what the auditor retires
+	return ctrl.Result{}, err
 }

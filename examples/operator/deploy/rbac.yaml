@@ -12,7 +12,7 @@ kind: ClusterRole
 metadata: {name: machine-operator}
 rules:
   - {apiGroups: [sexton.example.com], resources: [machines], verbs: [list, watch, update]}
-  - {apiGroups: [sexton.example.com], resources: [machines/status], verbs: [patch]}
+  - {apiGroups: [sexton.example.com], resources: [machines/status], verbs: [update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
