@@ -5,8 +5,8 @@ go 1.26.0
 require (
 	github.com/go-logr/logr v1.4.3
 	github.com/prometheus/client_golang v1.25.0
-	github.com/sexton/sexton v0.1.0
-	github.com/sexton/sexton/dependency/kubelease v0.0.0
+	github.com/sexton/sexton v0.2.0
+	github.com/sexton/sexton/dependency/kubelease v0.2.0
 	github.com/stretchr/testify v1.12.1
 	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/oauth2 v0.37.0

@@ -7,7 +7,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/ec2 v1.350.0
 	github.com/go-logr/logr v1.4.3
 	github.com/prometheus/client_golang v1.25.0 // indirect
-	github.com/sexton/sexton v0.1.0
+	github.com/sexton/sexton v0.2.0
 	github.com/stretchr/testify v1.12.1
 	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	golang.org/x/sync v0.25.0 // indirect
@@ -87,8 +87,8 @@ require (
 	github.com/aws/aws-sdk-go-v2 v1.51.1
 	github.com/aws/aws-sdk-go-v2/credentials v1.22.2
 	github.com/aws/smithy-go v1.31.2
-	github.com/sexton/sexton/catacomb/metrics v0.0.0
-	github.com/sexton/sexton/retry/ledger/kubestore v0.0.0
+	github.com/sexton/sexton/catacomb/metrics v0.2.0
+	github.com/sexton/sexton/retry/ledger/kubestore v0.2.0
 	go.uber.org/goleak v1.3.0
 	sigs.k8s.io/yaml v1.6.0
 )
