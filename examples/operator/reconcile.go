@@ -65,14 +65,10 @@ func (r *reconciler) provision(ctx context.Context, m *api.Machine) (api.Status,
 	if err != nil {
 		return api.Status{Phase: api.Pending}, err
 	}
-	launch := r.account.CreateInstance(m.Spec, nic.ID)
-	vm, err := r.ledger.TryCreate(ctx, string(m.UID), cloud.Instance, "main", func(ctx context.Context, vm ledger.Resource) (string, error) {
-		id, err := launch(ctx, vm)
-		if cloud.TokenSpent(err) { // the next try needs a new one
-			err = errors.Join(err, r.ledger.Retire(ctx, vm))
-		}
-		return id, err
-	})
+	vm, err := r.ledger.TryCreate(ctx, string(m.UID), cloud.Instance, "main", r.account.CreateInstance(m.Spec, nic.ID))
+	if cloud.TokenSpent(err) { // the next try needs a new one
+		err = errors.Join(err, r.ledger.Retire(ctx, vm))
+	}
 	if err != nil {
 		return api.Status{Phase: api.Pending, InterfaceID: nic.ID}, err
 	}
