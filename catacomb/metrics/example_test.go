@@ -15,9 +15,9 @@ func Example() {
 	collector, registry := metrics.New(), prometheus.NewRegistry()
 	registry.MustRegister(collector)
 
-	ctx := catacomb.WithObserver(context.Background(), collector.Observe)
+	ctx := catacomb.WithObserver(context.Background(), collector.Observe) // for the counters
 	err := catacomb.Run(ctx, "app", func(ctx context.Context, c *catacomb.Catacomb) error {
-		collector.Watch(c)
+		collector.Watch(c) // for the gauges
 		for range 3 {
 			if err := catacomb.Run(ctx, "job", func(context.Context, *catacomb.Catacomb) error { return nil }); err != nil {
 				return err

@@ -17,7 +17,8 @@
 //
 // It runs client-go's elector, so it can share a Lease with programs that use that
 // directly, or through controller-runtime. Inside a manager that already elects a
-// leader, there is no need for it.
+// leader, there is no need for it. Before client-go 0.35 the elector also writes to
+// klog's global log.
 //
 // # Guarantees
 //

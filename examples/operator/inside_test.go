@@ -32,15 +32,16 @@ func TestALedgerInsideAManagerStartsAndStopsWithIt(t *testing.T) {
 		return err
 	}
 
-	require.NoError(t, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+	err = mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		return catacomb.Run(ctx, "workers", func(ctx context.Context, c *catacomb.Catacomb) error {
-			if err := c.Add(l); err != nil {
+			if err := c.Add(l); err != nil { // l is from ledger.New, and the reconciler has it too
 				return err
 			}
 			<-ctx.Done()
 			return nil
 		})
-	})))
+	}))
+	require.NoError(t, err)
 	require.ErrorIs(t, create(), catacomb.ErrUnregistered)
 
 	ctx, stop := context.WithCancel(t.Context())
