@@ -189,9 +189,9 @@ func TestEndedContextGivesTheValueOrWhatTheRootCauseIsDoing(t *testing.T) {
 
 func TestWaitShowsWhenItsRootCauseNextStarts(t *testing.T) {
 	eachWait(t, func(r *fixture, wait func(context.Context) error) {
+		r.install(r.traced("slow", keys("a"))) // first, since an empty engine is ready
 		w, err := newEmbedded(r.ctx, wait)
 		require.NoError(r, err)
-		r.install(r.traced("slow", keys("a")))
 		sleep(time.Minute)
 		assert.NotContains(r, w.Report().Details, "nextTry")
 

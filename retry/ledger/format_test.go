@@ -60,6 +60,7 @@ func makeRetirements(r *fixture) {
 	p.create("replaced", nic, vm)
 	p.create("finished", vm)
 	p.release("finished")
+	advance(settle) // the retirements began with that release, and may end just after it
 
 	r.failDeletes(ledger.ErrInUse)
 	for _, owner := range []string{"retiring", "releasing"} {
