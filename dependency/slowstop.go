@@ -13,7 +13,7 @@ import (
 // far, or minRecheck. That ends after recheckFor, since a timer that never stopped would
 // keep a synctest bubble from reporting its deadlock.
 const (
-	minRecheck = 5 * time.Second
+	minRecheck = lifecycle.SlowStop
 	recheckFor = 30 * 24 * time.Hour
 )
 

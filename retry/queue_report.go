@@ -113,7 +113,7 @@ func (q *Queue[K]) describeKey(now keyqueue.Time, it *keyqueue.Item[K], h *handl
 		r.Status = "its Handle has not returned"
 		lifecycle.SetDetail(&r.Details, lifecycle.DetailWaitingSince, r.Since)
 		if h.stack != "" {
-			lifecycle.SetDetail(&r.Details, "stack", h.stack)
+			lifecycle.SetDetail(&r.Details, lifecycle.DetailStack, h.stack)
 		}
 		if q.cfg.Timeout > 0 && age-q.cfg.Timeout > deadlineGrace {
 			r.Status += ", though its context has timed out"

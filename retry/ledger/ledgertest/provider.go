@@ -34,7 +34,8 @@ type Calls struct {
 // Only the create of a [Subnet] is idempotent. The zero value is like
 // NewProvider(0).
 type Provider struct {
-	handle
+	quirksHandle //nolint:unused // package quirks reaches it, through an interface
+
 	mu      sync.Mutex
 	source  rand.PCG
 	faults  Faults
@@ -44,7 +45,7 @@ type Provider struct {
 	owners  []string             // its keys
 }
 
-type handle = quirks.Handle
+type quirksHandle = quirks.Handle //nolint:unused // as for the field
 
 // An object is a resource and its whole timeline.
 type object struct {
