@@ -3,6 +3,7 @@ package lostworker
 import (
 	"cmp"
 	"go/ast"
+	"go/token"
 	"go/types"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/tools/go/analysis/passes/ctrlflow"
 	"golang.org/x/tools/go/analysis/passes/inspect"
 	"golang.org/x/tools/go/ast/inspector"
+	"golang.org/x/tools/go/types/typeutil"
 )
 
 // Analyzer reports each worker that, on some path, is never handed on.
@@ -19,9 +21,9 @@ var Analyzer = &analysis.Analyzer{
 	Doc: `report workers that are made and then lost
 
 A worker is any value with the methods Kill() and Wait() error. One that is not
-added to a catacomb, listed in a plan's Init, returned, stored, passed to a
-function or stopped runs on with nobody to stop it. The comment
-//lostworker:ignore silences one line.`,
+added to a catacomb, listed in a plan's Init, returned, stopped or given to code
+that may do so runs on with nobody to stop it. The comment //lostworker:ignore
+silences one line.`,
 	URL:      "https://pkg.go.dev/github.com/sexton/sexton/catacomb/lostworker",
 	Requires: []*analysis.Analyzer{tracer},
 	Run:      report,
@@ -40,18 +42,23 @@ var tracer = &analysis.Analyzer{
 
 func report(pass *analysis.Pass) (any, error) {
 	found := pass.ResultOf[tracer].([]analysis.Diagnostic)
-	if len(found) == 0 {
-		return nil, nil
+	byFile := make(map[*token.File][]analysis.Diagnostic)
+	for _, d := range found {
+		lines := pass.Fset.File(d.Pos)
+		byFile[lines] = append(byFile[lines], d)
 	}
 	for _, file := range pass.Files {
 		lines := pass.Fset.File(file.FileStart)
+		if len(byFile[lines]) == 0 {
+			continue
+		}
 		// A file that cgo has rewritten is marked as generated, but points back to its source.
 		if ast.IsGenerated(file) && pass.Fset.Position(file.Package).Filename == lines.Name() {
 			continue
 		}
 		ignored := ignoredLines(lines, file)
-		for _, d := range found {
-			if pass.Fset.File(d.Pos) == lines && !ignored[lineOf(lines, d.Pos)] {
+		for _, d := range byFile[lines] {
+			if !ignored[lineOf(lines, d.Pos)] {
 				pass.Report(d)
 			}
 		}
@@ -70,8 +77,10 @@ type checker struct {
 	functions map[ast.Node]*function // by *ast.FuncDecl or *ast.FuncLit
 	declared  map[*types.Func]*function
 	idents    map[*types.Var][]inspector.Cursor
-	workers   map[types.Type]bool
-	onlyRead  map[*types.Var]bool // by field
+	shapes    typeutil.Map // of *shape
+	holders   map[holder]use
+	converted lazy[map[*types.Var]bool]
+	methods   lazy[map[string]*typeutil.Map] // by name and then signature, of *methodGroup
 }
 
 func tracePackage(pass *analysis.Pass) (any, error) {
@@ -82,8 +91,7 @@ func tracePackage(pass *analysis.Pass) (any, error) {
 		cfgs:      pass.ResultOf[ctrlflow.Analyzer].(*ctrlflow.CFGs),
 		functions: make(map[ast.Node]*function),
 		declared:  make(map[*types.Func]*function),
-		workers:   make(map[types.Type]bool),
-		onlyRead:  make(map[*types.Var]bool),
+		holders:   make(map[holder]use),
 	}
 	var all []*function
 	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
@@ -100,6 +108,7 @@ func tracePackage(pass *analysis.Pass) (any, error) {
 			}
 		}
 	}
+	c.exportInterfaceSummaries()
 	slices.SortStableFunc(found, func(a, b analysis.Diagnostic) int { return cmp.Compare(a.Pos, b.Pos) })
 	return found, nil
 }

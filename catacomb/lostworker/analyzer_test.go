@@ -18,7 +18,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // would load from source.
 func TestReportsLostWorkersAndNothingElse(t *testing.T) {
 	analysistest.Run(t, analysistest.TestData(), lostworker.Analyzer,
-		"handing", "paths", "getters", "starting", "inert", "incidents/...", "program", "tests", "directive")
+		"handing", "paths", "getters", "starting", "inert", "incidents/...", "program", "tests", "directive",
+		"foreign/...", "implicit", "nofixes")
 }
 
 func TestGivesUpQuietlyWhenPathsAreTooMany(t *testing.T) {

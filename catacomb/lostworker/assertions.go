@@ -2,6 +2,7 @@ package lostworker
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"strings"
 
@@ -11,8 +12,8 @@ import (
 // A test may call a constructor that it expects to fail, which leaves no worker to
 // lose. This file recognises such calls.
 
-func (f *function) inTestFile() bool {
-	return strings.HasSuffix(f.pass.Fset.Position(f.cur.Node().Pos()).Filename, "_test.go")
+func (c *checker) inTestFile(pos token.Pos) bool {
+	return strings.HasSuffix(c.pass.Fset.Position(pos).Filename, "_test.go")
 }
 
 // failsTest reports whether n fails a test, as far as we can tell, on a path
@@ -23,7 +24,7 @@ func (w *walker) failsTest(s *state, n ast.Node) bool {
 		return w.dependsOnSuccess(s, n) // the caller may assert on the error
 	}
 	stmt, ok := n.(*ast.ExprStmt)
-	if !ok || !s.created || !w.inTestFile() {
+	if !ok || !s.created || !w.inTestFile(n.Pos()) {
 		return false
 	}
 	call, ok := stmt.X.(*ast.CallExpr)
@@ -48,7 +49,7 @@ func (f *function) expectsPanic() bool {
 // awaitAssertion postpones the report of "_, err := New()" in a test until err is
 // checked, by giving the worker a dummy alias. It reports whether it did.
 func (w *walker) awaitAssertion(s *state) bool {
-	if s.handedOn || len(s.succeeded) == 0 || !w.inTestFile() {
+	if s.handedOn || len(s.succeeded) == 0 || !w.inTestFile(w.site.expr().Pos()) {
 		return false
 	}
 	s.aliases, s.dropped = []alias{{v: blank}}, true

@@ -2,13 +2,11 @@ package lostworker
 
 import (
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/ast/inspector"
-	"golang.org/x/tools/go/types/typeutil"
 )
 
 // A kind classifies a worker that a function returns. If the function can return
@@ -21,6 +19,7 @@ const (
 	running               // new, and has to be stopped
 	opaque                // new, and how it starts is unknown; assumed to be running
 	unstarted             // new, and has yet to be started
+	absent                // there is none: the function returns only nil
 )
 
 // A creationSite is an expression that gives a function a new, unowned worker: a
@@ -37,24 +36,10 @@ type creationSite struct {
 
 func (site *creationSite) expr() ast.Expr { return site.cur.Node().(ast.Expr) }
 
-// A start is a statement that starts a worker which already exists.
-type start struct {
-	node ast.Node   // a call or a go statement
-	root *types.Var // the variable that refers to the worker
-	plan *ast.CompositeLit
-}
-
-// isDefinite reports whether s starts its worker in any state. A go statement counts
-// as a start only if the worker is known not to be running yet.
-func (s start) isDefinite() bool {
-	_, call := s.node.(*ast.CallExpr)
-	return call
-}
-
 func (f *function) creationSites() []*creationSite {
 	return f.sites.get(nil, func() (all []*creationSite) {
 		allocate := func(cur inspector.Cursor, t types.Type) {
-			if isStruct(deref(t)) && (f.isStoppable(t) || hasCatacombOrTomb(t)) {
+			if isStruct(deref(t)) && (f.isStoppable(t) || f.hasCatacombOrTomb(t)) {
 				all = append(all, &creationSite{cur: cur, typ: deref(t), kind: unstarted, allocated: true})
 			}
 		}
@@ -91,7 +76,7 @@ func (f *function) constructed(cur inspector.Cursor, call *ast.CallExpr) (all []
 			continue
 		}
 		k := f.resultKind(call, i)
-		if k == borrowed {
+		if k == borrowed || k == absent {
 			continue
 		}
 		if isInert(t) {
@@ -138,95 +123,6 @@ func (f *function) origins(op operand) ([]*creationSite, bool) {
 	}
 	ok := visit(op)
 	return all, ok
-}
-
-// starts returns the places where f starts a worker in one of its variables.
-func (f *function) starts() []start {
-	return f.startSites.get(nil, func() (all []start) {
-		for cur := range f.ownNodes((*ast.CallExpr)(nil), (*ast.GoStmt)(nil)) {
-			switch n := cur.Node().(type) {
-			case *ast.GoStmt:
-				for id := range cur.Preorder((*ast.Ident)(nil)) {
-					v := f.variable(id.Node().(*ast.Ident))
-					if f.declares(v) && !within(n, v.Pos()) && !isCatacombOrTomb(v.Type()) && f.isStoppable(v.Type()) {
-						all = append(all, start{node: n, root: v})
-					}
-				}
-			case *ast.CallExpr:
-				if s := f.startedBy(n); f.declares(s.root) {
-					all = append(all, s)
-				}
-			}
-		}
-		return all
-	})
-}
-
-func (f *function) startedBy(call *ast.CallExpr) start {
-	fn := typeutil.StaticCallee(f.info, call)
-	if fn == nil || fn.Pkg() == nil {
-		return start{}
-	}
-	if fn.Name() == "Invoke" && fn.Pkg().Name() == "catacomb" && len(call.Args) > 0 {
-		plan, _ := f.resolve(call.Args[len(call.Args)-1]).(*ast.CompositeLit)
-		return start{node: call, root: f.planSiteOwner(plan), plan: plan}
-	}
-	if v := f.tombOwner(call); v != nil {
-		return start{node: call, root: v}
-	}
-	for i, r := range f.rolesOf(fn) {
-		if arg := f.argument(call, i); r == startsWorker && arg != nil {
-			return start{node: call, root: f.rootOf(arg)}
-		}
-	}
-	return start{}
-}
-
-// tombOwner returns w for the call w.tomb.Go(f), if w is a worker.
-func (c *checker) tombOwner(call *ast.CallExpr) *types.Var {
-	fn := typeutil.StaticCallee(c.info, call)
-	if fn == nil || fn.Name() != "Go" || c.receiverOf(call) == nil || fn.Pkg().Name() != "tomb" {
-		return nil
-	}
-	if v := c.container(c.receiverOf(call)); v != nil && !isCatacombOrTomb(v.Type()) && hasCatacombOrTomb(v.Type()) {
-		return v
-	}
-	return nil
-}
-
-// planSiteOwner returns the variable that contains a catacomb.Plan's Site, or nil.
-func (c *checker) planSiteOwner(plan *ast.CompositeLit) *types.Var {
-	if plan == nil {
-		return nil
-	}
-	if name, _ := qualifiedName(c.info.TypeOf(plan)); name != "catacomb.Plan" {
-		return nil
-	}
-	return c.container(fieldValue(plan, "Site"))
-}
-
-// container is like rootOf, but returns nil if e goes through a pointer field, whose
-// target may be shared.
-func (c *checker) container(e ast.Expr) *types.Var {
-	switch e := ast.Unparen(e).(type) {
-	case *ast.SelectorExpr:
-		if isStruct(c.info.TypeOf(e)) {
-			return c.container(e.X)
-		}
-	case *ast.UnaryExpr:
-		if e.Op == token.AND {
-			return c.container(e.X)
-		}
-	}
-	return c.variable(e)
-}
-
-// startsLater reports whether f starts the worker that is created at site.
-func (f *function) startsLater(site *creationSite) bool {
-	return slices.ContainsFunc(f.starts(), func(s start) bool {
-		from, _ := f.origins(f.operandOf(s.root))
-		return slices.Contains(from, site)
-	})
 }
 
 // operandOf returns an operand that stands for a variable's value.

@@ -43,7 +43,7 @@ func (f *function) diagnose(site *creationSite, t *trace) (analysis.Diagnostic, 
 	if !ok || f.expectsPanic() || l.kind == inert && t.read == nil && f.onErrorPath(site) {
 		return analysis.Diagnostic{}, false
 	}
-	return analysis.Diagnostic{Pos: l.start.Pos(), End: l.start.End(), Message: f.message(site, t, l)}, true
+	return analysis.Diagnostic{Pos: l.start.Pos(), End: l.start.End(), Message: f.message(site, t, l), SuggestedFixes: f.fixes(site, t, l)}, true
 }
 
 // onErrorPath reports whether site is in a block that ends by returning an error.
@@ -63,10 +63,15 @@ func (f *function) message(site *creationSite, t *trace, l loss) string {
 	if t.read != nil && !t.everHandedOn {
 		l.omittedBy = t.read.omittedBy
 	}
+	inField := t.read != nil && !t.everHandedOn && t.read.field != nil
 	switch read := t.read; {
+	case inField && l.omittedBy != nil:
+		return fmt.Sprintf("%s is passed in field %s to %s, which never registers or stops it: %s", who, read.field.Name(), f.nameOf(l.omittedBy), register)
 	case l.omittedBy != nil:
 		return fmt.Sprintf("%s is passed to %s, which never registers or stops it: %s", who, f.nameOf(l.omittedBy), register)
-	case read != nil && !t.everHandedOn && read.field != nil:
+	case inField && len(f.plansBesides(l.start)) == 0:
+		return fmt.Sprintf("%s is kept in field %s, and nothing registers or stops it: %s", who, read.field.Name(), register)
+	case inField:
 		return fmt.Sprintf("%s is read through field %s but left out of the plan: %s", who, read.field.Name(), register)
 	case read != nil && l.kind == inert && t.everHandedOn:
 		return fmt.Sprintf("%s is read on a path that never registers it: %s first", who, register)

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/types"
 	"iter"
+	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/ast/inspector"
@@ -22,7 +23,8 @@ type function struct {
 	sites      lazy[[]*creationSite]
 	startSites lazy[[]start]
 	results    lazy[[]kind]
-	params     lazy[[]role]
+	paramRoles lazy[[]role]
+	detached   lazy[bool]
 	tested     lazy[map[string]int]
 }
 
@@ -79,6 +81,13 @@ func (f *function) name() string {
 
 func (f *function) isMain() bool {
 	return f.name() == "main" && f.sig.Recv() == nil && f.pass.Pkg.Name() == "main"
+}
+
+func (f *function) isInit() bool { return f.name() == "init" && f.sig.Recv() == nil }
+
+// params returns f's receiver, which may be nil, and then its parameters.
+func (f *function) params() []*types.Var {
+	return slices.AppendSeq([]*types.Var{f.sig.Recv()}, f.sig.Params().Variables())
 }
 
 // ownNodes yields f's nodes of the given types, skipping nested function literals.

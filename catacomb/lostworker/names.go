@@ -32,17 +32,40 @@ func constructorName(name string) bool {
 	if len(all) > 1 && (all[0] == "must" || all[0] == "try") {
 		all = all[1:]
 	}
-	for _, word := range all {
-		switch word {
-		case "or", "if", "and", "once", "shared", "cached", "owned", "managed":
-			return false
-		}
+	if hintsAtReuse(all) {
+		return false
 	}
 	switch all[0] {
 	case "new", "watch", "start", "subscribe", "spawn", "launch", "make", "create", "open":
 		return true
 	}
 	return slices.Contains([]string{"factory", "constructor"}, all[len(all)-1])
+}
+
+func hintsAtReuse(words []string) bool {
+	return containsAny(words, "or", "if", "and", "once", "shared", "cached", "owned", "managed")
+}
+
+// lookupName reports whether a name suggests finding something that exists.
+func lookupName(name string) bool {
+	all := words(name)
+	return hintsAtReuse(all) || len(all) == 1 && containsAny(all, "get", "load", "next", "result", "value") ||
+		containsAny(all, "lookup", "look", "find", "by", "current", "existing", "active", "running", "registered",
+			"last", "latest", "ensure", "borrow", "acquire", "await", "wait", "peek")
+}
+
+// subjectWatcherName reports whether a name says what its watcher is of:
+// getUnitWatcher does, and GetWatcher does not.
+func subjectWatcherName(name string) bool {
+	all := slices.DeleteFunc(words(name), func(word string) bool { return word == "get" || word == "func" })
+	return len(all) > 1 && all[len(all)-1] == "watcher"
+}
+
+// watchName reports whether a constructor, by its name, makes a watcher.
+func watchName(name string) bool { return containsAny(words(name), "watch", "watcher", "subscribe") }
+
+func containsAny(words []string, wanted ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 }
 
 // stopName reports whether a worker's method or field, by its name, stops the
@@ -74,10 +97,7 @@ func fatalName(name string) bool {
 // error, as errors.Is and IsNotFound are.
 func errorTestName(name string) bool {
 	all := words(name)
-	return slices.Contains([]string{"is", "as", "has"}, all[0]) &&
-		!slices.ContainsFunc(all, func(word string) bool {
-			return slices.Contains([]string{"nil", "ok", "no", "success"}, word)
-		})
+	return containsAny(all[:1], "is", "as", "has") && !containsAny(all, "nil", "ok", "no", "success")
 }
 
 // successName reports whether an assertion or a checker, by its name, requires

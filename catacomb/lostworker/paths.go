@@ -271,7 +271,7 @@ func (w *walker) mayBeInfeasible(s *state, from, to *cfg.Block) bool {
 func (w *walker) isHandedOnIn(s *state, n ast.Node) bool {
 	return slices.ContainsFunc(s.aliases, func(a alias) bool {
 		return slices.ContainsFunc(w.mentions(a.v), func(m mention) bool {
-			return within(n, m.pos) && m.effect >= stops && m.effect != assigns
+			return within(n, m.pos) && m.effect >= stops && m.effect != assigns && (!m.lent || !w.needsOwner(s, m.use))
 		})
 	})
 }

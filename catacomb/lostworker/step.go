@@ -110,6 +110,9 @@ func (w *walker) apply(s *state, m mention) {
 	if key := w.keyOf(m.ok); key != "" && !m.captured {
 		s.succeeded[key] = yes
 	}
+	if m.lent && w.needsOwner(s, m.use) {
+		m.effect, m.readElsewhere, w.escapesAt[m.pos] = reads, true, true
+	}
 	switch {
 	case m.effect == ignores:
 	case m.effect == reads:
@@ -128,6 +131,23 @@ func (w *walker) apply(s *state, m mention) {
 	case m.effect == escapes || m.captured:
 		s.handedOn, w.everHandedOn, w.escapesAt[m.pos] = true, true, true
 	}
+}
+
+// needsOwner reports whether a worker that is lent is lost unless something else
+// hands it on. An inert one is, since it does not work otherwise. One that runs gets
+// the benefit of more doubt than it does in a local variable.
+func (w *walker) needsOwner(s *state, u use) bool {
+	if s.kind == inert {
+		return true
+	}
+	if !u.stored || s.kind == unstarted || w.isMain() || w.isInit() || w.givenStopSignal(s) {
+		return false
+	}
+	if w.endsWithContext(s) {
+		// It is an implicit child, but it would outlive a catacomb that is invoked beside it.
+		return len(w.cancels(s.start)) == 0 && len(w.plansBesides(s.start)) > 0
+	}
+	return s.kind == running || len(w.plansBesides(s.start)) > 0 // an opaque one may be a mock
 }
 
 func (w *walker) suppress(s *state) { s.suppressed, w.everHandedOn = true, true }

@@ -12,33 +12,25 @@ import (
 // A summary is the fact that tells other packages what a function does with
 // workers. A function without one returns borrowed workers and has no roles.
 type summary struct {
-	Results []kind
-	Params  []role // the receiver at index 0, then the parameters
+	Results  []kind
+	Params   []role       // the receiver at index 0, then the parameters
+	Fields   []fieldInUse // the workers in its struct parameters that it does not hand on
+	Detached bool         // the workers that it returns outlive its context
 }
 
 func (*summary) AFact() {}
 
 func (s *summary) String() string {
-	return fmt.Sprintf("results %d, parameters %d", s.Results, s.Params)
+	return fmt.Sprintf("results %d, parameters %d, fields %v, detached %t", s.Results, s.Params, s.Fields, s.Detached)
 }
-
-// A role says what a function does with a worker that it is given.
-type role uint8
-
-const (
-	noRole       role = iota // the default: a method borrows its receiver, a function keeps its argument
-	keepsWorker              // a method stops its receiver or hands it on
-	startsWorker             // it starts the worker, which stays the caller's
-	omitsWorker              // it sets up an owner for workers and leaves this one out
-)
 
 func (f *function) exportSummary() {
 	if f.obj == nil {
 		return
 	}
-	s := &summary{Results: f.resultKinds(), Params: f.roles()}
+	s := &summary{Results: f.resultKinds(), Params: f.roles(), Fields: f.fieldsInUse(), Detached: f.isDetached()}
 	if slices.ContainsFunc(s.Results, func(k kind) bool { return k != borrowed }) ||
-		slices.ContainsFunc(s.Params, func(r role) bool { return r != noRole }) {
+		slices.ContainsFunc(s.Params, func(r role) bool { return r != noRole }) || len(s.Fields) > 0 {
 		f.pass.ExportObjectFact(f.obj, s)
 	}
 }
@@ -58,8 +50,15 @@ func at[T any](list []T, i int) (zero T) {
 	return zero
 }
 
-// resultKind tells a constructor from a getter: by its body if that can be
-// found, and otherwise by its name.
+// resultsOf returns the part of a function's summary that is about its results.
+func (c *checker) resultsOf(fn *types.Func) summary {
+	if local := c.declared[fn.Origin()]; local != nil {
+		return summary{Results: local.resultKinds(), Detached: local.isDetached()}
+	}
+	return c.imported(fn)
+}
+
+// resultKind tells a constructor from a getter, by its body if that can be found.
 func (c *checker) resultKind(call *ast.CallExpr, i int) kind {
 	local, fn := c.callee(call)
 	switch {
@@ -67,24 +66,8 @@ func (c *checker) resultKind(call *ast.CallExpr, i int) kind {
 		return at(local.resultKinds(), i)
 	case fn != nil:
 		return at(c.imported(fn).Results, i)
-	case c.givenOwner(call):
-		return borrowed
-	case constructorName(calleeName(call)):
-		return running
 	}
-	if named, ok := types.Unalias(c.info.TypeOf(call.Fun)).(*types.Named); ok && constructorName(named.Obj().Name()) {
-		return running
-	}
-	return borrowed
-}
-
-// givenOwner reports whether a call is given a catacomb or a test, either of
-// which it may make the owner of a worker.
-func (c *checker) givenOwner(call *ast.CallExpr) bool {
-	return slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
-		t := c.info.TypeOf(arg)
-		return t != nil && (isCatacombOrTomb(t) || method(t, "Cleanup") != nil)
-	})
+	return c.dynamicKind(call, i)
 }
 
 func (f *function) resultKinds() []kind {
@@ -126,6 +109,8 @@ func (f *function) returned(i int) kind {
 	}
 	if len(sites) == 0 && constructorName(f.name()) {
 		return running // a stub, perhaps for another platform
+	} else if len(sites) == 0 {
+		return absent
 	}
 	var kinds []kind
 	for _, site := range sites {
@@ -151,7 +136,7 @@ func (f *function) returned(i int) kind {
 
 // allocatedKind gives the kind of a struct that f returns without starting it.
 func (f *function) allocatedKind(site *creationSite) kind {
-	if hasCatacombOrTomb(site.typ) {
+	if f.hasCatacombOrTomb(site.typ) {
 		return unstarted
 	}
 	lit, _ := site.expr().(*ast.CompositeLit)
@@ -218,71 +203,4 @@ func (f *function) wrappedKind(value ast.Expr) kind {
 		k = min(k, site.kind)
 	}
 	return k
-}
-
-func (c *checker) rolesOf(fn *types.Func) []role {
-	if local := c.declared[fn.Origin()]; local != nil {
-		return local.roles()
-	}
-	return c.imported(fn).Params
-}
-
-// argument returns the expression for an index into a summary's Params, or nil.
-func (c *checker) argument(call *ast.CallExpr, index int) ast.Expr {
-	if index == 0 {
-		return c.receiverOf(call)
-	}
-	if sel, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok {
-		if s := c.info.Selections[sel]; s != nil && s.Kind() == types.MethodExpr {
-			return nil
-		}
-	}
-	return at(call.Args, index-1)
-}
-
-func (f *function) roles() []role {
-	return f.params.get([]role{keepsWorker}, func() []role {
-		if inSexton(f.pass.Pkg) {
-			return nil
-		}
-		vars := slices.AppendSeq([]*types.Var{f.sig.Recv()}, f.sig.Params().Variables())
-		roles := make([]role, len(vars))
-		uses := make([]use, len(vars))
-		var takesOne bool
-		for i, v := range vars {
-			if v == nil || isCatacombOrTomb(v.Type()) || !f.isStoppable(v.Type()) && !hasCatacombOrTomb(v.Type()) {
-				vars[i] = nil
-				continue
-			}
-			uses[i] = f.strongestUse(v)
-			takesOne = takesOne || i > 0 && uses[i].effect > stops
-		}
-		for i, v := range vars {
-			switch u := uses[i]; {
-			case v == nil:
-			case u.effect > reads:
-				roles[i] = keepsWorker
-			case slices.ContainsFunc(f.starts(), func(s start) bool { return s.root == v && s.isDefinite() }):
-				roles[i] = startsWorker
-			case i == 0 || !f.isWorker(v.Type()):
-			case u.omittedBy != nil,
-				u.effect == reads && slices.ContainsFunc(f.starts(), start.isDefinite),
-				takesOne && f.registers():
-				roles[i] = omitsWorker
-			}
-		}
-		return roles
-	})
-}
-
-// registers reports whether f gives workers to a catacomb.
-func (f *function) registers() bool {
-	return anyExpr(f.cur.Node(), func(e ast.Expr) bool {
-		call, ok := e.(*ast.CallExpr)
-		if !ok {
-			return false
-		}
-		_, fn := f.callee(call)
-		return fn != nil && fn.Pkg() != nil && fn.Pkg().Name() == "catacomb" && (fn.Name() == "Add" || fn.Name() == "Invoke")
-	})
 }

@@ -2,31 +2,78 @@ package lostworker
 
 import (
 	"go/types"
+	"slices"
 	"strings"
 )
 
 var errorType = types.Universe.Lookup("error").Type()
 
+// A shape caches what takes a search of a type's methods or fields to find out.
+type shape struct {
+	worker, hasCatacombOrTomb lazy[bool]
+	workerFields              [maxFieldDepth + 1]lazy[[]fieldPath] // by depth
+}
+
+func (c *checker) shapeOf(t types.Type) *shape {
+	s, ok := c.shapes.At(t).(*shape)
+	if !ok {
+		s = new(shape)
+		c.shapes.Set(t, s)
+	}
+	return s
+}
+
 // isWorker reports whether t has the methods Kill() and Wait() error.
 func (c *checker) isWorker(t types.Type) bool {
-	if t == nil {
-		return false
+	return mayHaveMethods(t) && c.shapeOf(t).worker.get(false, func() bool {
+		kill, wait := nullaryMethod(t, "Kill"), nullaryMethod(t, "Wait")
+		return kill != nil && kill.Results().Len() == 0 &&
+			wait != nil && wait.Results().Len() == 1 && types.Identical(wait.Results().At(0).Type(), errorType)
+	})
+}
+
+func mayHaveMethods(t types.Type) bool {
+	switch types.Unalias(deref(t)).(type) {
+	case *types.Named, *types.Interface, *types.Struct, *types.TypeParam:
+		return true
 	}
-	is, ok := c.workers[t]
-	if !ok {
-		if kill := nullaryMethod(t, "Kill"); kill != nil && kill.Results().Len() == 0 {
-			wait := nullaryMethod(t, "Wait")
-			is = wait != nil && wait.Results().Len() == 1 && types.Identical(wait.Results().At(0).Type(), errorType)
-		}
-		c.workers[t] = is
-	}
-	return is
+	return false
+}
+
+// isWatcher reports whether t is a worker with a Changes method.
+func (c *checker) isWatcher(t types.Type) bool {
+	return c.isWorker(t) && nullaryMethod(t, "Changes") != nil
 }
 
 // isStoppable reports whether a worker can be stopped through a value of type t
 // or through its address.
 func (c *checker) isStoppable(t types.Type) bool {
 	return isCatacombOrTomb(t) || c.isWorker(t) || isStruct(t) && c.isWorker(types.NewPointer(t))
+}
+
+// hasCatacombOrTomb reports whether t is a catacomb or a tomb, or contains one.
+func (c *checker) hasCatacombOrTomb(t types.Type) bool {
+	return isCatacombOrTomb(t) || isStruct(deref(t)) && c.shapeOf(t).hasCatacombOrTomb.get(false, func() bool {
+		return slices.ContainsFunc(fieldsOf(t), func(field *types.Var) bool {
+			return isStruct(field.Type()) && c.hasCatacombOrTomb(field.Type())
+		})
+	})
+}
+
+// fieldsOf returns the fields of a struct, or of the struct that t points to.
+func fieldsOf(t types.Type) []*types.Var {
+	if !isStruct(deref(t)) {
+		return nil
+	}
+	return slices.Collect(deref(t).Underlying().(*types.Struct).Fields())
+}
+
+func isContext(t types.Type) bool {
+	return t != nil && nullaryMethod(t, "Deadline") != nil
+}
+
+func takesOnlyContext(sig *types.Signature) bool {
+	return sig.Params().Len() == 0 || sig.Params().Len() == 1 && isContext(sig.Params().At(0).Type())
 }
 
 func method(t types.Type, name string) *types.Func {
@@ -84,21 +131,6 @@ func isCatacombOrTomb(t types.Type) bool {
 	return name == "catacomb.Catacomb" || name == "tomb.Tomb"
 }
 
-// hasCatacombOrTomb reports whether t is a catacomb or a tomb, or contains one.
-func hasCatacombOrTomb(t types.Type) bool {
-	if isCatacombOrTomb(t) {
-		return true
-	}
-	if s, ok := deref(t).Underlying().(*types.Struct); ok {
-		for field := range s.Fields() {
-			if isStruct(field.Type()) && hasCatacombOrTomb(field.Type()) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // inSexton reports whether pkg is one of those that declare Sexton's workers.
 // Their contracts are known, so their bodies are not consulted.
 func inSexton(pkg *types.Package) bool {
@@ -107,6 +139,11 @@ func inSexton(pkg *types.Package) bool {
 	}
 	_, dir, _ := strings.Cut(pkg.Path(), "/sexton/")
 	return dir == "catacomb" || dir == "watcher" || dir == "dependency" || dir == "retry" || dir == "retry/ledger"
+}
+
+// usesSexton reports whether the workers of pkg may be built on Sexton.
+func usesSexton(pkg *types.Package) bool {
+	return pkg != nil && (inSexton(pkg) || slices.ContainsFunc(pkg.Imports(), inSexton))
 }
 
 // isInert reports whether t is one of Sexton's inert workers, or gets its Kill

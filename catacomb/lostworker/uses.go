@@ -2,9 +2,9 @@ package lostworker
 
 import (
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/ast/inspector"
@@ -33,8 +33,12 @@ type use struct {
 	readElsewhere bool        // it is read by other code, which may not run
 	internally    bool        // it is stopped through a field or an unexported method
 	onlyStops     bool        // it is given to Kill, Wait or Stop, none of which registers it
+	calls         bool        // one of its methods is called
+	mayStop       bool        // that method has no body to go by, and the signature of Close
+	lent          bool        // it escapes, but to code that only uses it
+	stored        bool        // it is lent, and kept in a struct
 	omittedBy     *types.Func // the function that is given it and leaves it out
-	field         *types.Var  // the field where it is put and only ever read
+	field         *types.Var  // the field that it is stored in
 }
 
 // useOf classifies the use of the worker at cur, which may be one result of a call.
@@ -66,9 +70,9 @@ func (c *checker) useOf(cur inspector.Cursor, resultIndex int) use {
 		return c.useOfSelector(parent)
 	case edge.CallExpr_Args:
 		return c.useAsArgument(parent, i)
-	case edge.KeyValueExpr_Value:
-		if field := c.variable(parent.Node().(*ast.KeyValueExpr).Key); c.isLeftOutOfPlan(field, cur) {
-			return use{effect: reads, readElsewhere: true, field: field}
+	case edge.KeyValueExpr_Value, edge.CompositeLit_Elts:
+		if field := c.fieldInLiteral(cur); field != nil && c.holdsWorker(field) {
+			return storing(field, c.useInLiteral(cur, nil))
 		}
 	}
 	return use{effect: escapes}
@@ -88,8 +92,9 @@ func (c *checker) useInAssignment(cur inspector.Cursor, i int) use {
 			u.effect = copies
 		}
 	case *ast.SelectorExpr:
-		if field := c.variable(to.Sel); c.isLeftOutOfPlan(field, cur) {
-			return use{effect: reads, readElsewhere: true, field: field}
+		if field := c.variable(to.Sel); field != nil && c.holdsWorker(field) {
+			u = storing(field, c.useWhenAssigned(to, nil))
+			u.to = to
 		}
 	}
 	return u
@@ -127,6 +132,10 @@ func (c *checker) useAsArgument(cur inspector.Cursor, i int) use {
 		return use{}
 	case omitsWorker:
 		return use{effect: reads, readElsewhere: true, omittedBy: fn}
+	case readsWorker:
+		return use{effect: escapes, lent: true, omittedBy: fn}
+	case storesWorker:
+		return use{effect: escapes, lent: true, stored: true, omittedBy: fn}
 	}
 	return use{effect: escapes}
 }
@@ -138,9 +147,9 @@ func (c *checker) useOfSelector(cur inspector.Cursor) use {
 	fn, isMethod := c.info.Uses[sel.Sel].(*types.Func)
 	outer := cur.ParentEdgeKind()
 	switch {
-	case outer == edge.AssignStmt_Lhs, name == "Dying" && c.abortsRequest(cur):
+	case outer == edge.AssignStmt_Lhs, c.abortsRequest(cur):
 		return use{}
-	case stopName(name):
+	case stopName(name) && (!isMethod || !stopsAnother(fn)):
 		return use{effect: stops, internally: !isMethod || !fn.Exported(), onlyStops: name == "Kill" || name == "Wait"}
 	case !isMethod:
 		return c.useOfField(cur)
@@ -160,23 +169,44 @@ func (c *checker) useOfSelector(cur inspector.Cursor) use {
 			return use{effect: escapes}
 		}
 	}
-	return use{}
+	return use{calls: true, mayStop: types.IsInterface(fn.Signature().Recv().Type()) && isLikeClose(fn.Signature())}
 }
 
-// abortsRequest reports whether cur selects from a method's receiver inside a select
-// that is not in a loop. Such a method sends the worker a request and gives up if it
-// is dying, which is not waiting for it.
+// stopsAnother reports whether a method is like a runner's StopWorker(name).
+func stopsAnother(fn *types.Func) bool {
+	return strings.HasSuffix(fn.Name(), "Worker") && !takesOnlyContext(fn.Signature())
+}
+
+// isLikeClose reports whether a method is told nothing, and tells nothing but an error.
+func isLikeClose(sig *types.Signature) bool {
+	results := sig.Results()
+	return takesOnlyContext(sig) && (results.Len() == 0 || results.Len() == 1 && isError(results.At(0).Type()))
+}
+
+// abortsRequest reports whether cur is the Dying of a method's receiver in a select
+// that is not in a loop, or its Dead in one that also sends. Such a method sends the
+// worker a request and gives up if it has stopped, which is not waiting for it.
 func (c *checker) abortsRequest(cur inspector.Cursor) bool {
-	if v := c.rootOf(cur.Node().(ast.Expr)); v == nil || v.Kind() != types.RecvVar {
+	sel := cur.Node().(*ast.SelectorExpr)
+	if v := c.rootOf(sel); v == nil || v.Kind() != types.RecvVar {
 		return false
 	}
-	selects := false
-	for outer := range cur.Enclosing((*ast.SelectStmt)(nil), (*ast.ForStmt)(nil)) {
-		if _, selects = outer.Node().(*ast.SelectStmt); !selects {
-			break
-		}
+	// A method with no argument may be asking the worker to stop.
+	if sel.Sel.Name != "Dying" && (sel.Sel.Name != "Dead" || takesOnlyContext(c.enclosing(cur).sig)) {
+		return false
 	}
-	return selects
+	aborts := false
+	for outer := range cur.Enclosing((*ast.SelectStmt)(nil), (*ast.ForStmt)(nil)) {
+		stmt, ok := outer.Node().(*ast.SelectStmt)
+		if !ok {
+			return false
+		}
+		aborts = aborts || sel.Sel.Name == "Dying" || slices.ContainsFunc(stmt.Body.List, func(clause ast.Stmt) bool {
+			_, sends := clause.(*ast.CommClause).Comm.(*ast.SendStmt)
+			return sends
+		})
+	}
+	return aborts
 }
 
 func (c *checker) useOfField(cur inspector.Cursor) use {
@@ -185,88 +215,10 @@ func (c *checker) useOfField(cur inspector.Cursor) use {
 	switch {
 	case u.effect == stops:
 		return use{effect: stops, internally: true}
-	case u.effect > stops && (c.isStoppable(t) || isStruct(t) && hasCatacombOrTomb(t)):
+	case u.effect > stops && (c.isStoppable(t) || isStruct(t) && c.hasCatacombOrTomb(t)):
 		return use{effect: escapes}
 	case cur.ParentEdgeKind() == edge.CallExpr_Args && c.isBuiltin(cur.Parent().Node().(*ast.CallExpr), "close"):
 		return use{effect: stops, internally: true}
 	}
 	return use{}
-}
-
-// useOfVariable is useOf for an identifier. It ignores a worker's uses of itself in
-// its own plan or goroutines, since those do not give it an owner.
-func (c *checker) useOfVariable(cur inspector.Cursor, v *types.Var) use {
-	if cur.Node().Pos() == v.Pos() {
-		return use{}
-	}
-	u := c.useOf(cur, 0)
-	for outer := range cur.Enclosing((*ast.CompositeLit)(nil), (*ast.CallExpr)(nil), (*ast.GoStmt)(nil)) {
-		var self bool
-		switch n := outer.Node().(type) {
-		case *ast.CompositeLit:
-			self = c.planSiteOwner(n) == v
-		case *ast.CallExpr:
-			self = c.tombOwner(n) == v || c.isTaskOf(n) == v
-		case *ast.GoStmt:
-			self = u.internally
-		}
-		if self && within(outer.Node(), v.Pos()) {
-			break
-		} else if self {
-			return use{}
-		}
-	}
-	return u
-}
-
-// isTaskOf returns w for a call such as w.Go or w.catacomb.Add, which adds a task or
-// a child to w's own catacomb.
-func (c *checker) isTaskOf(call *ast.CallExpr) *types.Var {
-	fn := typeutil.StaticCallee(c.info, call)
-	if fn == nil || c.receiverOf(call) == nil || !isCatacombOrTomb(fn.Signature().Recv().Type()) {
-		return nil
-	}
-	switch fn.Name() {
-	case "Add", "Go", "Keep", "OnDying", "Defer":
-		return c.container(c.receiverOf(call))
-	}
-	return nil
-}
-
-// strongestUse returns the use of v that has the greatest effect, on any path.
-func (c *checker) strongestUse(v *types.Var) (strongest use) {
-	for _, cur := range c.identsOf(v) {
-		if u := c.useOfVariable(cur, v); u.effect > strongest.effect {
-			strongest = u
-		}
-	}
-	return strongest
-}
-
-// A mention is one use of a variable, with its position and how it is captured.
-type mention struct {
-	use
-	pos       token.Pos
-	captured  bool // in a closure or by address, so it may see later values too
-	deferred  bool // in a defer statement
-	addressed bool
-}
-
-func (f *function) mentionsOf(v *types.Var) []mention {
-	var all []mention
-	for _, cur := range f.identsOf(v) {
-		m := mention{use: f.useOfVariable(cur, v), pos: cur.Node().Pos()}
-		if unary, ok := cur.Parent().Node().(*ast.UnaryExpr); ok && unary.Op == token.AND && !isStruct(v.Type()) {
-			m.addressed, m.captured = true, true
-		}
-		for outer := range cur.Enclosing((*ast.FuncLit)(nil), (*ast.DeferStmt)(nil)) {
-			if outer == f.cur {
-				break
-			}
-			_, m.deferred = outer.Node().(*ast.DeferStmt)
-			m.captured = m.captured || !m.deferred
-		}
-		all = append(all, m)
-	}
-	return all
 }

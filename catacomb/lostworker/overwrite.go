@@ -6,11 +6,10 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
-	"golang.org/x/tools/go/ast/inspector"
 )
 
-// Storing a worker in a field hands it on. This file has the two exceptions: a field
-// that is overwritten, and one that is read but left out of a plan.
+// This file follows a worker that is created into a field, as far as the function's
+// end, to see whether another is assigned over it.
 
 // enterField keeps tracking a worker that is created directly into a field, in order
 // to detect the field being overwritten.
@@ -67,44 +66,4 @@ func (w *walker) mayReach(e ast.Expr, field string) bool {
 	}
 	key := w.keyOf(e)
 	return len(key) < len(field) && field[:len(key)] == key
-}
-
-// isLeftOutOfPlan reports whether a worker stored in a field at cur is missing from
-// a plan: the function invokes that struct, the worker is inert or the plan has an
-// Init, and all code that uses the field only reads from the worker.
-func (c *checker) isLeftOutOfPlan(field *types.Var, cur inspector.Cursor) bool {
-	f := c.enclosing(cur)
-	if f == nil || field == nil || !field.IsField() || field.Exported() || field.Embedded() || !c.isWorker(field.Type()) {
-		return false
-	}
-	return slices.ContainsFunc(f.starts(), func(s start) bool {
-		if s.plan == nil || fieldValue(s.plan, "Init") == nil && !isInert(field.Type()) {
-			return false
-		}
-		obj, _, _ := types.LookupFieldOrMethod(s.root.Type(), true, field.Pkg(), field.Name())
-		found, ok := obj.(*types.Var)
-		return ok && found.Origin() == field
-	}) && c.isOnlyRead(field)
-}
-
-func (c *checker) isOnlyRead(field *types.Var) bool {
-	if is, ok := c.onlyRead[field]; ok {
-		return is
-	}
-	c.onlyRead[field] = false
-	read := false
-	for _, cur := range c.identsOf(field) {
-		if cur.ParentEdgeKind() != edge.SelectorExpr_Sel {
-			continue
-		}
-		switch c.useOf(cur.Parent(), 0).effect {
-		case ignores, assigns:
-		case reads:
-			read = true
-		default:
-			return false
-		}
-	}
-	c.onlyRead[field] = read
-	return read
 }

@@ -1,0 +1,32 @@
+package lostworker_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/tools/go/analysis/analysistest"
+
+	"github.com/sexton/sexton/catacomb/lostworker"
+)
+
+func TestSuggestsTheFixesInTheGoldenFiles(t *testing.T) {
+	analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), lostworker.Analyzer, "fixes")
+}
+
+func TestEveryFixCompilesAndMendsItsReport(t *testing.T) {
+	p, err := loadFixtures()
+	require.NoError(t, err)
+	for where, d := range p.analyze(t) {
+		if strings.Contains(where, "nofixes.go") {
+			assert.Empty(t, d.SuggestedFixes, where)
+		}
+		for _, fix := range d.SuggestedFixes {
+			require.Len(t, fix.TextEdits, 1)
+			fixed, errs := p.edit(t, fix.TextEdits[0])
+			require.Empty(t, errs, "%s: %s", where, fix.Message)
+			assert.NotEqual(t, d.Message, fixed.analyze(t)[where].Message, "%s: %s", where, fix.Message)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+// Package implicit has Sexton's workers in fields and configs. One that runs ends with
+// its context, and one that is inert needs a catacomb.
+package implicit
+
+import (
+	"example.com/sexton/catacomb"
+	"example.com/sexton/dependency"
+	"example.com/sexton/watcher"
+	"lib"
+	"standin/context"
+)
+
+type index struct{ catacomb.Catacomb }
+
+func newIndex(ctx context.Context) (*index, error) {
+	x := &index{}
+	return x, catacomb.Invoke(ctx, catacomb.Plan{Site: &x.Catacomb})
+}
+
+func (x *index) search(string) int { return 0 }
+
+type server struct {
+	catacomb.Catacomb
+	index   *index
+	tenants *dependency.Set[int]
+	shards  *dependency.Set[int]
+}
+
+func (s *server) loop(ctx context.Context) (err error) {
+	s.index, err = newIndex(ctx) // an implicit child of s
+	s.shards = dependency.NewSet[int]()
+	if err := s.Add(s.shards); err != nil {
+		return err
+	}
+	return s.shards.Put(s.index.search(""))
+}
+
+func (s *server) unregistered() error {
+	s.tenants = dependency.NewSet[int]() // want `kept in field tenants`
+	return s.tenants.Put(1)
+}
+
+func (s *server) detached(ctx context.Context) {
+	s.index, _ = newIndex(context.WithoutCancel(ctx)) // want `kept in field index`
+}
+
+func outlivesItsHolder(ctx context.Context) (*server, error) {
+	x, _ := newIndex(ctx) // want `left out of the plan`
+	s := &server{index: x}
+	return s, catacomb.Invoke(ctx, catacomb.Plan{Site: &s.Catacomb, Work: s.loop})
+}
+
+func listed(ctx context.Context) (*server, error) {
+	x, _ := newIndex(ctx)
+	s := &server{index: x}
+	return s, catacomb.Invoke(ctx, catacomb.Plan{Site: &s.Catacomb, Work: s.loop, Init: []catacomb.Worker{x}})
+}
+
+func cancelledWithItsHolder(ctx context.Context, onStop func(func())) (*server, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	x, _ := newIndex(ctx)
+	s := &server{index: x}
+	onStop(cancel)
+	return s, catacomb.Invoke(ctx, catacomb.Plan{Site: &s.Catacomb, Work: s.loop})
+}
+
+func cancelled(ctx context.Context, start func(context.Context) lib.Worker, watch func(context.Context) lib.Watcher) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	newIndex(ctx)
+	start(ctx)
+	<-watch(ctx).Changes() // want `discarded`
+}
+
+func first(ctx context.Context, w *watcher.Watcher[int]) (int, error) { return w.Next(ctx) }
+
+func lentUnregistered(ctx context.Context) (int, error) {
+	return first(ctx, lib.Machines()) // want `is passed to first, which never registers`
+}
+
+func lentRegistered(ctx context.Context, c *catacomb.Catacomb) (int, error) {
+	w := lib.Machines()
+	if err := c.Add(w); err != nil {
+		return 0, err
+	}
+	return first(ctx, w)
+}
+
+type Config struct{ Fleet, Quota *watcher.Watcher[int] }
+
+func run(ctx context.Context, c *catacomb.Catacomb, config Config) error {
+	<-config.Quota.Changes()
+	<-config.Fleet.Changes()
+	return c.Add(config.Fleet)
+}
+
+func configured(ctx context.Context, c *catacomb.Catacomb) error {
+	return run(ctx, c, Config{
+		Fleet: lib.Machines(),
+		Quota: lib.Machines(), // want `passed in field Quota to run`
+	})
+}
