@@ -76,7 +76,7 @@ type checker struct {
 
 	functions map[ast.Node]*function // by *ast.FuncDecl or *ast.FuncLit
 	declared  map[*types.Func]*function
-	idents    map[*types.Var][]inspector.Cursor
+	idents    map[types.Object][]inspector.Cursor
 	shapes    typeutil.Map // of *shape
 	holders   map[holder]use
 	converted lazy[map[*types.Var]bool]
@@ -113,15 +113,18 @@ func tracePackage(pass *analysis.Pass) (any, error) {
 	return found, nil
 }
 
-// identsOf returns the identifiers that declare or refer to a variable or field.
-func (c *checker) identsOf(v *types.Var) []inspector.Cursor {
+// identsOf returns the identifiers that declare or refer to a variable, a field or a function.
+func (c *checker) identsOf(obj types.Object) []inspector.Cursor {
 	if c.idents == nil {
-		c.idents = make(map[*types.Var][]inspector.Cursor)
+		c.idents = make(map[types.Object][]inspector.Cursor)
 		for cur := range c.root.Preorder((*ast.Ident)(nil)) {
-			if v := c.variable(cur.Node().(*ast.Ident)); v != nil {
+			id := cur.Node().(*ast.Ident)
+			if v := c.variable(id); v != nil {
 				c.idents[v] = append(c.idents[v], cur)
+			} else if fn, ok := c.info.ObjectOf(id).(*types.Func); ok {
+				c.idents[fn] = append(c.idents[fn], cur)
 			}
 		}
 	}
-	return c.idents[v]
+	return c.idents[obj]
 }

@@ -15,52 +15,48 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 )
 
-// These tests take out each registration of a correct program in turn: a call of
-// Catacomb.Add, or an element of a list of workers for Init. The result is taken to
-// leak unless it no longer compiles, the worker goes with the registration, or the
-// test's own list says why it does not.
+// implicitChildren are the mutants that do not leak: each worker is invoked with
+// the context of the catacomb that would have added it.
+var implicitChildren = []string{
+	"catacomb/example_test.go ExampleCatacomb_Add counter",
+	"clustercache/app.go assemble a.engine",
+	"demo/main.go run replica",
+	"dependency/example_test.go ExampleEngine_Ready engine",
+}
 
-func TestReportsRegistrationsTakenOutOfFixtures(t *testing.T) {
+// The test takes out each registration in turn: a call of Catacomb.Add, or an element
+// of a list of workers for Init. Every mutant that compiles counts as a leak, but for
+// implicitChildren. With -real it includes the examples.
+func TestReportsRegistrationsThatAreTakenOut(t *testing.T) {
+	var s score
 	p, err := loadFixtures()
 	require.NoError(t, err)
-	s := score{harmless: map[string]string{}}
 	s.mutate(t, p, func(file string) bool {
 		return !strings.Contains(file, "/example.com/") && !strings.Contains(file, "/standin/")
 	})
-	s.check(t)
-}
-
-func TestReportsRegistrationsTakenOutOfExamples(t *testing.T) {
-	if !*slow {
-		t.Skip("needs -real: it loads the examples and their dependencies")
+	t.Logf("the fixtures: %+v", s)
+	if *slow {
+		const sexton = "github.com/sexton/sexton/"
+		library := []string{sexton + "catacomb", sexton + "dependency", sexton + "retry", sexton + "retry/ledger", sexton + "watcher"}
+		mutate := func(config packages.Config, patterns ...string) {
+			p, err := load(config, append(patterns, library...)...)
+			require.NoError(t, err)
+			s.mutate(t, p, func(file string) bool {
+				return strings.Contains(file, "/examples/") || strings.HasPrefix(filepath.Base(file), "example")
+			})
+		}
+		mutate(packages.Config{Dir: "../.."}, "./examples/...")
+		mutate(packages.Config{Dir: "../../examples/clustercache"}, "./...")
+		mutate(packages.Config{Dir: "../../examples/operator"}, "./...")
+		mutate(packages.Config{Dir: "../..", Tests: true}) // the library's Example functions
+		t.Logf("with the examples: %+v", s)
 	}
-	const sexton = "github.com/sexton/sexton/"
-	library := []string{sexton + "catacomb", sexton + "dependency", sexton + "retry", sexton + "retry/ledger", sexton + "watcher"}
-	s := score{harmless: map[string]string{}}
-	for _, module := range []struct {
-		config   packages.Config
-		patterns []string
-	}{
-		{packages.Config{Dir: "../.."}, []string{"./examples/..."}},
-		{packages.Config{Dir: "../../examples/clustercache"}, []string{"./..."}},
-		{packages.Config{Dir: "../../examples/operator"}, []string{"./..."}},
-		{packages.Config{Dir: "../..", Tests: true}, nil}, // the library's Example functions
-	} {
-		p, err := load(module.config, slices.Concat(module.patterns, library)...)
-		require.NoError(t, err)
-		s.mutate(t, p, func(file string) bool {
-			return strings.Contains(file, "/examples/") || strings.HasPrefix(filepath.Base(file), "example")
-		})
-	}
-	s.check(t)
+	assert.Greater(t, s.leaks, 30)
+	assert.GreaterOrEqual(t, s.reported*10, s.leaks*9)
 }
 
 // A score counts what became of the mutants.
-type score struct {
-	harmless map[string]string // why a mutant does not leak, by its name
-
-	leaks, reported, rejected, excused int
-}
+type score struct{ leaks, reported, harmless, doNotCompile int }
 
 func (s *score) mutate(t *testing.T, p program, include func(file string) bool) {
 	before := p.analyze(t)
@@ -68,35 +64,23 @@ func (s *score) mutate(t *testing.T, p program, include func(file string) bool) 
 		mutated, errs := p.edit(t, m.edit)
 		// Anything else that is left unused would have been taken out with the registration.
 		if slices.ContainsFunc(errs, func(e types.Error) bool { return e.Msg == "declared and not used: "+m.worker }) {
-			s.rejected++
+			s.doNotCompile++
 			continue
 		}
 		require.False(t, slices.ContainsFunc(errs, func(e types.Error) bool { return !e.Soft }), "%s: %v", m.name, errs)
-		reported := false
-		for where := range mutated.analyze(t) {
-			_, old := before[where]
-			reported = reported || !old
+		if slices.Contains(implicitChildren, m.name) {
+			s.harmless++
+			continue
 		}
-		switch why, harmless := s.harmless[m.name]; {
-		case harmless:
-			s.excused++
-			t.Logf("no leak: %s: %s (reported: %t)", m.name, why, reported)
-		case reported:
-			s.leaks++
+		reports := mutated.analyze(t)
+		for where := range before {
+			delete(reports, where)
+		}
+		if s.leaks++; len(reports) > 0 {
 			s.reported++
-			t.Logf("reported: %s", m.name)
-		default:
-			s.leaks++
-			t.Logf("missed: %s", m.name)
 		}
+		t.Logf("%d reports: %s", len(reports), m.name)
 	}
-}
-
-func (s *score) check(t *testing.T) {
-	t.Logf("reported %d of %d leaks; %d more mutants do not compile, and %d do not leak", s.reported, s.leaks, s.rejected, s.excused)
-	assert.Len(t, s.harmless, s.excused, "each harmless mutant is listed once")
-	assert.Greater(t, s.leaks, 10)
-	assert.GreaterOrEqual(t, s.reported*10, s.leaks*9)
 }
 
 // A mutant is a program with one registration taken out. Its lines keep their numbers.
@@ -115,7 +99,7 @@ func mutantsOf(p program, include func(file string) bool) (all []mutant) {
 				if !ok || !include(path) || expectsReport(file, fn) {
 					continue
 				}
-				for _, m := range mutantsIn(pkg.TypesInfo, fn) {
+				for _, m := range mutantsIn(pkg, fn) {
 					m.name = filepath.Base(filepath.Dir(path)) + "/" + filepath.Base(path) + " " + fn.Name.Name + " " + m.worker
 					all = append(all, m)
 				}
@@ -132,9 +116,12 @@ func expectsReport(file *ast.File, fn *ast.FuncDecl) bool {
 	})
 }
 
-func mutantsIn(info *types.Info, fn *ast.FuncDecl) (all []mutant) {
+func mutantsIn(pkg *packages.Package, fn *ast.FuncDecl) (all []mutant) {
+	info := pkg.TypesInfo
 	replace := func(worker ast.Expr, n ast.Node, text string) {
+		// Taking out a constructor's call would leave no worker to lose.
 		if _, madeHere := worker.(*ast.CallExpr); !madeHere {
+			text += strings.Repeat("\n", pkg.Fset.Position(n.End()).Line-pkg.Fset.Position(n.Pos()).Line)
 			edit := analysis.TextEdit{Pos: n.Pos(), End: n.End(), NewText: []byte(text)}
 			all = append(all, mutant{worker: types.ExprString(worker), edit: edit})
 		}
@@ -143,9 +130,14 @@ func mutantsIn(info *types.Info, fn *ast.FuncDecl) (all []mutant) {
 		list, ok := info.TypeOf(e).(*types.Slice)
 		return ok && strings.HasSuffix(types.Unalias(list.Elem()).String(), "catacomb.Worker")
 	}
+	checks := make(map[ast.Expr]*ast.IfStmt) // by the call in "if err := call; ..."
 	for n := range ast.Preorder(fn) {
 		var listed []ast.Expr
 		switch n := n.(type) {
+		case *ast.IfStmt:
+			if init, ok := n.Init.(*ast.AssignStmt); ok {
+				checks[init.Rhs[0]] = n
+			}
 		case *ast.CompositeLit:
 			if isWorkerList(n) {
 				listed = n.Elts
@@ -157,7 +149,13 @@ func mutantsIn(info *types.Info, fn *ast.FuncDecl) (all []mutant) {
 					listed = n.Args[1:]
 				}
 			case *types.Func:
-				if strings.HasSuffix(callee.FullName(), "catacomb.Catacomb).Add") {
+				if !strings.HasSuffix(callee.FullName(), "catacomb.Catacomb).Add") {
+					break
+				}
+				// The check goes too: its return would be an easier loss to find.
+				if check := checks[n]; check != nil {
+					replace(n.Args[0], check, "")
+				} else {
 					replace(n.Args[0], n, "func() error { return nil }()")
 				}
 			}

@@ -55,26 +55,34 @@ func (c *checker) useOfHolder(v *types.Var, path fieldPath) use {
 	if v == nil || v.Kind() == types.PackageVar || v.Kind() == types.ResultVar || len(path) > maxFieldDepth {
 		return handedOn
 	}
-	key := holder{v, path.String()}
-	if u, ok := c.holders[key]; ok {
-		return u
-	}
-	c.holders[key] = handedOn // for a recursive call
-	var all use
-	for _, cur := range c.identsOf(v) {
-		if cur.ParentEdgeKind() == edge.SelectorExpr_Sel {
-			cur = cur.Parent()
-		} else if v.IsField() {
-			continue // its declaration, or a literal's key
+	return c.remember(holder{v, path.String()}, func() (all use) {
+		for _, cur := range c.identsOf(v) {
+			if cur.ParentEdgeKind() == edge.SelectorExpr_Sel {
+				cur = cur.Parent()
+			} else if v.IsField() {
+				continue // its declaration, or a literal's key
+			}
+			if all = join(all, c.useOfValue(cur, path)); all.effect == escapes {
+				break
+			}
 		}
-		u := c.useOfValue(cur, path)
-		all = use{effect: max(all.effect, u.effect), stored: all.stored || u.stored, omittedBy: cmp.Or(all.omittedBy, u.omittedBy)}
-		if all.effect == escapes {
-			break
-		}
+		return all
+	})
+}
+
+// remember computes a holder's use once. Within a cycle, the worker is handed on.
+func (c *checker) remember(key holder, compute func() use) use {
+	u, ok := c.holders[key]
+	if !ok {
+		c.holders[key] = handedOn
+		u = compute()
+		c.holders[key] = u
 	}
-	c.holders[key] = all
-	return all
+	return u
+}
+
+func join(a, b use) use {
+	return use{effect: max(a.effect, b.effect), stored: a.stored || b.stored, omittedBy: cmp.Or(a.omittedBy, b.omittedBy)}
 }
 
 // useOfValue returns what the code around an expression does with a worker in its value.

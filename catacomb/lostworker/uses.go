@@ -121,8 +121,11 @@ func (c *checker) useAsArgument(cur inspector.Cursor, i int) use {
 		return c.useOf(cur, 0)
 	}
 	fn := typeutil.StaticCallee(c.info, call)
-	if fn == nil || c.argument(call, i+1) == nil || len(resultTypes(c.info.TypeOf(call.Args[i]))) > 1 {
+	if c.argument(call, i+1) == nil || len(resultTypes(c.info.TypeOf(call.Args[i]))) > 1 {
 		return use{effect: escapes}
+	}
+	if fn == nil {
+		return use{effect: escapes, lent: c.isWorker(c.info.TypeOf(call.Args[i])) && c.useByCallback(call.Fun, i).effect == reads}
 	}
 	if inSexton(fn.Pkg()) && fn.Name() == "Stop" {
 		return use{effect: escapes, onlyStops: true}
