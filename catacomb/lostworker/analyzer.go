@@ -66,6 +66,11 @@ func report(pass *analysis.Pass) (any, error) {
 	return nil, nil
 }
 
+// The analysis has three stages. creation.go and starts.go find where a function gets
+// a new worker. paths.go and step.go follow it along each path, with uses.go to say what
+// each mention does. diagnostic.go and fixes.go report where it is lost. Calls are
+// crossed by way of summary.go and roles.go, and fields by way of structs.go.
+
 // A checker holds what is known about one package. Its tables fill on demand,
 // since most packages have no workers.
 type checker struct {

@@ -29,27 +29,32 @@ func (c *checker) isCancellable(e ast.Expr) bool {
 	return isContext(c.info.TypeOf(e))
 }
 
-// givenStopSignal reports whether the worker is made with a channel that may tell it
-// to stop, or with a context inside a struct.
+// givenStopSignal reports whether the worker is made with something other than a
+// context that may tell it to stop, directly or in a config.
 func (w *walker) givenStopSignal(s *state) bool {
-	isSignal := func(e ast.Expr) bool {
-		t := w.info.TypeOf(e)
-		if t == nil {
-			return false
-		}
-		if ch, ok := t.Underlying().(*types.Chan); ok {
-			return ch.Dir() != types.SendOnly && isStruct(ch.Elem()) && len(fieldsOf(ch.Elem())) == 0
-		}
-		return slices.ContainsFunc(fieldsOf(t), func(field *types.Var) bool { return isContext(field.Type()) }) && !isContext(t)
+	if w.site.allocated {
+		return w.hasStopSignal(w.site.expr()) || w.hasStopSignal(s.start)
 	}
-	call, ok := w.site.expr().(*ast.CallExpr)
-	if !ok || w.site.allocated {
-		return isSignal(w.site.expr()) || anyExpr(s.start, isSignal)
-	}
-	return slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
+	return slices.ContainsFunc(w.site.expr().(*ast.CallExpr).Args, func(arg ast.Expr) bool {
 		lit, ok := w.unwrap(w.resolve(arg)).(*ast.CompositeLit)
-		return isSignal(arg) || ok && anyExpr(lit, isSignal)
+		t := w.info.TypeOf(arg)
+		return isStopSignal(t) || w.hasCatacombOrTomb(t) || ok && w.hasStopSignal(lit)
 	})
+}
+
+func (c *checker) hasStopSignal(n ast.Node) bool {
+	return anyExpr(n, func(e ast.Expr) bool { return isStopSignal(c.info.TypeOf(e)) })
+}
+
+// isStopSignal reports whether t is a channel of struct{}, or a struct with a context.
+func isStopSignal(t types.Type) bool {
+	if t == nil || isContext(t) {
+		return false
+	}
+	if ch, ok := t.Underlying().(*types.Chan); ok {
+		return ch.Dir() != types.SendOnly && isStruct(ch.Elem()) && len(fieldsOf(ch.Elem())) == 0
+	}
+	return slices.ContainsFunc(fieldsOf(t), func(field *types.Var) bool { return isContext(field.Type()) })
 }
 
 // outlivesContext reports whether a constructor's context covers only the call.
@@ -115,10 +120,7 @@ func (f *function) callKeepsContext(cur inspector.Cursor, seen map[*types.Var]bo
 	if i := slices.IndexFunc(f.creationSites(), func(site *creationSite) bool { return site.cur == cur }); i >= 0 {
 		return !f.outlivesContext(f.creationSites()[i])
 	}
-	if cur.ParentEdgeKind() == edge.GoStmt_Call || anyExpr(call, func(e ast.Expr) bool {
-		v := f.variable(e)
-		return f.declares(v) && v.Kind() != types.RecvVar && v.Kind() != types.ParamVar && f.isStoppable(v.Type())
-	}) {
+	if cur.ParentEdgeKind() == edge.GoStmt_Call || f.info.Types[call.Fun].IsBuiltin() || anyExpr(call, f.mayReachWorker) {
 		return true
 	}
 	results := resultTypes(f.info.TypeOf(call))
@@ -131,8 +133,15 @@ func (f *function) callKeepsContext(cur inspector.Cursor, seen map[*types.Var]bo
 		case *types.Pointer, *types.Interface, *types.Chan, *types.Signature:
 			return !isError(t)
 		}
-		return false
+		return isStopSignal(t)
 	})
+}
+
+// mayReachWorker reports whether a callee that is given e could stop f's new worker
+// with it: e is a local worker, or a channel.
+func (f *function) mayReachWorker(e ast.Expr) bool {
+	v := f.variable(e)
+	return v != nil && (underlyingIs[*types.Chan](v.Type()) || v.Kind() == types.LocalVar && f.isStoppable(v.Type()))
 }
 
 // cancels returns the cancel functions of the contexts among a call's arguments.

@@ -48,6 +48,9 @@ func (c *checker) opensWatcher(call *ast.CallExpr) bool {
 	if !ok || len(results) != 2 || !c.isWatcher(results[0]) || !isError(results[1]) || lookupName(name) {
 		return false
 	}
+	if c.receiverOf(call) == nil && sig.Params().Len() == 0 {
+		return false // it may be the result of sync.OnceValues
+	}
 	for param := range sig.Params().Variables() {
 		if param.Name() == "id" || param.Name() == "key" {
 			return false

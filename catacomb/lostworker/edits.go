@@ -48,24 +48,27 @@ func (c *checker) indentOf(n ast.Node) string {
 }
 
 // isInScope reports whether v's name refers to it at pos.
-func (c *checker) isInScope(v *types.Var, pos token.Pos) bool {
-	return v != nil && c.lookup(v.Name(), pos) == v
+func (f *function) isInScope(v *types.Var, pos token.Pos) bool {
+	return v != nil && f.lookup(v.Name(), pos) == v
 }
 
-func (c *checker) lookup(name string, pos token.Pos) types.Object {
-	_, obj := c.pass.Pkg.Scope().Innermost(pos).LookupParent(name, pos)
+// lookup starts from f's scope, since a search from the package's is linear in the file.
+func (f *function) lookup(name string, pos token.Pos) types.Object {
+	body, _ := f.cur.LastChild()
+	signature, _ := body.PrevSibling()
+	_, obj := f.info.Scopes[signature.Node()].Innermost(pos).LookupParent(name, pos)
 	return obj
 }
 
 // initType returns the type of a plan's Init, such as "[]catacomb.Worker".
-func (c *checker) initType(plan *ast.CompositeLit) string {
-	field, _, _ := types.LookupFieldOrMethod(c.info.TypeOf(plan), false, nil, "Init")
+func (f *function) initType(plan *ast.CompositeLit) string {
+	field, _, _ := types.LookupFieldOrMethod(f.info.TypeOf(plan), false, nil, "Init")
 	if field == nil {
 		return ""
 	}
 	imported := true
 	text := types.TypeString(field.Type(), func(pkg *types.Package) string {
-		name, ok := c.lookup(pkg.Name(), plan.Pos()).(*types.PkgName)
+		name, ok := f.lookup(pkg.Name(), plan.Pos()).(*types.PkgName)
 		imported = imported && ok && name.Imported() == pkg
 		return pkg.Name()
 	})

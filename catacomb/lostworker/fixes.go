@@ -29,7 +29,7 @@ func (f *function) fixes(site *creationSite, t *trace, l loss) []analysis.Sugges
 		return nil
 	}
 	x.ready = f.afterErrorCheck(start)
-	if u := f.useOf(site.cur, site.resultIndex); u.effect != ignores {
+	if u := f.useOf(site.cur, site.resultIndex); u.to != nil && u.effect != ignores && f.isWorker(f.info.TypeOf(u.to)) {
 		x.worker = u.to
 	}
 	plans := f.plansBesides(l.start)
@@ -132,7 +132,7 @@ func (x fixer) killFirst() []analysis.SuggestedFix {
 }
 
 func (x fixer) canKill(v *types.Var) bool {
-	return v != nil && x.loss.kind != inert && x.isWorker(v.Type())
+	return v != nil && x.loss.kind != inert
 }
 
 // afterErrorCheck returns the statement after which a call is known to have succeeded:

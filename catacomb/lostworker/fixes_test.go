@@ -1,7 +1,7 @@
 package lostworker_test
 
 import (
-	"strings"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +19,7 @@ func TestEveryFixCompilesAndMendsItsReport(t *testing.T) {
 	p, err := loadFixtures()
 	require.NoError(t, err)
 	for where, d := range p.analyze(t) {
-		if strings.Contains(where, "nofixes.go") {
+		if filepath.Base(filepath.Dir(where)) == "nofixes" {
 			assert.Empty(t, d.SuggestedFixes, where)
 		}
 		for _, fix := range d.SuggestedFixes {

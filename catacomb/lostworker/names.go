@@ -74,7 +74,7 @@ func stopName(name string) bool {
 	all := words(name)
 	switch all[0] {
 	case "kill", "stop", "close", "shutdown", "shut", "cancel", "abort", "terminate",
-		"destroy", "teardown", "tear", "cleanup", "quit", "halt":
+		"destroy", "teardown", "tear", "cleanup", "quit", "halt", "unsubscribe", "unwatch", "disconnect", "dispose":
 		return true
 	case "wait", "fail", "dead", "dying", "done", "err": // but not WaitForSync
 		return len(all) == 1

@@ -103,6 +103,7 @@ func (c *checker) useInAssignment(cur inspector.Cursor, i int) use {
 // useInTypeSwitch counts a use in any clause as a use in all of them.
 func (c *checker) useInTypeSwitch(assertion inspector.Cursor) (strongest use) {
 	stmt := assertion.Parent().Parent().Node().(*ast.TypeSwitchStmt)
+	mayStop := false
 	for _, clause := range stmt.Body.List {
 		if v, ok := c.info.Implicits[clause].(*types.Var); ok {
 			if u := c.strongestUse(v); u.effect > reads {
@@ -110,8 +111,10 @@ func (c *checker) useInTypeSwitch(assertion inspector.Cursor) (strongest use) {
 			} else if u.effect == reads {
 				strongest = u
 			}
+			mayStop = mayStop || c.useOfHolder(v, nil).effect == escapes
 		}
 	}
+	strongest.mayStop = mayStop
 	return strongest
 }
 
@@ -172,7 +175,11 @@ func (c *checker) useOfSelector(cur inspector.Cursor) use {
 			return use{effect: escapes}
 		}
 	}
-	return use{calls: true, mayStop: types.IsInterface(fn.Signature().Recv().Type()) && isLikeClose(fn.Signature())}
+	mayStop := types.IsInterface(fn.Signature().Recv().Type()) && isLikeClose(fn.Signature())
+	if mayStop && cur.Parent().ParentEdgeKind() == edge.DeferStmt_Call {
+		return use{effect: stops}
+	}
+	return use{calls: true, mayStop: mayStop}
 }
 
 // stopsAnother reports whether a method is like a runner's StopWorker(name).

@@ -44,6 +44,12 @@ func (s *server) detached(ctx context.Context) {
 	s.index, _ = newIndex(context.WithoutCancel(ctx)) // want `kept in field index`
 }
 
+func (s *server) storedThenInvoked(ctx context.Context) error {
+	x := &index{}
+	s.index = x
+	return catacomb.Invoke(ctx, catacomb.Plan{Site: &x.Catacomb})
+}
+
 func outlivesItsHolder(ctx context.Context) (*server, error) {
 	x, _ := newIndex(ctx) // want `left out of the plan`
 	s := &server{index: x}
@@ -58,8 +64,8 @@ func listed(ctx context.Context) (*server, error) {
 
 func cancelledWithItsHolder(ctx context.Context, onStop func(func())) (*server, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	x, _ := newIndex(ctx)
-	s := &server{index: x}
+	s := &server{}
+	s.index, _ = newIndex(ctx)
 	onStop(cancel)
 	return s, catacomb.Invoke(ctx, catacomb.Plan{Site: &s.Catacomb, Work: s.loop})
 }
@@ -100,3 +106,17 @@ func configured(ctx context.Context, c *catacomb.Catacomb) error {
 		Quota: lib.Machines(), // want `passed in field Quota to run`
 	})
 }
+
+type view struct{ source *watcher.Watcher[int] }
+
+func (*view) Kill()       {}
+func (*view) Wait() error { return nil }
+func (v *view) next() int { return <-v.source.Changes() }
+
+func newView(c *catacomb.Catacomb) *view {
+	w := lib.Machines()
+	c.Add(w)
+	return &view{w}
+}
+
+func viewOfRegistered(c *catacomb.Catacomb) { newView(c) }

@@ -159,3 +159,19 @@ func firstCacheMayBeStopped(a *accessor, all []*accessor) {
 		each.cache = lib.Must()
 	}
 }
+
+type keeper struct {
+	catacomb.Catacomb
+	profiles lib.Watcher
+}
+
+func (k *keeper) loop(context.Context) error { <-k.profiles.Changes(); return nil }
+
+func newKeeper(ctx context.Context, machines, profiles lib.Watcher) (*keeper, error) {
+	k := &keeper{profiles: profiles}
+	return k, catacomb.Invoke(ctx, catacomb.Plan{Site: &k.Catacomb, Work: k.loop, Init: []catacomb.Worker{machines}})
+}
+
+func secondKeptInField(ctx context.Context, open func(context.Context) lib.Watcher) (*keeper, error) {
+	return newKeeper(ctx, nil, open(ctx)) // want `passed to newKeeper`
+}

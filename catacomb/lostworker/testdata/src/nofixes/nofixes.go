@@ -110,3 +110,13 @@ func madeAfterThePlan(ctx context.Context) (*server, error) {
 	s.late = lib.Must() // want `left out of the plan`
 	return s, err
 }
+
+func noZeroValue(c *catacomb.Catacomb) (struct{ n int }, error) {
+	w := lib.Machines() // want `never registered`
+	return struct{ n int }{<-w.Changes()}, nil
+}
+
+func initIsNotALiteral(ctx context.Context, others []catacomb.Worker) (*server, error) {
+	s := &server{late: lib.Must()} // want `left out of the plan`
+	return s, catacomb.Invoke(ctx, catacomb.Plan{Site: &s.Catacomb, Init: others})
+}

@@ -24,7 +24,8 @@ func filledInSteps() (api.Worker, error) {
 }
 
 func byPointer() (api.Worker, error) {
-	config := &mailer.Config{}
+	config := new(mailer.Config)
+	_ = config
 	config.Bounces = api.NewTicker() // want `to mailer.NewFromPointer`
 	return mailer.NewFromPointer(config)
 }
@@ -180,4 +181,30 @@ func toPromotedMethod() {
 	e := embedding{mailer.Config{Bounces: api.NewTicker()}}
 	<-e.Bounces.Changes()
 	e.Close()
+}
+
+type Wrapped struct {
+	api.Watcher
+	Name string
+}
+
+func toEmbeddedWorker() {
+	w := Wrapped{Watcher: api.NewTicker()}
+	<-w.Watcher.Changes()
+	w.Kill()
+}
+
+func toSlice() []mailer.Config {
+	config := mailer.Config{Bounces: api.NewTicker()}
+	read(config)
+	return []mailer.Config{config}
+}
+
+func (r *relay) closeFirst(config, _ mailer.Config) { config.Close() }
+
+func toMethodExpression(r *relay) {
+	config := mailer.Config{Bounces: api.NewTicker()}
+	read(config)
+	closeFirst := (*relay).closeFirst
+	closeFirst(r, config, mailer.Config{})
 }

@@ -68,8 +68,35 @@ func newKeepingInMethod(ctx context.Context) *job {
 	return j
 }
 
+type options struct{ ctx context.Context }
+
+var (
+	newOptions    func(context.Context) options
+	closeWhenDone func(context.Context, chan struct{})
+	killAllAfter  func(context.Context)
+)
+
+func newKeepingInGoroutine(ctx context.Context) *api.Ticker {
+	go killAllAfter(ctx)
+	return api.NewTicker()
+}
+
+func newKeepingInOptions(ctx context.Context) *job {
+	j := &job{ctx: newOptions(ctx).ctx}
+	j.tomb.Go(j.loop)
+	return j
+}
+
+func newKeepingByChannel(ctx context.Context) *job {
+	done := make(chan struct{})
+	closeWhenDone(ctx, done)
+	j := &job{done: done}
+	j.tomb.Go(j.loop)
+	return j
+}
+
 func newOnTombWithContext(ctx context.Context) *job {
-	t, _ := tomb.WithContext(ctx)
+	t, ctx := tomb.WithContext(ctx)
 	j := &job{done: t.Dying()}
 	j.tomb.Go(j.loop)
 	return j
@@ -91,6 +118,9 @@ func endWithTheContext(ctx context.Context, c *api.Client, s streamer) {
 	newKeepingChannel(ctx)
 	newKeepingDerived(ctx)
 	newKeepingInMethod(ctx)
+	newKeepingInOptions(ctx)
+	newKeepingByChannel(ctx)
+	newKeepingInGoroutine(ctx)
 	newOnTombWithContext(ctx)
 	newThroughAnother(ctx)
 }
@@ -136,4 +166,34 @@ func (m *monitor) once() int {
 	disks, _ := m.service.WatchDisks(ctx)
 	defer api.Stop(disks)
 	return <-disks.Changes()
+}
+
+type subscription interface {
+	api.Watcher
+	Unsubscribe()
+	Detach()
+}
+
+func (m *monitor) stoppedUnderOtherNames(subscribe func(context.Context) subscription) {
+	ctx, cancel := m.scope()
+	defer cancel()
+	a, b := subscribe(ctx), subscribe(ctx)
+	defer a.Detach()
+	<-b.Changes()
+	b.Unsubscribe()
+}
+
+// The error kills the catacomb and does not return, and the watcher may be nil.
+func (m *monitor) optional(setUp func(context.Context) (api.Watcher, error)) (events <-chan int) {
+	ctx, cancel := m.scope()
+	defer cancel()
+	w, err := setUp(ctx)
+	if err != nil {
+		m.catacomb.Kill(err)
+	}
+	if w != nil {
+		events = w.Changes()
+		m.catacomb.Kill(m.catacomb.Add(w))
+	}
+	return events
 }

@@ -8,7 +8,7 @@ import (
 
 type subscription interface {
 	api.Watcher
-	Unsubscribe()
+	Detach()
 }
 
 // Each of careful's workers is read, and has an owner.
@@ -20,7 +20,7 @@ type careful struct {
 	killed, stopped, inClosure, byMethodValue, byAddress              api.Watcher
 	returned, sent, inSlice, moved, destination                       api.Watcher
 	listed, listedByLocal, appended, retired                          *api.Pool
-	unsubscribed                                                      subscription
+	detached                                                          subscription
 	Exported                                                          api.Watcher
 }
 
@@ -53,7 +53,7 @@ func (c *careful) setUp(ctx context.Context, subscribe func() subscription) (err
 	c.killed, c.stopped, c.inClosure = api.NewTicker(), api.NewTicker(), api.NewTicker()
 	c.byMethodValue, c.byAddress, c.returned = api.NewTicker(), api.NewTicker(), api.NewTicker()
 	c.sent, c.inSlice, c.moved, c.Exported = api.NewTicker(), api.NewTicker(), api.NewTicker(), api.NewTicker()
-	c.unsubscribed = subscribe()
+	c.detached = subscribe()
 	return nil
 }
 
@@ -85,7 +85,7 @@ func (c *careful) loop() error {
 	case <-c.sent.Changes():
 	case <-c.inSlice.Changes():
 	case <-c.moved.Changes():
-	case <-c.unsubscribed.Changes():
+	case <-c.detached.Changes():
 	case <-c.Exported.Changes():
 	}
 	c.listed.StartWorker("a")
@@ -107,7 +107,7 @@ func (c *careful) tearDown(later func(func()), release func(*api.Watcher), reape
 	c.destination = c.moved
 	c.destination.Kill()
 	c.retired.Retire()
-	c.unsubscribed.Unsubscribe()
+	c.detached.Detach()
 	w = c.returned
 	return
 }
@@ -140,11 +140,14 @@ func lentToEach(c *catacomb.Catacomb, all []*reader) error {
 }
 
 // Kill is promoted from the field.
-type embedding struct{ *api.Ticker }
+type (
+	embedding struct{ *ticker }
+	ticker    = api.Ticker
+)
 
 func embedded() *embedding {
-	e := &embedding{Ticker: api.NewTicker()}
-	<-e.Ticker.Changes()
+	e := &embedding{ticker: api.NewTicker()}
+	<-e.ticker.Changes()
 	return e
 }
 
@@ -169,13 +172,41 @@ func init() { forEver = reader{api.NewTicker()} }
 
 func inGlobal() { forEver.w = api.NewTicker() }
 
-type options struct {
-	abort <-chan struct{}
-	ctx   context.Context
+type options struct{ ctx context.Context }
+
+func mayEndByThemselves(ctx context.Context, parent *careful, abort <-chan struct{}, newWatcher func(any) api.Watcher) []reader {
+	type limits struct{ abort <-chan struct{} }
+	config := limits{abort}
+	return []reader{
+		{api.NewUntilDone(ctx)}, {newWatcher(abort)}, {newWatcher(options{ctx})}, {newWatcher(config)}, {newWatcher(parent)},
+	}
 }
 
-func mayEndByThemselves(ctx context.Context, r *reader, abort <-chan struct{}, newWatcher func(any) api.Watcher) []reader {
-	return []reader{{api.NewUntilDone(ctx)}, {newWatcher(abort)}, {newWatcher(options{ctx: ctx})}}
+type child struct {
+	catacomb catacomb.Catacomb
+	abort    <-chan struct{}
+}
+
+func (c *child) Kill()               { c.catacomb.Kill(nil) }
+func (c *child) Wait() error         { return c.catacomb.Wait() }
+func (c *child) Changes() <-chan int { return nil }
+
+func startedInPlace(ctx context.Context, abort <-chan struct{}) []reader {
+	aborted, cancelled := &child{abort: abort}, &child{}
+	catacomb.Invoke(catacomb.Plan{Site: &aborted.catacomb})
+	go func() { <-ctx.Done(); cancelled.catacomb.Kill(nil) }()
+	return []reader{{aborted}, {cancelled}}
+}
+
+type switching struct{ w api.Watcher }
+
+func (s *switching) replace() {
+	switch w := s.w.(type) {
+	case subscription:
+		<-w.Changes()
+		w.Detach()
+	}
+	s.w = api.NewTicker()
 }
 
 type mock struct{ events chan int }

@@ -33,7 +33,8 @@ func bySignature(ctx context.Context, b backend, diskWatcherFunc func(int) (api.
 	diskWatcherFunc(1)      // want `discarded`
 }
 
-func lookups(c *catacomb.Catacomb, b backend) {
+func lookups(c *catacomb.Catacomb, b backend, diskWatcher func() (api.Watcher, error)) {
+	diskWatcher()
 	b.Watcher()
 	b.GetWatcher("a")
 	b.HostWatcher("a")
