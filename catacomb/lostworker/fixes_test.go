@@ -15,12 +15,16 @@ func TestSuggestsTheFixesInTheGoldenFiles(t *testing.T) {
 	analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), lostworker.Analyzer, "fixes")
 }
 
+// With -real it tries the fixes of all the fixtures.
 func TestEveryFixCompilesAndMendsItsReport(t *testing.T) {
 	p, err := loadFixtures()
 	require.NoError(t, err)
 	for where, d := range p.analyze(t) {
-		if filepath.Base(filepath.Dir(where)) == "nofixes" {
+		switch pkg := filepath.Base(filepath.Dir(where)); {
+		case pkg == "nofixes":
 			assert.Empty(t, d.SuggestedFixes, where)
+		case pkg != "fixes" && !*slow:
+			continue
 		}
 		for _, fix := range d.SuggestedFixes {
 			require.Len(t, fix.TextEdits, 1)

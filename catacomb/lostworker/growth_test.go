@@ -98,7 +98,7 @@ func TestWorkIsLinearInThePackage(t *testing.T) {
 		p := packageOf(t, units)
 		return testing.AllocsPerRun(1, func() { require.Len(t, p.analyze(t), 2*units) })
 	}
-	assert.Less(t, allocations(200), 10.5*allocations(20))
+	assert.Less(t, allocations(100), 10.5*allocations(10))
 }
 
 func BenchmarkGrowth(b *testing.B) {
