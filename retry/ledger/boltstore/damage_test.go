@@ -61,6 +61,8 @@ func TestDamagedPageIsRefusedAndLeavesNoLock(t *testing.T) {
 		"freelist too long":          func(page []byte) { order.PutUint32(page[12:], math.MaxUint32) },
 		"branch with a far key":      func(page []byte) { order.PutUint32(page[16:], 1<<30) },
 		"branch with a wrong key":    func(page []byte) { page[32+order.Uint32(page[32:])] = 0xff },
+		"branch with an early key":   func(page []byte) { page[16+order.Uint32(page[16:])]-- },
+		"branch with an empty key":   func(page []byte) { order.PutUint32(page[20:], 0) },
 		"branch is its own child":    func(page []byte) { copy(page[24:32], page) },
 		"branch with no child":       func(page []byte) { order.PutUint16(page[10:], 0) },
 		"leaf with a far value":      func(page []byte) { order.PutUint32(page[28:], 1<<30) },
@@ -80,6 +82,22 @@ func TestDamagedPageIsRefusedAndLeavesNoLock(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, good, 0o600))
 		require.NoError(t, open(t, path).Close())
 	}
+}
+
+// bbolt reads such a file without complaint, and crashes at the first write.
+func TestSmallBucketWithAPageNumberIsRefused(t *testing.T) {
+	path := newPath(t)
+	require.NoError(t, open(t, path).Close())
+	file, err := os.ReadFile(path)
+	require.NoError(t, err)
+	root := file[pagesInUse(t, path)["leaf"]*os.Getpagesize():]
+	_, bucket, found := bytes.Cut(root, []byte("entries"))
+	require.True(t, found)
+	binary.NativeEndian.PutUint64(bucket[16:], 1<<20) // its page follows its header
+	require.NoError(t, os.WriteFile(path, file, 0o600))
+
+	_, err = boltstore.Open(path)
+	assert.ErrorContains(t, err, "the file is damaged")
 }
 
 func TestHealthyFileOpensWhateverItsShape(t *testing.T) {

@@ -1,6 +1,7 @@
 package boltstore
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -53,7 +54,10 @@ func verifyPages(path string, tx *bolt.Tx) error {
 	}
 
 	c := pageChecker{file, uint64(size), make([]bool, tx.Size()/size)}
-	if err := errors.Join(c.mark(0), c.mark(1), c.tree(native.Uint64(meta[metaRoot:]))); err != nil {
+	if err := errors.Join(c.mark(0), c.mark(1)); err != nil {
+		return err
+	}
+	if _, err := c.tree(native.Uint64(meta[metaRoot:])); err != nil {
 		return err
 	}
 	freelist := native.Uint64(meta[metaFreelist:])
@@ -103,10 +107,11 @@ func (c *pageChecker) read(id uint64) ([]byte, error) {
 	return page, err
 }
 
-func (c *pageChecker) tree(id uint64) error {
+// tree checks the pages from id down, and returns their first key.
+func (c *pageChecker) tree(id uint64) (first []byte, err error) {
 	page, err := c.read(id)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	return c.node(page)
 }
@@ -114,32 +119,57 @@ func (c *pageChecker) tree(id uint64) error {
 var errNode = errors.New("a page of the tree is malformed")
 
 // node checks that the keys and values of a branch or a leaf lie within it, and
-// follows its children and buckets.
-func (c *pageChecker) node(page []byte) error {
-	if len(page) < pageHeader {
-		return errNode
-	}
+// follows its children and buckets. It returns its first key.
+func (c *pageChecker) node(page []byte) (first []byte, err error) {
 	flags, count := native.Uint16(page[pageFlags:]), int(native.Uint16(page[pageCount:]))
 	if flags != leafPage && (flags != branchPage || count == 0) || pageHeader+count*elementSize > len(page) {
-		return errNode
+		return nil, errNode
+	}
+	check := c.leafElement
+	if flags == branchPage {
+		check = c.branchElement
 	}
 	for i := range count {
-		element := page[pageHeader+i*elementSize:]
-		word := func(n int) uint64 { return uint64(native.Uint32(element[4*n:])) }
-		var err error
-		switch room := uint64(len(element)); {
-		case flags == branchPage && word(0)+word(1) <= room: // offset, key size, child
-			err = c.tree(native.Uint64(element[8:]))
-		case flags == branchPage || word(1)+word(2)+word(3) > room: // flags, offset, key size, value size
-			err = errNode
-		case word(0)&bucketElement != 0:
-			err = c.bucket(element[word(1)+word(2):][:word(3)])
-		}
-		if err != nil {
-			return err
+		key, err := check(page[pageHeader+i*elementSize:])
+		switch {
+		case err != nil:
+			return nil, err
+		case len(key) == 0:
+			return nil, errNode
+		case i == 0:
+			first = key
 		}
 	}
-	return nil
+	return first, nil
+}
+
+// word returns the nth 32-bit field of an element. Its offsets count from its own start.
+func word(element []byte, n int) uint64 { return uint64(native.Uint32(element[4*n:])) }
+
+func (c *pageChecker) branchElement(element []byte) (key []byte, err error) {
+	offset, keySize, child := word(element, 0), word(element, 1), native.Uint64(element[8:])
+	if offset+keySize > uint64(len(element)) {
+		return nil, errNode
+	}
+	key = element[offset:][:keySize]
+	first, err := c.tree(child)
+	// A write finds a child's place in its parent by this key. With any other, reads may
+	// still work, but bbolt links the child twice.
+	if err == nil && !bytes.Equal(key, first) {
+		err = fmt.Errorf("page %d does not start with the key that its parent has for it", child)
+	}
+	return key, err
+}
+
+func (c *pageChecker) leafElement(element []byte) (key []byte, err error) {
+	flags, offset, keySize, valueSize := word(element, 0), word(element, 1), word(element, 2), word(element, 3)
+	if offset+keySize+valueSize > uint64(len(element)) {
+		return nil, errNode
+	}
+	if flags&bucketElement != 0 {
+		err = c.bucket(element[offset+keySize:][:valueSize])
+	}
+	return element[offset:][:keySize], err
 }
 
 func (c *pageChecker) bucket(value []byte) error {
@@ -147,9 +177,17 @@ func (c *pageChecker) bucket(value []byte) error {
 		return errNode
 	}
 	if root := native.Uint64(value); root != 0 {
-		return c.tree(root)
+		_, err := c.tree(root)
+		return err
 	}
-	return c.node(value[bucketHeader:]) // a small bucket is stored in place
+	// A small bucket is stored in place, as a leaf with no number. If it had one, the next
+	// write would free that page.
+	page := value[bucketHeader:]
+	if len(page) < pageHeader || native.Uint64(page) != 0 || native.Uint16(page[pageFlags:]) != leafPage {
+		return errNode
+	}
+	_, err := c.node(page)
+	return err
 }
 
 func (c *pageChecker) freelist(id uint64) error {
