@@ -72,7 +72,7 @@ func fromJuju(all jujudep.Manifolds, name string) dependency.Manifold[catacomb.W
 			switch {
 			case errors.Is(err, jujudep.ErrBounce):
 				return dependency.ErrBounce
-			case errors.Is(err, jujudep.ErrMissing):
+			case errors.Is(err, jujudep.ErrMissing), errors.Is(err, catacomb.ErrEnded):
 				return dependency.ErrMissing
 			case errors.Is(err, jujudep.ErrUninstall):
 				return dependency.ErrUninstall

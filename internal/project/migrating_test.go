@@ -194,7 +194,7 @@ func TestAJujuManifoldsRequestsAreObeyed(t *testing.T) {
 		jujudep.ErrMissing:   dependency.Resting,
 		jujudep.ErrUninstall: "",
 		errors.New("other"):  dependency.BackingOff,
-		nil:                  dependency.BackingOff,
+		nil:                  dependency.Resting,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			all := oldAgent()
