@@ -37,7 +37,9 @@ type Report struct {
 // its own.
 //
 // A worker may instead have the method of juju/worker, Report() map[string]any. Its
-// owner calls that under the same limits, and shows the result as its Details.
+// owner calls that under the same limits, and shows the result as its Details. Either
+// result is read after the method has returned, so it must not share a map or a slice
+// with the running worker.
 type Reporter interface {
 	Report() Report
 }

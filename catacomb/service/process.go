@@ -42,7 +42,8 @@ type Process struct {
 // Windows, the process alone is killed at once.
 //
 // If this program inherits orphans, as the first process of a container does, Exec
-// collects those of the group as it stops them.
+// collects those of the group as it stops them. So start no other Cmd in that group: Exec
+// could collect it too, and its Wait would then fail.
 func Exec(c *catacomb.Catacomb, p Process) (err error) {
 	if p.Cmd == nil {
 		return fmt.Errorf("service %q: Process.Cmd is nil", p.Name)

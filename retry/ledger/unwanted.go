@@ -15,9 +15,10 @@ import (
 // and then. It returns nil once those releases are stored, and they finish in the background.
 //
 // It calls wanted once, after it has read the owners, so an owner that comes meanwhile
-// is safe. A release cannot be undone: wanted must ask the source of truth and not a
-// cache, and must return all that this ledger serves, or an error. After an error
-// nothing is released. After an empty answer everything is.
+// is safe, provided that the source of truth has it before its first Create. A release
+// cannot be undone: wanted must ask that source and not a cache, and must return all that
+// this ledger serves, on any replica, or an error. After an error nothing is released.
+// After an empty answer everything is.
 //
 // An owner that cannot be released does not stop the others. The error is then the first one's.
 func (l *Ledger) ReleaseUnwanted(ctx context.Context, wanted func(context.Context) (owners []string, err error)) error {
