@@ -95,9 +95,6 @@ func (c *Client) Ready(ctx context.Context) error {
 	return err
 }
 
-// ErrNotServed says that the server has no such resource to list and watch.
-var ErrNotServed = errors.New("not served")
-
 // Namespaced says whether the objects of r live in namespaces.
 func (c *Client) Namespaced(ctx context.Context, r Resource) (bool, error) {
 	group := r.GVR().GroupVersion().String()
@@ -107,7 +104,7 @@ func (c *Client) Namespaced(ctx context.Context, r Resource) (bool, error) {
 	}
 	body, err := c.Get(ctx, root+group)
 	if apierrors.IsNotFound(err) {
-		return false, fmt.Errorf("%w: the server has no API %s", ErrNotServed, group)
+		return false, fmt.Errorf("not served: the server has no API %s", group)
 	} else if err != nil {
 		return false, err
 	}
@@ -120,10 +117,10 @@ func (c *Client) Namespaced(ctx context.Context, r Resource) (bool, error) {
 		case served.Name == r.Resource && slices.Contains(served.Verbs, "watch"):
 			return served.Namespaced, nil
 		case served.Name == r.Resource:
-			return false, fmt.Errorf("%w: %s cannot be watched", ErrNotServed, r.Resource)
+			return false, fmt.Errorf("not served: %s cannot be watched", r.Resource)
 		case served.SingularName == r.Resource || slices.Contains(served.ShortNames, r.Resource):
-			return false, fmt.Errorf("%w: write %s/%s", ErrNotServed, group, served.Name)
+			return false, fmt.Errorf("not served: write %s/%s", group, served.Name)
 		}
 	}
-	return false, fmt.Errorf("%w: API %s has no %s", ErrNotServed, group, r.Resource)
+	return false, fmt.Errorf("not served: API %s has no %s", group, r.Resource)
 }
