@@ -84,8 +84,9 @@ type checker struct {
 	idents    map[types.Object][]inspector.Cursor
 	shapes    typeutil.Map // of *shape
 	holders   map[holder]use
+	closed    map[*types.Var]bool
 	converted lazy[map[*types.Var]bool]
-	methods   lazy[map[string]*typeutil.Map] // by name and then signature, of *methodGroup
+	methods   lazy[map[string]*methodIndex] // by name
 }
 
 func tracePackage(pass *analysis.Pass) (any, error) {
@@ -97,6 +98,7 @@ func tracePackage(pass *analysis.Pass) (any, error) {
 		functions: make(map[ast.Node]*function),
 		declared:  make(map[*types.Func]*function),
 		holders:   make(map[holder]use),
+		closed:    make(map[*types.Var]bool),
 	}
 	var all []*function
 	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {

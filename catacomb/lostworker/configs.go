@@ -9,6 +9,10 @@ import (
 // This file carries a worker in a struct across a call: into the callee's body, or
 // through its summary if it is in another package.
 
+// maxWorkerFields bounds the workers of one struct type that a summary tells of, so that
+// its fields and the functions that take it do not multiply. The rest are handed on.
+const maxWorkerFields = 64
+
 // A fieldInUse is a worker in a struct parameter that a function does not hand on.
 type fieldInUse struct {
 	Param int // as in a summary's Params
@@ -85,6 +89,9 @@ func (c *checker) workerFields(t types.Type, depth int) []fieldPath {
 				for _, rest := range c.workerFields(field.Type(), depth-1) {
 					all = append(all, append(fieldPath{field.Name()}, rest...))
 				}
+			}
+			if len(all) >= maxWorkerFields {
+				return all[:maxWorkerFields]
 			}
 		}
 		return all

@@ -10,8 +10,7 @@ import (
 )
 
 // A context that is given to a constructor may be the worker's lifetime, as it is in
-// Sexton, or cover only the call, as it does in Juju. This file tells which, and finds
-// where one of the first sort is cancelled.
+// Sexton, or cover only the call, as it does in Juju. This file tells which.
 
 // endsWithContext reports whether the worker may end with a context that it was given.
 func (w *walker) endsWithContext(s *state) bool {
@@ -40,6 +39,39 @@ func (w *walker) givenStopSignal(s *state) bool {
 		t := w.info.TypeOf(arg)
 		return isStopSignal(t) || w.hasCatacombOrTomb(t) || ok && w.hasStopSignal(lit)
 	})
+}
+
+// sourceIsClosed reports whether the worker comes from a method of a variable or field
+// that the package closes, as a subscription comes from a connection.
+func (w *walker) sourceIsClosed() bool {
+	call, ok := w.site.expr().(*ast.CallExpr)
+	if !ok {
+		return false
+	}
+	source := ast.Unparen(w.receiverOf(call))
+	if field, ok := source.(*ast.SelectorExpr); ok {
+		source = field.Sel
+	}
+	v := w.variable(source)
+	if v == nil {
+		return false
+	}
+	closed, ok := w.closed[v]
+	if !ok {
+		closed = slices.ContainsFunc(w.identsOf(v), func(cur inspector.Cursor) bool {
+			if cur.ParentEdgeKind() == edge.SelectorExpr_Sel {
+				cur = cur.Parent()
+			}
+			sel, ok := cur.Parent().Node().(*ast.SelectorExpr)
+			if !ok {
+				return false
+			}
+			fn, ok := w.info.Uses[sel.Sel].(*types.Func)
+			return ok && stopName(fn.Name()) && isLikeClose(fn.Signature())
+		})
+		w.closed[v] = closed
+	}
+	return closed
 }
 
 func (c *checker) hasStopSignal(n ast.Node) bool {
@@ -71,10 +103,23 @@ func (c *checker) outlivesContext(site *creationSite) bool {
 		return s.Detached
 	}
 	if types.IsInterface(site.typ) && watchName(calleeName(call)) {
-		return true // Sexton's own watchers take no context
+		// Sexton's own watchers take no context. But where there is no catacomb to add
+		// one to, a program that is built on Sexton may rely on the context.
+		return !usesSexton(c.pass.Pkg) || c.hasCatacombInReach(site.cur)
 	}
 	_, declaring := qualifiedName(site.typ)
 	return !usesSexton(c.pass.Pkg) && !usesSexton(declaring)
+}
+
+// hasCatacombInReach reports whether a function around cur has a catacomb in its receiver or parameters.
+func (c *checker) hasCatacombInReach(cur inspector.Cursor) bool {
+	for outer := range cur.Enclosing((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
+		f := c.functions[outer.Node()]
+		if f != nil && slices.ContainsFunc(f.params(), func(v *types.Var) bool { return v != nil && c.hasCatacombOrTomb(v.Type()) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // isDetached reports whether f makes workers, and has finished with its contexts
@@ -120,7 +165,7 @@ func (f *function) callKeepsContext(cur inspector.Cursor, seen map[*types.Var]bo
 	if i := slices.IndexFunc(f.creationSites(), func(site *creationSite) bool { return site.cur == cur }); i >= 0 {
 		return !f.outlivesContext(f.creationSites()[i])
 	}
-	if cur.ParentEdgeKind() == edge.GoStmt_Call || f.info.Types[call.Fun].IsBuiltin() || anyExpr(call, f.mayReachWorker) {
+	if cur.ParentEdgeKind() == edge.GoStmt_Call || f.info.Types[call.Fun].IsBuiltin() || f.mayReachWorker(call) {
 		return true
 	}
 	results := resultTypes(f.info.TypeOf(call))
@@ -128,87 +173,34 @@ func (f *function) callKeepsContext(cur inspector.Cursor, seen map[*types.Var]bo
 		derived, _ := sides(cur.Parent().Node())
 		return len(derived) != len(results) || f.keepsContext(f.variable(derived[i]), seen)
 	}
-	return slices.ContainsFunc(results, func(t types.Type) bool {
-		switch t.Underlying().(type) {
-		case *types.Pointer, *types.Interface, *types.Chan, *types.Signature:
-			return !isError(t)
+	return slices.ContainsFunc(results, func(t types.Type) bool { return underlyingIs[*types.Pointer](t) && !isError(t) || isLive(t, 2) })
+}
+
+// isLive reports whether t is a channel, a function or an interface other than an error,
+// or holds one within the given depth. Code may go on running behind any of those.
+func isLive(t types.Type, depth int) bool {
+	switch u := t.Underlying().(type) {
+	case *types.Interface, *types.Chan, *types.Signature:
+		return !isError(t)
+	case *types.Struct:
+		return depth > 0 && slices.ContainsFunc(fieldsOf(t), func(field *types.Var) bool { return isLive(field.Type(), depth-1) })
+	case interface{ Elem() types.Type }:
+		return depth > 0 && isLive(u.Elem(), depth-1)
+	}
+	return false
+}
+
+// mayReachWorker reports whether a call could stop f's new worker. It could through a
+// channel and, once the worker exists, through any local variable such as its plan.
+func (f *function) mayReachWorker(call *ast.CallExpr) bool {
+	exists := slices.ContainsFunc(f.creationSites(), func(site *creationSite) bool { return site.expr().Pos() < call.End() })
+	return anyExpr(call, func(e ast.Expr) bool {
+		v := f.variable(e)
+		if v == nil {
+			return false
 		}
-		return isStopSignal(t)
+		t, local := v.Type(), v.Kind() == types.LocalVar || v.Kind() == types.ResultVar
+		plain := underlyingIs[*types.Basic](t) || isError(t) || isContext(t)
+		return underlyingIs[*types.Chan](t) || local && (f.isStoppable(t) || exists && !plain)
 	})
-}
-
-// mayReachWorker reports whether a callee that is given e could stop f's new worker
-// with it: e is a local worker, or a channel.
-func (f *function) mayReachWorker(e ast.Expr) bool {
-	v := f.variable(e)
-	return v != nil && (underlyingIs[*types.Chan](v.Type()) || v.Kind() == types.LocalVar && f.isStoppable(v.Type()))
-}
-
-// cancels returns the cancel functions of the contexts among a call's arguments.
-func (f *function) cancels(n ast.Node) []*types.Var {
-	var all []*types.Var
-	seen := make(map[*types.Var]bool)
-	var visit func(ast.Node)
-	visit = func(n ast.Node) {
-		call, ok := n.(*ast.CallExpr)
-		if !ok {
-			return
-		}
-		for _, arg := range call.Args {
-			if !isContext(f.info.TypeOf(arg)) {
-				continue
-			}
-			visit(arg)
-			ctx := f.variable(arg)
-			if !f.declares(ctx) || seen[ctx] {
-				continue
-			}
-			seen[ctx] = true
-			for _, cur := range f.identsOf(ctx) {
-				if cur.ParentEdgeKind() != edge.AssignStmt_Lhs {
-					continue
-				}
-				lhs, rhs := sides(cur.Parent().Node())
-				visit(rhs[0])
-				if v := f.variable(lhs[len(lhs)-1]); v != nil && underlyingIs[*types.Signature](v.Type()) {
-					all = append(all, v)
-				}
-			}
-		}
-	}
-	visit(n)
-	return all
-}
-
-// cancelsOf returns the cancel functions that stop the worker.
-func (w *walker) cancelsOf(s *state) []*types.Var {
-	all := w.cancels(s.start)
-	if len(all) == 0 || s.kind == inert || !w.endsWithContext(s) {
-		return nil
-	}
-	return all
-}
-
-// applyEarlierCancels notes a cancel that was deferred or passed on before the start.
-func (w *walker) applyEarlierCancels(s *state) {
-	for _, cancel := range w.cancelsOf(s) {
-		for _, m := range w.mentions(cancel) {
-			s.stopDeferred = s.stopDeferred || m.pos < s.start.Pos() && m.effect == escapes
-		}
-	}
-}
-
-// applyCancels treats cancelling a running worker's context as stopping it.
-func (w *walker) applyCancels(s *state, n ast.Node) {
-	for _, cancel := range w.cancelsOf(s) {
-		for _, m := range w.mentions(cancel) {
-			switch {
-			case !within(n, m.pos) || m.effect < copies:
-			case m.deferred:
-				s.stopDeferred = true
-			default:
-				w.suppress(s)
-			}
-		}
-	}
 }

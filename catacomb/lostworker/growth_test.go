@@ -80,10 +80,13 @@ type Shared struct{ W api.Watcher }
 		source.WriteString(strings.NewReplacer("#", strconv.Itoa(i), "NEXT", strconv.Itoa(i+1)).Replace(unit))
 	}
 	fmt.Fprintf(&source, "func pass%d(s Shared) { s.W.Kill() }\nfunc (h *hub) stop() { h.shared.Kill() }\n", units)
+	return programOf(t, source.String())
+}
 
+func programOf(t testing.TB, source string) program {
 	p, err := loadFixtures()
 	require.NoError(t, err)
-	file, err := parser.ParseFile(p.fset, "units.go", source.String(), parser.SkipObjectResolution)
+	file, err := parser.ParseFile(p.fset, "units.go", source, parser.SkipObjectResolution)
 	require.NoError(t, err)
 	// This fixture has the same imports.
 	pkg := *p.pkgs[slices.IndexFunc(p.pkgs, func(pkg *packages.Package) bool { return pkg.PkgPath == "foreign/fields" })]
@@ -99,6 +102,37 @@ func TestWorkIsLinearInThePackage(t *testing.T) {
 		return testing.AllocsPerRun(1, func() { require.Len(t, p.analyze(t), 2*units) })
 	}
 	assert.Less(t, allocations(100), 10.5*allocations(10))
+}
+
+func TestWorkIsLinearInWideTypes(t *testing.T) {
+	for name, source := range map[string]struct{ head, field, tail, each string }{
+		"fields and functions": {
+			head: "type Config struct {", field: "W# api.Watcher\n", tail: "}\n",
+			each: "func Read#(c Config) { <-c.W#.Changes() }\n",
+		},
+		"interfaces and implementations": {
+			each: `type source# interface { open() api.Watcher; only#() }
+type client# struct{}
+func (client#) open() api.Watcher { return api.NewTicker() }
+func (client#) only#() {}
+func use#(s source#) api.Watcher { return s.open() }
+`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			allocations := func(n int) float64 {
+				repeat := func(text string) (all string) {
+					for i := range n {
+						all += strings.ReplaceAll(text, "#", strconv.Itoa(i))
+					}
+					return all
+				}
+				p := programOf(t, "package units\nimport \"foreign/api\"\n"+source.head+repeat(source.field)+source.tail+repeat(source.each))
+				return testing.AllocsPerRun(1, func() { p.analyze(t) })
+			}
+			assert.Less(t, allocations(300), 3.5*allocations(100))
+		})
+	}
 }
 
 func BenchmarkGrowth(b *testing.B) {

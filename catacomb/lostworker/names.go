@@ -51,7 +51,7 @@ func lookupName(name string) bool {
 	all := words(name)
 	return hintsAtReuse(all) || len(all) == 1 && containsAny(all, "get", "load", "next", "result", "value") ||
 		containsAny(all, "lookup", "look", "find", "by", "current", "existing", "active", "running", "registered",
-			"last", "latest", "ensure", "borrow", "acquire", "await", "wait", "peek")
+			"last", "latest", "ensure", "borrow", "acquire", "await", "wait", "peek", "cache")
 }
 
 // subjectWatcherName reports whether a name says what its watcher is of:
@@ -80,6 +80,12 @@ func stopName(name string) bool {
 		return len(all) == 1
 	}
 	return all[len(all)-1] == "stop" // GracefulStop
+}
+
+// releaseName reports whether a worker's method, by its name, may stop the worker, or
+// may act on something inside it.
+func releaseName(name string) bool {
+	return containsAny(words(name)[:1], "release", "detach", "finish", "end", "drain", "leave", "retire", "unregister", "deregister")
 }
 
 // fatalName reports whether a function, by its name, does not return. It is for

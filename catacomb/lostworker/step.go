@@ -140,7 +140,7 @@ func (w *walker) needsOwner(s *state, u use) bool {
 	if s.kind == inert {
 		return true
 	}
-	if !u.stored || s.kind == unstarted || w.isMain() || w.isInit() || w.givenStopSignal(s) {
+	if !u.stored || s.kind == unstarted || w.isMain() || w.isInit() || w.givenStopSignal(s) || w.sourceIsClosed() {
 		return false
 	}
 	if w.endsWithContext(s) {

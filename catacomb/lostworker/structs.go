@@ -241,7 +241,7 @@ func (c *checker) useOfPrivateField(field *types.Var, path fieldPath) use {
 }
 
 // convertedFields returns the fields that may also be another struct type's: those of
-// a type that has no name, and of a type that is converted.
+// a type that has no name, and of the types on both sides of a conversion.
 func (c *checker) convertedFields() map[*types.Var]bool {
 	all := make(map[*types.Var]bool)
 	done := make(map[types.Type]bool)
@@ -262,6 +262,7 @@ func (c *checker) convertedFields() map[*types.Var]bool {
 		case *ast.CallExpr:
 			if c.info.Types[n.Fun].IsType() && isStruct(deref(c.info.TypeOf(n))) && !c.isNil(n.Args[0]) {
 				add(n.Args[0])
+				add(n)
 			}
 		}
 	}

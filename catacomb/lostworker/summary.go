@@ -16,21 +16,22 @@ type summary struct {
 	Params   []role       // the receiver at index 0, then the parameters
 	Fields   []fieldInUse // the workers in its struct parameters that it does not hand on
 	Detached bool         // the workers that it returns outlive its context
+	Shared   bool         // it is a method, and returns a worker that it keeps or has handed on
 }
 
 func (*summary) AFact() {}
 
 func (s *summary) String() string {
-	return fmt.Sprintf("results %d, parameters %d, fields %v, detached %t", s.Results, s.Params, s.Fields, s.Detached)
+	return fmt.Sprintf("results %d, parameters %d, fields %v, detached %t, shared %t", s.Results, s.Params, s.Fields, s.Detached, s.Shared)
 }
 
 func (f *function) exportSummary() {
 	if f.obj == nil {
 		return
 	}
-	s := &summary{Results: f.resultKinds(), Params: f.roles(), Fields: f.fieldsInUse(), Detached: f.isDetached()}
+	s := &summary{Results: f.resultKinds(), Params: f.roles(), Fields: f.fieldsInUse(), Detached: f.isDetached(), Shared: f.sharesResult()}
 	if slices.ContainsFunc(s.Results, func(k kind) bool { return k != borrowed }) ||
-		slices.ContainsFunc(s.Params, func(r role) bool { return r != noRole }) || len(s.Fields) > 0 {
+		slices.ContainsFunc(s.Params, func(r role) bool { return r != noRole }) || len(s.Fields) > 0 || s.Shared {
 		f.pass.ExportObjectFact(f.obj, s)
 	}
 }
@@ -53,7 +54,7 @@ func at[T any](list []T, i int) (zero T) {
 // resultsOf returns the part of a function's summary that is about its results.
 func (c *checker) resultsOf(fn *types.Func) summary {
 	if local := c.declared[fn.Origin()]; local != nil {
-		return summary{Results: local.resultKinds(), Detached: local.isDetached()}
+		return summary{Results: local.resultKinds(), Detached: local.isDetached(), Shared: local.sharesResult()}
 	}
 	return c.imported(fn)
 }
@@ -132,6 +133,33 @@ func (f *function) returned(i int) kind {
 		return borrowed
 	}
 	return slices.Min(kinds)
+}
+
+// sharesResult reports whether f is a method that is seen to return a worker which has
+// another holder. A borrowed result may only be of unknown origin.
+func (f *function) sharesResult() bool {
+	if f.sig.Recv() == nil || f.sig.Results().Len() == 0 || !f.isWorker(f.sig.Results().At(0).Type()) || at(f.resultKinds(), 0) != borrowed {
+		return false
+	}
+	for cur := range f.ownNodes((*ast.ReturnStmt)(nil)) {
+		op := nth(cur.Node().(*ast.ReturnStmt).Results, 0)
+		if op.expr == nil {
+			op = f.operandOf(f.sig.Results().At(0))
+		}
+		e := f.unwrap(f.resolve(op.expr))
+		if element, ok := e.(*ast.IndexExpr); ok {
+			e = element.X
+		}
+		if f.rootOf(e) == f.sig.Recv() {
+			return true
+		}
+		if sites, ok := f.origins(op); ok && slices.ContainsFunc(sites, func(site *creationSite) bool {
+			return slices.Contains(f.follow(site).returns, returned{0, borrowed})
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // allocatedKind gives the kind of a struct that f returns without starting it.

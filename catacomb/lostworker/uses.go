@@ -34,7 +34,7 @@ type use struct {
 	internally    bool        // it is stopped through a field or an unexported method
 	onlyStops     bool        // it is given to Kill, Wait or Stop, none of which registers it
 	calls         bool        // one of its methods is called
-	mayStop       bool        // that method has no body to go by, and the signature of Close
+	mayStop       bool        // that method may stop it, by its name or its signature
 	lent          bool        // it escapes, but to code that only uses it
 	stored        bool        // it is lent, and kept in a struct
 	omittedBy     *types.Func // the function that is given it and leaves it out
@@ -179,7 +179,7 @@ func (c *checker) useOfSelector(cur inspector.Cursor) use {
 	if mayStop && cur.Parent().ParentEdgeKind() == edge.DeferStmt_Call {
 		return use{effect: stops}
 	}
-	return use{calls: true, mayStop: mayStop}
+	return use{calls: true, mayStop: mayStop || releaseName(name)}
 }
 
 // stopsAnother reports whether a method is like a runner's StopWorker(name).

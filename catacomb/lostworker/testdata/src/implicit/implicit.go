@@ -75,7 +75,31 @@ func cancelled(ctx context.Context, start func(context.Context) lib.Worker, watc
 	defer cancel()
 	newIndex(ctx)
 	start(ctx)
+	<-watch(ctx).Changes()
+}
+
+func (s *server) cancelledAndNotAdded(ctx context.Context, watch func(context.Context) lib.Watcher) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	<-watch(ctx).Changes() // want `discarded`
+}
+
+func newNamedIndex(ctx context.Context) (x *index, err error) {
+	x = &index{}
+	return x, catacomb.Invoke(ctx, catacomb.Plan{Site: &x.Catacomb})
+}
+
+func newPlannedIndex(ctx context.Context) (*index, error) {
+	x := &index{}
+	plan := catacomb.Plan{Site: &x.Catacomb}
+	return x, catacomb.Invoke(ctx, plan)
+}
+
+func cancelledHoweverInvoked(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	newNamedIndex(ctx)
+	newPlannedIndex(ctx)
 }
 
 func first(ctx context.Context, w *watcher.Watcher[int]) (int, error) { return w.Next(ctx) }

@@ -134,3 +134,8 @@ func (c *Client) WatchStream(ctx context.Context) (Watcher, error) {
 	})
 	return w, nil
 }
+
+// A Hub's method has a constructor's name, and is a getter.
+type Hub interface{ WatchAll() Watcher }
+
+func (r *registry) WatchAll() Watcher { return r.ticker }

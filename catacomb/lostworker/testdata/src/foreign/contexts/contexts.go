@@ -102,6 +102,25 @@ func newOnTombWithContext(ctx context.Context) *job {
 	return j
 }
 
+type stream struct{ done <-chan struct{} }
+
+var (
+	dial    func(context.Context) stream
+	dialAll func(context.Context) []stream
+)
+
+func newOnStream(ctx context.Context) *job {
+	j := &job{done: dial(ctx).done}
+	j.tomb.Go(j.loop)
+	return j
+}
+
+func newOnStreams(ctx context.Context) *job {
+	j := &job{done: dialAll(ctx)[0].done}
+	j.tomb.Go(j.loop)
+	return j
+}
+
 func newThroughAnother(ctx context.Context) api.Worker { return api.NewUntilDone(ctx) }
 
 type streamer interface {
@@ -122,6 +141,8 @@ func endWithTheContext(ctx context.Context, c *api.Client, s streamer) {
 	newKeepingByChannel(ctx)
 	newKeepingInGoroutine(ctx)
 	newOnTombWithContext(ctx)
+	newOnStream(ctx)
+	newOnStreams(ctx)
 	newThroughAnother(ctx)
 }
 
