@@ -28,67 +28,6 @@ func (c *checker) isCancellable(e ast.Expr) bool {
 	return isContext(c.info.TypeOf(e))
 }
 
-// givenStopSignal reports whether the worker is made with something other than a
-// context that may tell it to stop, directly or in a config.
-func (w *walker) givenStopSignal(s *state) bool {
-	if w.site.allocated {
-		return w.hasStopSignal(w.site.expr()) || w.hasStopSignal(s.start)
-	}
-	return slices.ContainsFunc(w.site.expr().(*ast.CallExpr).Args, func(arg ast.Expr) bool {
-		lit, ok := w.unwrap(w.resolve(arg)).(*ast.CompositeLit)
-		t := w.info.TypeOf(arg)
-		return isStopSignal(t) || w.hasCatacombOrTomb(t) || ok && w.hasStopSignal(lit)
-	})
-}
-
-// sourceIsClosed reports whether the worker comes from a method of a variable or field
-// that the package closes, as a subscription comes from a connection.
-func (w *walker) sourceIsClosed() bool {
-	call, ok := w.site.expr().(*ast.CallExpr)
-	if !ok {
-		return false
-	}
-	source := ast.Unparen(w.receiverOf(call))
-	if field, ok := source.(*ast.SelectorExpr); ok {
-		source = field.Sel
-	}
-	v := w.variable(source)
-	if v == nil {
-		return false
-	}
-	closed, ok := w.closed[v]
-	if !ok {
-		closed = slices.ContainsFunc(w.identsOf(v), func(cur inspector.Cursor) bool {
-			if cur.ParentEdgeKind() == edge.SelectorExpr_Sel {
-				cur = cur.Parent()
-			}
-			sel, ok := cur.Parent().Node().(*ast.SelectorExpr)
-			if !ok {
-				return false
-			}
-			fn, ok := w.info.Uses[sel.Sel].(*types.Func)
-			return ok && stopName(fn.Name()) && isLikeClose(fn.Signature())
-		})
-		w.closed[v] = closed
-	}
-	return closed
-}
-
-func (c *checker) hasStopSignal(n ast.Node) bool {
-	return anyExpr(n, func(e ast.Expr) bool { return isStopSignal(c.info.TypeOf(e)) })
-}
-
-// isStopSignal reports whether t is a channel of struct{}, or a struct with a context.
-func isStopSignal(t types.Type) bool {
-	if t == nil || isContext(t) {
-		return false
-	}
-	if ch, ok := t.Underlying().(*types.Chan); ok {
-		return ch.Dir() != types.SendOnly && isStruct(ch.Elem()) && len(fieldsOf(ch.Elem())) == 0
-	}
-	return slices.ContainsFunc(fieldsOf(t), func(field *types.Var) bool { return isContext(field.Type()) })
-}
-
 // outlivesContext reports whether a constructor's context covers only the call.
 func (c *checker) outlivesContext(site *creationSite) bool {
 	call := site.expr().(*ast.CallExpr)
@@ -103,9 +42,9 @@ func (c *checker) outlivesContext(site *creationSite) bool {
 		return s.Detached
 	}
 	if types.IsInterface(site.typ) && watchName(calleeName(call)) {
-		// Sexton's own watchers take no context. But where there is no catacomb to add
-		// one to, a program that is built on Sexton may rely on the context.
-		return !usesSexton(c.pass.Pkg) || c.hasCatacombInReach(site.cur)
+		// Sexton's own watchers take no context. But a program that is built on it may rely
+		// on the context for a function value, or where it has no catacomb to add one to.
+		return !usesSexton(c.pass.Pkg) || c.receiverOf(call) != nil && c.hasCatacombInReach(site.cur)
 	}
 	_, declaring := qualifiedName(site.typ)
 	return !usesSexton(c.pass.Pkg) && !usesSexton(declaring)
@@ -126,7 +65,7 @@ func (c *checker) hasCatacombInReach(cur inspector.Cursor) bool {
 // when it returns.
 func (f *function) isDetached() bool {
 	return f.detached.get(false, func() bool {
-		if inSexton(f.pass.Pkg) || !slices.ContainsFunc(f.resultKinds(), func(k kind) bool { return k != borrowed }) {
+		if inSexton(f.pass.Pkg) || !f.makesWorkers() {
 			return false
 		}
 		seen := make(map[*types.Var]bool)

@@ -25,6 +25,7 @@ type function struct {
 	results    lazy[[]kind]
 	paramRoles lazy[[]role]
 	detached   lazy[bool]
+	signalled  lazy[bool]
 	tested     lazy[map[string]int]
 }
 

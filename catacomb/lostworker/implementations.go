@@ -87,7 +87,7 @@ func merge(a, b summary) summary {
 	if a.Results == nil {
 		return b
 	}
-	s := summary{Detached: a.Detached && b.Detached, Shared: a.Shared && b.Shared}
+	s := summary{Detached: a.Detached && b.Detached, Signalled: a.Signalled || b.Signalled, Shared: a.Shared && b.Shared}
 	for i, k := range a.Results {
 		s.Results = append(s.Results, min(k, at(b.Results, i)))
 	}
@@ -146,7 +146,7 @@ func (c *checker) exportInterfaceSummaries() {
 				continue
 			}
 			if s := c.implementationsInView(fn); s.Results != nil {
-				c.pass.ExportObjectFact(fn, &summary{Results: s.Results, Detached: s.Detached, Shared: s.Shared})
+				c.pass.ExportObjectFact(fn, &summary{Results: s.Results, Detached: s.Detached, Signalled: s.Signalled, Shared: s.Shared})
 			}
 		}
 	}

@@ -144,8 +144,10 @@ func (w *walker) needsOwner(s *state, u use) bool {
 		return false
 	}
 	if w.endsWithContext(s) {
-		// It is an implicit child, but it would outlive a catacomb that is invoked beside it.
-		return len(w.cancels(s.start)) == 0 && len(w.plansBesides(s.start)) > 0
+		// It is an implicit child, but it would outlive a catacomb that is invoked beside
+		// it and returned, which the caller may stop at any time.
+		return len(w.cancels(s.start)) == 0 && len(w.plansBesides(s.start)) > 0 &&
+			slices.ContainsFunc(resultTypes(w.sig.Results()), func(t types.Type) bool { return w.isWorker(t) || w.hasCatacombOrTomb(t) })
 	}
 	return s.kind == running || len(w.plansBesides(s.start)) > 0 // an opaque one may be a mock
 }

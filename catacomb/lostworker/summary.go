@@ -12,27 +12,28 @@ import (
 // A summary is the fact that tells other packages what a function does with
 // workers. A function without one returns borrowed workers and has no roles.
 type summary struct {
-	Results  []kind
-	Params   []role       // the receiver at index 0, then the parameters
-	Fields   []fieldInUse // the workers in its struct parameters that it does not hand on
-	Detached bool         // the workers that it returns outlive its context
-	Shared   bool         // it is a method, and returns a worker that it keeps or has handed on
+	Results   []kind
+	Params    []role       // the receiver at index 0, then the parameters
+	Fields    []fieldInUse // the workers in its struct parameters that it does not hand on
+	Detached  bool         // the workers that it returns outlive its context
+	Signalled bool         // they may end by a context or a channel that is not an argument
+	Shared    bool         // it is a method, and returns a worker that it keeps or has handed on
 }
 
 func (*summary) AFact() {}
 
 func (s *summary) String() string {
-	return fmt.Sprintf("results %d, parameters %d, fields %v, detached %t, shared %t", s.Results, s.Params, s.Fields, s.Detached, s.Shared)
+	return fmt.Sprintf("%+v", *s)
 }
 
 func (f *function) exportSummary() {
 	if f.obj == nil {
 		return
 	}
-	s := &summary{Results: f.resultKinds(), Params: f.roles(), Fields: f.fieldsInUse(), Detached: f.isDetached(), Shared: f.sharesResult()}
-	if slices.ContainsFunc(s.Results, func(k kind) bool { return k != borrowed }) ||
-		slices.ContainsFunc(s.Params, func(r role) bool { return r != noRole }) || len(s.Fields) > 0 || s.Shared {
-		f.pass.ExportObjectFact(f.obj, s)
+	s := f.resultSummary()
+	s.Params, s.Fields = f.roles(), f.fieldsInUse()
+	if f.makesWorkers() || slices.ContainsFunc(s.Params, func(r role) bool { return r != noRole }) || len(s.Fields) > 0 || s.Shared {
+		f.pass.ExportObjectFact(f.obj, &s)
 	}
 }
 
@@ -54,9 +55,17 @@ func at[T any](list []T, i int) (zero T) {
 // resultsOf returns the part of a function's summary that is about its results.
 func (c *checker) resultsOf(fn *types.Func) summary {
 	if local := c.declared[fn.Origin()]; local != nil {
-		return summary{Results: local.resultKinds(), Detached: local.isDetached(), Shared: local.sharesResult()}
+		return local.resultSummary()
 	}
 	return c.imported(fn)
+}
+
+func (f *function) resultSummary() summary {
+	return summary{Results: f.resultKinds(), Detached: f.isDetached(), Signalled: f.isSignalled(), Shared: f.sharesResult()}
+}
+
+func (f *function) makesWorkers() bool {
+	return slices.ContainsFunc(f.resultKinds(), func(k kind) bool { return k != borrowed })
 }
 
 // resultKind tells a constructor from a getter, by its body if that can be found.

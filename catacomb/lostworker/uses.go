@@ -175,8 +175,8 @@ func (c *checker) useOfSelector(cur inspector.Cursor) use {
 			return use{effect: escapes}
 		}
 	}
-	mayStop := types.IsInterface(fn.Signature().Recv().Type()) && isLikeClose(fn.Signature())
-	if mayStop && cur.Parent().ParentEdgeKind() == edge.DeferStmt_Call {
+	mayStop := isLikeClose(fn.Signature())
+	if mayStop && types.IsInterface(fn.Signature().Recv().Type()) && cur.Parent().ParentEdgeKind() == edge.DeferStmt_Call {
 		return use{effect: stops}
 	}
 	return use{calls: true, mayStop: mayStop || releaseName(name)}

@@ -78,10 +78,30 @@ func cancelled(ctx context.Context, start func(context.Context) lib.Worker, watc
 	<-watch(ctx).Changes()
 }
 
-func (s *server) cancelledAndNotAdded(ctx context.Context, watch func(context.Context) lib.Watcher) {
+type facade interface {
+	WatchShards(context.Context) lib.Watcher
+}
+
+func (s *server) cancelledBesideCatacomb(ctx context.Context, f facade, watch func(context.Context) lib.Watcher) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	<-watch(ctx).Changes() // want `discarded`
+	<-watch(ctx).Changes()
+	<-f.WatchShards(ctx).Changes() // want `discarded`
+}
+
+func cancelledWithNoCatacomb(ctx context.Context, f facade) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	<-f.WatchShards(ctx).Changes()
+}
+
+func awaitedBesideItsHolder(ctx context.Context) error {
+	x, _ := newIndex(ctx)
+	s := &server{index: x}
+	if err := catacomb.Invoke(ctx, catacomb.Plan{Site: &s.Catacomb, Work: s.loop}); err != nil {
+		return err
+	}
+	return s.Wait()
 }
 
 func newNamedIndex(ctx context.Context) (x *index, err error) {

@@ -139,3 +139,8 @@ func (c *Client) WatchStream(ctx context.Context) (Watcher, error) {
 type Hub interface{ WatchAll() Watcher }
 
 func (r *registry) WatchAll() Watcher { return r.ticker }
+
+// A Scope's workers end with its context.
+type Scope struct{ ctx context.Context }
+
+func (s *Scope) NewTicker() *Ticker { return NewUntilDone(s.ctx) }

@@ -1,6 +1,10 @@
 package fields
 
-import "foreign/api"
+import (
+	"foreign/api"
+	"standin/context"
+	"standin/tomb"
+)
 
 type (
 	session interface {
@@ -46,3 +50,68 @@ func storedAfterConversion(o *outside) {
 }
 
 func (o *outside) close() { o.w.Kill() }
+
+type pump struct {
+	tomb     tomb.Tomb
+	parent   <-chan struct{}
+	commands chan string
+}
+
+func (p *pump) Kill()               { p.tomb.Kill(nil) }
+func (p *pump) Wait() error         { return p.tomb.Wait() }
+func (p *pump) Changes() <-chan int { return nil }
+func (p *pump) Exit()               { p.commands <- "exit" }
+
+func newPump() *pump {
+	p := &pump{}
+	p.tomb.Go(func() error { <-p.commands; return nil })
+	return p
+}
+
+func (p *pump) child() *pump {
+	c := &pump{parent: p.tomb.Dying()}
+	c.tomb.Go(func() error { <-c.parent; return nil })
+	return c
+}
+
+type (
+	option func(*context.Context)
+	scope  interface{ NewTicker() *api.Ticker }
+)
+
+func withContext(ctx context.Context) option { return func(p *context.Context) { *p = ctx } }
+
+func newWithOption(apply option) *api.Ticker {
+	ctx := context.Background()
+	apply(&ctx)
+	return api.NewUntilDone(ctx)
+}
+
+func newInScope(s *api.Scope) *api.Ticker { return s.NewTicker() }
+
+// A plant's workers are told to stop by something that is not an argument of their constructors.
+type plant struct {
+	signalled api.Watcher
+	commanded *pump
+}
+
+func (p *plant) run(ctx context.Context, s *api.Scope, unknown scope, parent *pump, how int) {
+	newInClosure := func() *api.Ticker { return api.NewUntilDone(ctx) }
+	switch how {
+	case 0:
+		p.signalled = newInScope(s)
+	case 1:
+		p.signalled = unknown.NewTicker()
+	case 2:
+		p.signalled = newInClosure()
+	case 3:
+		p.signalled = newWithOption(withContext(ctx))
+	default:
+		p.signalled = parent.child()
+	}
+	p.commanded = newPump()
+	<-p.signalled.Changes()
+	<-p.commanded.Changes()
+}
+
+func (p *plant) close() { p.commanded.Exit() }
