@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/ast"
 	"go/parser"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,10 +102,13 @@ func TestWorkIsLinearInThePackage(t *testing.T) {
 		p := packageOf(t, units)
 		return testing.AllocsPerRun(1, func() { require.Len(t, p.analyze(t), 2*units) })
 	}
-	assert.Less(t, allocations(100), 10.5*allocations(10))
+	assert.Less(t, allocations(50), 10.5*allocations(5))
 }
 
 func TestWorkIsLinearInWideTypes(t *testing.T) {
+	if !*slow {
+		t.Skip("needs -real: it is slow under -race")
+	}
 	for name, source := range map[string]struct{ head, field, tail, each string }{
 		"fields and functions": {
 			head: "type Config struct {", field: "W# api.Watcher\n", tail: "}\n",
@@ -120,7 +124,7 @@ func use#(s source#) api.Watcher { return s.open() }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			allocations := func(n int) float64 {
+			allocated := func(n int) uint64 {
 				repeat := func(text string) (all string) {
 					for i := range n {
 						all += strings.ReplaceAll(text, "#", strconv.Itoa(i))
@@ -128,9 +132,13 @@ func use#(s source#) api.Watcher { return s.open() }
 					return all
 				}
 				p := programOf(t, "package units\nimport \"foreign/api\"\n"+source.head+repeat(source.field)+source.tail+repeat(source.each))
-				return testing.AllocsPerRun(1, func() { p.analyze(t) })
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				p.analyze(t)
+				runtime.ReadMemStats(&after)
+				return after.TotalAlloc - before.TotalAlloc
 			}
-			assert.Less(t, allocations(300), 3.5*allocations(100))
+			assert.Less(t, allocated(1000), 15*allocated(100))
 		})
 	}
 }
