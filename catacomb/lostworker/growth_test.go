@@ -124,7 +124,7 @@ func use#(s source#) api.Watcher { return s.open() }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			allocated := func(n int) uint64 {
+			allocated := func(n int) (count, bytes uint64) {
 				repeat := func(text string) (all string) {
 					for i := range n {
 						all += strings.ReplaceAll(text, "#", strconv.Itoa(i))
@@ -136,9 +136,12 @@ func use#(s source#) api.Watcher { return s.open() }
 				runtime.ReadMemStats(&before)
 				p.analyze(t)
 				runtime.ReadMemStats(&after)
-				return after.TotalAlloc - before.TotalAlloc
+				return after.Mallocs - before.Mallocs, after.TotalAlloc - before.TotalAlloc
 			}
-			assert.Less(t, allocated(1000), 15*allocated(100))
+			count, bytes := allocated(100)
+			largeCount, largeBytes := allocated(1000)
+			assert.Less(t, largeCount, 15*count)
+			assert.Less(t, largeBytes, 15*bytes)
 		})
 	}
 }
