@@ -3,7 +3,6 @@ package etcdstore_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/backoff"
 
 	"github.com/sexton/sexton/catacomb/catacombtest"
+	"github.com/sexton/sexton/internal/controlplane"
 )
 
 func TestMain(m *testing.M) { catacombtest.Main(m) }
@@ -41,41 +42,31 @@ type server struct {
 	t                  *testing.T
 	name, dir          string
 	peers              []string
-	running            context.Context // ends when the process does
 	clientURL, peerURL string
-	kill               func()
+	process            *controlplane.Process
 	client             *clientv3.Client
 }
 
 func startServer(t *testing.T) *server { return startCluster(t, 1)[0] }
 
 func startCluster(t *testing.T, size int) []*server {
-	urls := freeURLs(t, 2*size)
+	ports, err := controlplane.FreePorts(2 * size)
+	require.NoError(t, err)
+	const loopback = "http://127.0.0.1:"
 	members, peers := make([]*server, size), make([]string, size)
 	for i := range members {
-		members[i] = &server{t: t, name: fmt.Sprint("member", i), dir: t.TempDir(), clientURL: urls[i], peerURL: urls[size+i]}
+		members[i] = &server{t: t, name: fmt.Sprint("member", i), dir: t.TempDir(), clientURL: loopback + ports[i], peerURL: loopback + ports[size+i]}
 		peers[i] = members[i].name + "=" + members[i].peerURL
 	}
 	for _, s := range members {
 		s.peers, s.client = peers, s.connect()
 		s.launch()
-		t.Cleanup(func() { s.kill() })
+		t.Cleanup(s.kill)
 	}
 	for _, s := range members {
 		s.awaitServing()
 	}
 	return members
-}
-
-func freeURLs(t *testing.T, n int) []string {
-	urls := make([]string, n)
-	for i := range urls {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer l.Close()
-		urls[i] = fmt.Sprint("http://", l.Addr())
-	}
-	return urls
 }
 
 func (s *server) connect() *clientv3.Client {
@@ -94,9 +85,6 @@ func (s *server) connect() *clientv3.Client {
 func (s *server) launch() {
 	binary, err := etcdBinary()
 	require.NoError(s.t, err, "building etcd; TEST_ASSET_ETCD can name one instead")
-	log, err := os.Create(filepath.Join(s.dir, "log"))
-	require.NoError(s.t, err)
-	defer log.Close()
 
 	heartbeat := 10 // milliseconds
 	if len(s.peers) > 1 {
@@ -106,27 +94,20 @@ func (s *server) launch() {
 		"--listen-client-urls", s.clientURL, "--advertise-client-urls", s.clientURL,
 		"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", strings.Join(s.peers, ","),
 		"--heartbeat-interval", fmt.Sprint(heartbeat), "--election-timeout", fmt.Sprint(10*heartbeat), "--log-level", "warn")
-	cmd.Stdout, cmd.Stderr = log, log
-	require.NoError(s.t, cmd.Start())
-	running, exited := context.WithCancel(context.Background())
-	go func() {
-		defer exited()
-		_ = cmd.Wait()
-	}()
-	s.kill = func() {
-		_ = cmd.Process.Kill()
-		<-running.Done()
-	}
-	s.running = running
+	s.process, err = controlplane.StartProcess(cmd, filepath.Join(s.dir, "log"))
+	require.NoError(s.t, err)
+}
+
+func (s *server) kill() {
+	s.process.Kill()
+	assert.NoError(s.t, s.process.Wait())
 }
 
 func (s *server) awaitServing() {
-	ctx, cancel := context.WithTimeout(s.running, time.Minute)
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	if _, err := s.client.Get(ctx, "ready"); err != nil {
-		out, _ := os.ReadFile(filepath.Join(s.dir, "log"))
-		s.t.Fatalf("etcd did not start: %v\n%s", err, out)
-	}
+	_, err := s.client.Get(ctx, "ready")
+	require.NoError(s.t, err, "etcd did not start:\n%s", s.process.Log())
 }
 
 // restart kills etcd without warning, and starts it again.
