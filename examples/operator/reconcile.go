@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -29,11 +30,16 @@ type reconciler struct {
 	account  cloud.Account
 }
 
+// needsReconcile leaves out a change of status, which would cut short the delay that it
+// tells of. After a gap in the watch, a new Machine can come as an update of its namesake.
+var needsReconcile = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return e.ObjectNew.GetGeneration() != e.ObjectOld.GetGeneration() || e.ObjectNew.GetUID() != e.ObjectOld.GetUID()
+}}
+
 func (r *reconciler) register(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&api.Machine{}).
-		// Or writing a status would cut short the delay that it tells of.
-		WithEventFilter(predicate.GenerationChangedPredicate{}).
+		WithEventFilter(needsReconcile).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](time.Second, *poll),
