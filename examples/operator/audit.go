@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/examples/operator/internal/api"
@@ -30,10 +31,18 @@ func (r *reconciler) machineUIDs(ctx context.Context) (uids []string, err error)
 
 // retireGone gives up deleted resources, so that Reconcile makes new ones.
 func (r *reconciler) retireGone(ctx context.Context) error {
+	var machines api.MachineList
+	if err := r.client.List(ctx, &machines); err != nil {
+		return err
+	}
 	missing, failures := r.ledger.Missing(ctx)
 	for _, res := range missing {
+		i := slices.IndexFunc(machines.Items, func(m api.Machine) bool { return string(m.UID) == res.Owner })
+		if i < 0 {
+			continue // it is for ReleaseUnwanted
+		}
 		// Retiring deletes, and a list can be wrong, so ask about the resource itself.
-		gone, err := r.account.Gone(ctx, res)
+		gone, err := r.account.Gone(ctx, res, machines.Items[i].Spec)
 		if gone {
 			catacomb.Logger(ctx).Warn("replacing a resource that is gone", "kind", res.Kind, "id", res.ID, "owner", res.Owner)
 			err = r.ledger.Retire(ctx, res)

@@ -3,6 +3,7 @@ package cloud
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/sexton/sexton/examples/operator/internal/api"
 	"github.com/sexton/sexton/retry/ledger"
 )
 
@@ -46,8 +48,8 @@ func (a Account) Kinds() []ledger.Kind {
 }
 
 // Gone asks for r by its ID, and reports whether it is terminated or unknown. A new
-// resource can be unknown too, so r must be older than Settle.
-func (a Account) Gone(ctx context.Context, r ledger.Resource) (gone bool, err error) {
+// resource can be unknown too, so r must be older than Settle. Spec is its Machine's.
+func (a Account) Gone(ctx context.Context, r ledger.Resource, spec api.Spec) (gone bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
 	if r.Kind == Instance {
@@ -55,10 +57,14 @@ func (a Account) Gone(ctx context.Context, r ledger.Resource) (gone bool, err er
 	} else {
 		_, err = a.Client.DescribeNetworkInterfaces(ctx, &ec2.DescribeNetworkInterfacesInput{NetworkInterfaceIds: []string{r.ID}})
 	}
-	if notFound(err) {
-		return true, nil
+	if !gone && !notFound(err) {
+		return false, callError(err)
 	}
-	return gone, callError(err)
+	// To another account or region every ID is unknown, and so is the subnet's.
+	if _, err := a.Client.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: []string{spec.SubnetID}}); err != nil {
+		return false, fmt.Errorf("%s seems gone, but its subnet does not confirm the account and region: %w", r.ID, callError(err))
+	}
+	return true, nil
 }
 
 // NoRetries is an option for the client. The SDK's own retries would hide throttling

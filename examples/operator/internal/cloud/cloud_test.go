@@ -73,7 +73,7 @@ func TestEC2(t *testing.T) {
 		vm.ID, err = account.CreateInstance(server.Spec, nic.ID)(ctx, vm)
 		require.NoError(t, err)
 		gone := func(r ledger.Resource) bool {
-			gone, err := account.Gone(ctx, r)
+			gone, err := account.Gone(ctx, r, server.Spec)
 			require.NoError(t, err)
 			return gone
 		}
@@ -91,7 +91,7 @@ func TestEC2(t *testing.T) {
 		r := ledger.Resource{Owner: "m", Kind: cloud.Instance, Token: "t", ID: "i-1"}
 		_, createErr := createInterface(ctx, r)
 		_, listErr := interfaces.List(ctx, "")
-		gone, goneErr := account.Gone(ctx, r)
+		gone, goneErr := account.Gone(ctx, r, server.Spec)
 		assert.False(t, gone)
 		for action, err := range map[string]error{
 			"CreateNetworkInterface": createErr, "DescribeNetworkInterfaces": listErr,
