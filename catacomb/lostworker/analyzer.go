@@ -85,6 +85,7 @@ type checker struct {
 	shapes    typeutil.Map // of *shape
 	holders   map[holder]use
 	closed    map[*types.Var]bool
+	owned     map[*types.Var]bool // contexts
 	converted lazy[map[*types.Var]bool]
 	methods   lazy[map[string]*methodIndex] // by name
 }
@@ -99,6 +100,7 @@ func tracePackage(pass *analysis.Pass) (any, error) {
 		declared:  make(map[*types.Func]*function),
 		holders:   make(map[holder]use),
 		closed:    make(map[*types.Var]bool),
+		owned:     make(map[*types.Var]bool),
 	}
 	var all []*function
 	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {

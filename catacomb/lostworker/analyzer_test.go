@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestReportsLostWorkersAndNothingElse(t *testing.T) {
 	analysistest.Run(t, analysistest.TestData(), lostworker.Analyzer,
 		"handing", "paths", "getters", "starting", "inert", "incidents/...", "program", "tests", "directive",
-		"foreign/...", "implicit", "nofixes")
+		"foreign/...", "implicit", "lifetimes", "nofixes")
 }
 
 func TestGivesUpQuietlyWhenPathsAreTooMany(t *testing.T) {

@@ -3,6 +3,7 @@ package lostworker
 import (
 	"go/ast"
 	"go/types"
+	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
 )
@@ -30,10 +31,13 @@ func (f *function) cancels(n ast.Node) []*types.Var {
 			}
 			seen[ctx] = true
 			for _, cur := range f.identsOf(ctx) {
-				if cur.ParentEdgeKind() != edge.AssignStmt_Lhs {
+				if kind := cur.ParentEdgeKind(); kind != edge.AssignStmt_Lhs && kind != edge.ValueSpec_Names {
 					continue
 				}
 				lhs, rhs := sides(cur.Parent().Node())
+				if len(rhs) == 0 {
+					continue
+				}
 				visit(rhs[0])
 				if v := f.variable(lhs[len(lhs)-1]); v != nil && underlyingIs[*types.Signature](v.Type()) {
 					all = append(all, v)
@@ -76,4 +80,35 @@ func (w *walker) applyCancels(s *state, n ast.Node) {
 			}
 		}
 	}
+}
+
+// isCancelledElsewhere reports whether f or a function around it makes one of a call's
+// contexts, with a cancel function that is in a field or belongs to the outer function.
+func (f *function) isCancelledElsewhere(call *ast.CallExpr) bool {
+	outermost := f.cur
+	for outer := range f.cur.Enclosing((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
+		outermost = outer
+	}
+	for cur := range outermost.Preorder((*ast.AssignStmt)(nil), (*ast.ValueSpec)(nil)) {
+		lhs, rhs := sides(cur.Node())
+		if len(lhs) != 2 || len(rhs) != 1 || !underlyingIs[*types.Signature](f.info.TypeOf(lhs[1])) {
+			continue
+		}
+		if f.keyOf(lhs[1]) == "" || f.declares(f.variable(lhs[1])) {
+			continue // it is discarded, or each path has to call it
+		}
+		if f.isGivenContext(call, lhs[0]) {
+			return true
+		}
+	}
+	return false
+}
+
+// isGivenContext reports whether an argument of a call is ctx, or a call that derives from it.
+func (c *checker) isGivenContext(call *ast.CallExpr, ctx ast.Expr) bool {
+	key := c.keyOf(ctx)
+	return key != "" && slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
+		derived, ok := ast.Unparen(arg).(*ast.CallExpr)
+		return c.isCancellable(arg) && (c.keyOf(arg) == key || ok && c.isGivenContext(derived, ctx))
+	})
 }

@@ -22,6 +22,7 @@ var implicitChildren = []string{
 	"clustercache/app.go assemble a.engine",
 	"demo/main.go run replica",
 	"dependency/example_test.go ExampleEngine_Ready engine",
+	"quickstart/main.go run engine",
 }
 
 // The test takes out each registration in turn: a call of Catacomb.Add, or an element

@@ -117,7 +117,7 @@ func (w *walker) apply(s *state, m mention) {
 	case m.effect == ignores:
 	case m.effect == reads:
 		if !s.handedOn {
-			s.read = s.read || !m.readElsewhere && !m.captured
+			s.read = s.read || !m.readElsewhere && !m.takesChannel && !m.captured
 			s.omittedBy = cmp.Or(m.omittedBy, s.omittedBy)
 			if w.read == nil || m.readElsewhere {
 				w.read = &m.use
@@ -231,7 +231,11 @@ func (s *state) loss(reason lossReason, pos token.Pos) *loss {
 }
 
 func (w *walker) recordLoss(s *state, reason lossReason, pos token.Pos) {
-	if !s.handedOn && !s.suppressed && (reason != discarded || !s.stopDeferred) {
+	switch {
+	case s.handedOn || s.suppressed || reason == discarded && s.stopDeferred:
+	case w.endsAnyway(s, reason, pos):
+		w.everHandedOn = true
+	default:
 		w.losses = append(w.losses, *s.loss(reason, pos))
 	}
 }

@@ -31,6 +31,7 @@ type use struct {
 	ok            ast.Expr    // the second variable of a type assertion
 	index         int         // which result it is returned as
 	readElsewhere bool        // it is read by other code, which may not run
+	takesChannel  bool        // its Changes is called, but not received from on the spot
 	internally    bool        // it is stopped through a field or an unexported method
 	onlyStops     bool        // it is given to Kill, Wait or Stop, none of which registers it
 	calls         bool        // one of its methods is called
@@ -159,7 +160,10 @@ func (c *checker) useOfSelector(cur inspector.Cursor) use {
 		return use{effect: stops, internally: !isMethod || !fn.Exported(), onlyStops: name == "Kill" || name == "Wait"}
 	case !isMethod:
 		return c.useOfField(cur)
-	case name == "Changes" || name == "Next":
+	case name == "Changes":
+		taker := cur.Parent().ParentEdgeKind()
+		return use{effect: reads, takesChannel: taker != edge.UnaryExpr_X && taker != edge.RangeStmt_X}
+	case name == "Next":
 		return use{effect: reads}
 	case inSexton(fn.Pkg()):
 		if name == "Report" || name == "Status" {

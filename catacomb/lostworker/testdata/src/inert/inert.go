@@ -160,3 +160,12 @@ func planWithoutInit(ctx context.Context) (*reader, error) {
 	}
 	return r, catacomb.Invoke(ctx, catacomb.Plan{Site: &r.Catacomb, Work: r.loop})
 }
+
+func channelTakenBeforeAnErrorReturn(c *catacomb.Catacomb, invalid error) (<-chan int, error) {
+	w := lib.Machines()
+	changes := w.Changes()
+	if invalid != nil {
+		return nil, invalid
+	}
+	return changes, c.Add(w)
+}

@@ -17,13 +17,14 @@ type Plan struct {
 
 type Catacomb struct{ dead chan struct{} }
 
-func Invoke(context.Context, Plan) error                         { return nil }
-func Stop(context.Context, Worker) error                         { return nil }
-func FromTomb(string, any) Worker                                { return new(Catacomb) }
-func (c *Catacomb) Add(Worker) error                             { return nil }
-func (c *Catacomb) Go(string, func(context.Context) error) error { return nil }
-func (c *Catacomb) Kill()                                        {}
-func (c *Catacomb) Fail(error)                                   {}
-func (c *Catacomb) Wait() error                                  { return nil }
-func (c *Catacomb) Dead() <-chan struct{}                        { return c.dead }
-func (c *Catacomb) Report() string                               { return "" }
+func Invoke(context.Context, Plan) error                                        { return nil }
+func Run(context.Context, string, func(context.Context, *Catacomb) error) error { return nil }
+func Stop(context.Context, Worker) error                                        { return nil }
+func FromTomb(string, any) Worker                                               { return new(Catacomb) }
+func (c *Catacomb) Add(Worker) error                                            { return nil }
+func (c *Catacomb) Go(string, func(context.Context) error) error                { return nil }
+func (c *Catacomb) Kill()                                                       {}
+func (c *Catacomb) Fail(error)                                                  {}
+func (c *Catacomb) Wait() error                                                 { return nil }
+func (c *Catacomb) Dead() <-chan struct{}                                       { return c.dead }
+func (c *Catacomb) Report() string                                              { return "" }

@@ -22,3 +22,7 @@ func (*Set[K]) Kill()               {}
 func (*Set[K]) Wait() error         { return nil }
 func (*Set[K]) Put(K) error         { return nil }
 func (*Set[K]) Status() string      { return "" }
+
+type Manifold[T any] struct {
+	Start func(context.Context, *catacomb.Catacomb) (T, error)
+}
