@@ -96,13 +96,18 @@ func swap[T any](a interface{ Swap(T) T }, value T) T {
 //go:norace
 func (r *request) expire() {
 	store(&r.expired, true)
-	// A wait that one test left behind is no fault of the next.
-	if load(&r.over) || r.scope.ended() {
+	if load(&r.over) {
 		return
 	}
 	g := enter(nil)
+	// Even if its test has ended, since the goroutine may serve later ones.
 	if inferHandoffs && r.waited == hangLimit && !r.inReportedCycle() {
 		g.reportSelfBlocked(r, false)
+	}
+	// Any other wait that one test left behind is no fault of the next.
+	if r.scope.ended() {
+		g.leave()
+		return
 	}
 	look := r.scope.isTest() && r.waited >= firstLook
 	if r.limit > 0 && r.waited >= r.limit {

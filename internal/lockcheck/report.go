@@ -39,6 +39,7 @@ type Report struct {
 	// unproved is the wait of a Reentry or Deadlock that has lasted hangLimit, and
 	// that another goroutine may yet end.
 	unproved *request
+	ignored  bool // set by a host that leaves an unproved report out
 
 	names []*lockName
 	Details

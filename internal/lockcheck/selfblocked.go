@@ -25,21 +25,25 @@ func (g *goroutine) suspect(cycle []waiter) bool {
 //
 //go:norace
 func (g *goroutine) reportSelfBlocked(r *request, proved bool) bool {
-	report := func(v violation, describe func(*Report)) {
+	report := func(v violation, describe func(*Report)) (ignored bool) {
 		if v.scope, v.hangs = r.scope, proved; proved {
 			g.report(v, describe)
-			return
+			return false
 		}
 		// The host is told of each such wait, since each may keep a test from ending.
+		var made *Report
 		g.deliver(v, nil, func(report *Report) {
-			report.unproved = r
+			made, report.unproved = report, r
 			describe(report)
 		})
+		return made.ignored
 	}
 	if cycle := load(&r.suspected); cycle != nil && unchanged(*cycle) {
 		v := newDeadlock(*cycle)
-		report(v, func(report *Report) { report.describeDeadlock(*cycle, sharedDump()) })
-		v.setStanding(*cycle)
+		// An ignored cycle explains no wait, so if it is real it becomes a LongWait.
+		if ignored := report(v, func(report *Report) { report.describeDeadlock(*cycle, sharedDump()) }); !ignored {
+			v.setStanding(*cycle)
+		}
 		return true
 	}
 	wants := r.wants()

@@ -61,6 +61,14 @@ func TestUnprovedHangsEndTheirTestsUnlessIgnored(t *testing.T) {
 	}
 }
 
+func TestHangOfAnEarlierTestsGoroutineIsReported(t *testing.T) {
+	slow(t)
+	tests := shared(t, plainApp).build(t, "./hangs", "test", "-c")
+	r := tests.run(t, tests.path, "-test.run=TestSharedLoop", "-test.timeout=20s")
+	r.assertReports(t, deadlockLine)
+	assert.Contains(t, r.stdout, "--- FAIL: TestSharedLoopDeadlocks ")
+}
+
 func TestHangKeepsWhatItsTestLogged(t *testing.T) {
 	slow(t)
 	tests := shared(t, plainApp).build(t, "./hangs", "test", "-c")
@@ -86,6 +94,16 @@ func TestLongWait(t *testing.T) {
 	r := shared(t, plainApp).build(t, "./hangs", "test", "-c").test(t, "TestVerySlowHolder")
 	r.assertReports(t, "LongWait example.com/app/hangs.server.mu")
 	assert.Contains(t, r.stderr, "time.Sleep", "it shows where the holder is")
+}
+
+func TestIgnoredDeadlockThatLastsIsALongWait(t *testing.T) {
+	slow(t)
+	app := newApp(t)
+	app.write(t, defaultIgnoreFile, deadlockLine)
+	r := app.build(t, "./hangs", "test", "-c").test(t, "TestLongDeadlockElsewhere")
+	assert.Contains(t, r.kinds(), "LongWait", r)
+	assert.NotContains(t, r.kinds(), "Deadlock", r)
+	assert.NotZero(t, r.status, r)
 }
 
 func TestLeaks(t *testing.T) {

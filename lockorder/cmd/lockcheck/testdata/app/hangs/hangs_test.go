@@ -64,6 +64,36 @@ func TestRelock(t *testing.T) {
 	global.mu.Lock()
 }
 
+var requests = make(chan func())
+
+// TestSharedLoopStarts starts a goroutine that serves later tests too.
+func TestSharedLoopStarts(t *testing.T) {
+	keepBusy()
+	go func() {
+		for request := range requests {
+			request()
+		}
+	}()
+}
+
+func TestSharedLoopDeadlocks(t *testing.T) {
+	global.mu.Lock()
+	locked := make(chan bool)
+	requests <- func() {
+		global.stats.Lock()
+		close(locked)
+		time.Sleep(200 * time.Millisecond) // so that it closes the cycle
+		global.mu.Lock()
+	}
+	<-locked
+	global.stats.Lock()
+}
+
+func TestLongDeadlockElsewhere(t *testing.T) {
+	go global.deadlock()
+	time.Sleep(33 * time.Second)
+}
+
 func TestProvedRelock(t *testing.T) {
 	keepBusy()
 	s := new(server)

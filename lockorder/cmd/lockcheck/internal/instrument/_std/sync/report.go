@@ -44,6 +44,7 @@ func (s *Scope) deliver(r *Report) {
 	printed := reports.libraryPrinted
 	if !allInLibrary(r.names) || !printed && (r.Kind == Stuck || r.Hangs && reports.libraryIgnored) {
 		printed = s.publish(r.IgnoreLine(), r.summary, r.Hangs, r.Text)
+		r.ignored = !printed
 	}
 	switch {
 	case printed && r.Hangs:
