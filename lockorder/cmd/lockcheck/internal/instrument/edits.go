@@ -91,7 +91,7 @@ var edits = map[string][]edit{
 		after("raceErrorLogged atomic.Bool", "lockcheck *sync.LockcheckTest"),
 		after("deadline := m.startAlarm()", "m.lockcheckStart()"),
 		before("if !anyFailed && race.Errors() > 0", "anyFailed = lockcheckFinish() || anyFailed"),
-		before("if !o.c.done && (o.c.chatty != nil)", "defer o.c.lockcheckLogged()"),
+		after("o.c.output = append(o.c.output, b...)", "o.c.lockcheckLogged()"),
 		atStart("func (w indenter) Write(b []byte) (n int, err error)", "defer w.c.lockcheckLogged()"),
 
 		// A goroutine is not its test's own while it waits for other tests.
