@@ -20,6 +20,22 @@ linters:
       forbid:
         - pattern: ^time\.(After|AfterFunc|NewTimer|NewTicker|Tick|Timer\.Reset)$
           msg: use internal/pause, whose doc says why
+    staticcheck:
+      checks:
+        - all
+        # These are off by default.
+        - -ST1000
+        - -ST1003
+        - -ST1016
+        - -ST1020
+        - -ST1021
+        - -ST1022
+        # These analyse every function of every dependency, which takes minutes for Kubernetes.
+        - -S1011
+        - -SA4017
+        - -SA4018
+        - -SA4023
+        - -SA5012
     nolintlint:
       require-explanation: true
       require-specific: true
