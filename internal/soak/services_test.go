@@ -60,7 +60,8 @@ func services(_ context.Context, c *catacomb.Catacomb, inj injector) error {
 	})
 	listener := newPipeListener(inj.acquire("listener"))
 	err := service.Serve(c, service.HTTP{
-		Server: &http.Server{Handler: handler, ReadHeaderTimeout: waitLimit}, Listener: listener,
+		// A pipe is kept until its deadline, even once it is closed, so that has to be near.
+		Server: &http.Server{Handler: handler, ReadHeaderTimeout: 20 * tick}, Listener: listener,
 		Grace: 2 * tick, Last: inj.chance(3),
 	})
 	if err != nil {
