@@ -5,6 +5,7 @@ package lockorder_test
 import (
 	"context"
 	"log/slog"
+	"runtime/metrics"
 	"strings"
 	"sync"
 	"testing"
@@ -137,12 +138,22 @@ func TestProbesOfOneSlowHolderShareADump(t *testing.T) {
 	defer start(func() { nest(&m) }).wait()
 	defer m.Unlock()
 	until(func() bool { return len(got()) > 0 })
-	const probes, leastDump = 100, 64 << 10
-	assert.Less(t, allocated(func() {
-		for range probes {
-			assert.Empty(t, hook.Locks.HungWaits())
-		}
-	}), float64(probes*leastDump/4))
+	const probes = 100
+	before := worldStops()
+	for range probes {
+		assert.Empty(t, hook.Locks.HungWaits())
+	}
+	assert.Less(t, worldStops()-before, uint64(probes/4))
+}
+
+// worldStops counts the pauses that were not the collector's. Each dump is one.
+func worldStops() (n uint64) {
+	sample := []metrics.Sample{{Name: "/sched/pauses/total/other:seconds"}}
+	metrics.Read(sample)
+	for _, count := range sample[0].Value.Float64Histogram().Counts {
+		n += count
+	}
+	return n
 }
 
 func TestDeadlockStandsUntilItIsBroken(t *testing.T) {
