@@ -43,10 +43,6 @@ const maxRoundRestarts = 20_000
 // leak of even the smallest allocation in each would exceed it.
 const heapSlack = 512 << 10
 
-// ownerBytes allows for a ledger's memory of each release that was polled. That lasts a
-// day, and a million restarts take about a minute of simulated time.
-const ownerBytes = 128
-
 // goroutineSlack allows for goroutines outside the synctest bubble, such as the runtime's
 // cleanups, which this test cannot wait for. The check after shutdown has no slack.
 const goroutineSlack = 3
@@ -75,7 +71,7 @@ func soak(t *testing.T) {
 			first = now
 		}
 		require.LessOrEqual(t, now.goroutines, first.goroutines+goroutineSlack, "goroutines have grown:\n%v", sys.root.Report())
-		require.LessOrEqual(t, now.heap, first.heap+heapSlack+ownerBytes*uint64(sys.cloud.owners.Load()), "the heap has grown")
+		require.LessOrEqual(t, now.heap, first.heap+heapSlack, "the heap has grown")
 		if t.Failed() {
 			return
 		}

@@ -96,7 +96,7 @@ type finishedRelease struct {
 }
 
 const (
-	finishedFor = 24 * time.Hour // how long a finishedRelease is kept
+	finishedFor = 24 * time.Hour // how long a finishedRelease is kept, unless Retain is shorter
 	listedFor   = time.Minute    // how long its listing saves TryRelease another
 )
 

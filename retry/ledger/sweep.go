@@ -65,9 +65,10 @@ func (l *Ledger) sweepLoop(ctx context.Context) {
 }
 
 func (l *Ledger) forgetFinished() {
+	keep := min(finishedFor, l.cfg.Retain) // it must not answer for a tombstone that is gone
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	maps.DeleteFunc(l.finished, func(_ string, f finishedRelease) bool { return time.Since(f.at) >= finishedFor })
+	maps.DeleteFunc(l.finished, func(_ string, f finishedRelease) bool { return time.Since(f.at) >= keep })
 	if len(l.releases) == 0 {
 		l.index.Store(nil)
 	}

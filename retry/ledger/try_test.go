@@ -153,6 +153,24 @@ func TestPolledReleaseReachesNilThoughNoCallCanReadTheStore(t *testing.T) {
 	})
 }
 
+func TestAPolledReleaseIsKeptInMemoryForADayOrForRetain(t *testing.T) {
+	for retain, kept := range map[time.Duration]time.Duration{month: 24 * time.Hour, 3 * time.Hour: 3 * time.Hour} {
+		withFixture(t, func(r *fixture) {
+			r.cfg.Retain, r.cfg.SweepEvery = retain, 10*time.Minute
+			p := r.start()
+			for _, owner := range []string{"early", "late"} {
+				p.create(owner, vm)
+				p.tryRelease(owner)
+			}
+			// A call whose context has ended cannot read the store.
+			advance(kept - time.Hour)
+			assert.NoError(r, p.releaseWithin("early", 0))
+			advance(2 * time.Hour)
+			assert.Error(r, p.releaseWithin("late", 0))
+		})
+	}
+}
+
 func TestReleasesThatRaceAllGetTheResult(t *testing.T) {
 	withFixture(t, func(r *fixture) {
 		p := r.start()
