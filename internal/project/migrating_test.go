@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -25,17 +23,6 @@ import (
 )
 
 var errRevoked = errors.New("token revoked")
-
-func TestEachRecipeForMigratingIsTestedCode(t *testing.T) {
-	unindent := func(code string) string { return regexp.MustCompile(`(?m)^\t+`).ReplaceAllString(code, "") }
-	tested := unindent(read(t, "internal/project/migrating_recipes_test.go"))
-	blocks := strings.Split(read(t, "docs/migrating.md"), "```go\n")[1:]
-	require.NotEmpty(t, blocks)
-	for _, block := range blocks {
-		code, _, _ := strings.Cut(block, "```")
-		assert.True(t, strings.Contains(tested, unindent(code)), "this is not in migrating_recipes_test.go:\n%s", code)
-	}
-}
 
 func TestAWatcherAddedToAnotherLibrarysCatacombSaysWhyItFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

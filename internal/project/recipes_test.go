@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// These pages need modules that this one must not require. So their Go blocks are
-// quoted from files that those modules compile, with "..." for the lines left out.
+// These pages need modules that this one must not require. So their Go blocks are quoted
+// from files that are compiled with those, or with a stand-in. "..." is for lines left out.
 func TestRecipesForOtherModulesQuoteCompiledCode(t *testing.T) {
 	for page, files := range map[string][]string{
-		"docs/metrics.md": {"catacomb/metrics/example_test.go"},
+		"docs/migrating.md": {"internal/project/migrating_recipes_test.go"},
+		"docs/metrics.md":   {"catacomb/metrics/example_test.go"},
 		"docs/kubernetes.md": {
 			"examples/operator/inside_test.go", "examples/operator/operator.go", "examples/operator/reconcile.go",
 			"dependency/kubelease/example_test.go",
