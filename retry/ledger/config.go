@@ -42,7 +42,8 @@ type Config struct {
 	SweepEvery time.Duration
 
 	// Retain is how long a released owner is remembered once the last of its
-	// resources is known to be gone. Zero means 30 days.
+	// resources is known to be gone. A later Release or TryRelease waits for Settle
+	// again, so keep it longer than the time between two calls. Zero means 30 days.
 	Retain time.Duration
 }
 

@@ -25,9 +25,10 @@ import (
 // If ctx ends first, or has ended already, Release returns an error that wraps ctx's
 // and says how far it got. Deletion continues, even after a restart once the release
 // is recorded, and calling Release again does not restart the wait. So a reconcile
-// loop can call it on each round, with a context however short, until it returns nil.
-// After that, each call lists once more and deletes whatever has appeared; if that
-// listing fails, it is left to the sweep.
+// loop can call it on each round, with a context however short, until it returns nil,
+// provided that the rounds are less than [Config.Retain] apart, and less than a day if
+// the context is too short to read the store. After that, each call lists once more and
+// deletes whatever has appeared; if that listing fails, it is left to the sweep.
 func (l *Ledger) Release(ctx context.Context, owner string) error {
 	return l.releaseCall(ctx, owner, func(ctx context.Context) error {
 		for {

@@ -65,7 +65,7 @@ func (l *Ledger) sweepLoop(ctx context.Context) {
 }
 
 func (l *Ledger) forgetFinished() {
-	keep := min(finishedFor, l.cfg.Retain) // it must not answer for a tombstone that is gone
+	keep := min(finishedFor, l.cfg.Retain) // Retain bounds all that is kept of a released owner
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.finished, func(_ string, f finishedRelease) bool { return time.Since(f.at) >= keep })
