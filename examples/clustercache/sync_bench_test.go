@@ -67,9 +67,15 @@ type candidate struct {
 func (s *candidate) measure(ctx context.Context, b *testing.B, namespace string) {
 	before, began := heap(), time.Now()
 	stop := s.sync(ctx, b, namespace)
-	defer stop()
 	s.seconds = append(s.seconds, time.Since(began).Seconds())
-	s.bytes = append(s.bytes, heap()-before)
+	held := heap() - before
+	s.bytes = append(s.bytes, held)
+	stop()
+
+	// The runtime can keep a stopped timer until it is due, and with it all the objects.
+	// The next candidate would then seem to need no memory.
+	freed := func() bool { return heap()-before < held/10 }
+	require.Eventually(b, freed, time.Minute, 100*time.Millisecond, "the %s's objects were not freed", s.name)
 }
 
 func (env *testEnv) syncCache(ctx context.Context, b *testing.B, namespace string) (stop func()) {
