@@ -113,10 +113,7 @@ func (l *Ledger) warn(ctx context.Context, msg string, args ...any) {
 	}
 	ok, skipped := l.logLimiters[msg].Allow(time.Now(), reason)
 	l.mu.Unlock()
-	if skipped > 0 {
-		args = append(args, "notLogged", skipped)
-	}
 	if ok {
-		lifecycle.Log(ctx, slog.LevelWarn, msg, args...)
+		lifecycle.LogAfterSkipping(ctx, skipped, slog.LevelWarn, msg, args...)
 	}
 }

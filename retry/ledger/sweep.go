@@ -69,6 +69,7 @@ func (l *Ledger) forgetFinished() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.finished, func(_ string, f finishedRelease) bool { return time.Since(f.at) >= keep })
+	l.finished = maps.Collect(maps.All(l.finished)) // a map never shrinks
 	if len(l.releases) == 0 {
 		l.index.Store(nil)
 	}
