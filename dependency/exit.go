@@ -130,14 +130,15 @@ func (r *run) settle(first error, later []error, all error) exitKind {
 
 // A logLine is made with mu held, and written without. The zero value writes nothing.
 type logLine struct {
-	level slog.Level
-	msg   string
-	attrs []any
+	level   slog.Level
+	msg     string
+	attrs   []any
+	skipped int // by the node's own limit, since its last line
 }
 
 func (l logLine) write(scope *lifecycle.Scope) {
 	if l.msg != "" {
-		lifecycle.Log(scope, l.level, l.msg, l.attrs...)
+		lifecycle.LogAfterSkipping(scope, l.skipped, l.level, l.msg, l.attrs...)
 	}
 }
 
@@ -153,7 +154,7 @@ func (r *run) recordError(next decision, err error, msg string) logLine {
 	}
 	n.logRecovery = n.logRecovery || r.reason != stopRequested && !r.published
 
-	l := logLine{slog.LevelWarn, "failed", []any{"error", err}}
+	l := logLine{slog.LevelWarn, "failed", []any{"error", err}, skipped}
 	switch {
 	case r.exit.kind == fatal:
 		l.level, l.msg = slog.LevelError, "failed fatally"
@@ -171,9 +172,6 @@ func (r *run) recordError(next decision, err error, msg string) logLine {
 	}
 	if failures := n.counts.failures.Failures; failures > 1 {
 		l.attrs = append(l.attrs, "failures", failures)
-	}
-	if skipped > 0 {
-		l.attrs = append(l.attrs, "notLogged", skipped)
 	}
 	return l
 }

@@ -268,6 +268,7 @@ func TestRepeatedErrorIsLoggedOnceAndThenSummarised(t *testing.T) {
 		entries := r.log.Entries()
 		require.Len(r, entries, 4)
 		assert.Equal(r, "7", entries[1].Attrs["failures"])
+		assert.Equal(r, "5", entries[1].Attrs["notLogged"])
 		assert.Equal(r, "e/a: EOF", entries[2].Attrs["error"])
 		assert.Equal(r, "running again", entries[3].Message)
 	})

@@ -112,5 +112,5 @@ func (n *node) restartsLine(now time.Time) logLine {
 	if !ok {
 		return logLine{}
 	}
-	return logLine{slog.LevelWarn, "keeps restarting", []any{"reason", s.Cause, "restarts", s.Count, "in", now.Sub(s.Since).Round(time.Millisecond)}}
+	return logLine{level: slog.LevelWarn, msg: "keeps restarting", attrs: []any{"reason", s.Cause, "restarts", s.Count, "in", now.Sub(s.Since).Round(time.Millisecond)}}
 }

@@ -16,12 +16,17 @@ import (
 // through a [logLimiter] and a [logQueue], so the handler cannot hold the caller up
 // for long. It runs the Error method of an "error" argument: hold no lock.
 func Log(ctx context.Context, level slog.Level, msg string, args ...any) {
-	logLine(ctx, slog.NewRecord(time.Now(), level, msg, 0), args, true, nil)
+	LogAfterSkipping(ctx, 0, level, msg, args...)
+}
+
+// LogAfterSkipping is [Log] for a caller whose limit has held back that many lines since its last.
+func LogAfterSkipping(ctx context.Context, skipped int, level slog.Level, msg string, args ...any) {
+	logLine(ctx, slog.NewRecord(time.Now(), level, msg, 0), args, ownLimit{set: true, skipped: skipped}, nil)
 }
 
 // LogRepeated is [Log] for a caller that has no rate limit of its own.
 func LogRepeated(ctx context.Context, level slog.Level, msg string, args ...any) {
-	logLine(ctx, slog.NewRecord(time.Now(), level, msg, 0), args, false, nil)
+	logLine(ctx, slog.NewRecord(time.Now(), level, msg, 0), args, ownLimit{}, nil)
 }
 
 // LogPanic logs a panic that has been recovered, with the checked locks that it left
@@ -41,16 +46,16 @@ func LogPanic(ctx context.Context, err *errs.PanicError) {
 			args = append(args, "locksHeld", held)
 		}
 	}
-	logLine(ctx, record, args, false, where)
+	logLine(ctx, record, args, ownLimit{}, where)
 }
 
 // logLine logs record with args. Lines repeat each other if they have the same reason,
 // which by default comes from args.
-func logLine(ctx context.Context, record slog.Record, args []any, selfLimited bool, reason []byte) {
+func logLine(ctx context.Context, record slog.Record, args []any, own ownLimit, reason []byte) {
 	record.Add(args...)
 	var s *Scope
-	if key, ok := ctx.(*KeyContext); ok && !selfLimited {
-		s = key.namesOnly() // in an outage, nearly every key's line is suppressed
+	if key, ok := ctx.(*KeyContext); ok && !own.set {
+		s = key.namesOnly() // in an outage, nearly every key's line is held back
 	} else {
 		s = ScopeOf(ctx)
 	}
@@ -59,7 +64,7 @@ func logLine(ctx context.Context, record slog.Record, args []any, selfLimited bo
 		if !ok {
 			queue = new(logQueue)
 		}
-		queue.write(ctx, record)
+		queue.write(ctx, withSkipped(record, own.skipped))
 		return
 	}
 	if reason == nil {
@@ -71,13 +76,16 @@ func logLine(ctx context.Context, record slog.Record, args []any, selfLimited bo
 		})
 	}
 	t := s.node.tree()
-	ok, suppressed := t.limiter.allow(s, &record, maphash.Bytes(hashSeed, reason), selfLimited)
-	if suppressed > 0 {
-		record.Add("suppressed", suppressed)
+	if ok, skipped := t.limiter.allow(s, &record, maphash.Bytes(hashSeed, reason), own); ok {
+		t.log.write(ctx, withSkipped(record, skipped))
 	}
-	if ok {
-		t.log.write(ctx, record)
+}
+
+func withSkipped(record slog.Record, skipped int) slog.Record {
+	if skipped > 0 {
+		record.Add("notLogged", skipped)
 	}
+	return record
 }
 
 type logQueueKey struct{}

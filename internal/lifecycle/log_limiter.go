@@ -40,7 +40,7 @@ const (
 type repeats struct {
 	first, logged, seen time.Time
 	by                  weak.Pointer[Scope] // who last logged it
-	count, suppressed   int
+	count, skipped      int
 }
 
 func (r *repeats) due(now time.Time) bool {
@@ -56,16 +56,22 @@ const (
 
 // A budget is a token bucket.
 type budget struct {
-	full       time.Time // when it will have refilled
-	suppressed int
+	full    time.Time // when it will have refilled
+	skipped int
 }
 
 // maxLimited bounds each of a logLimiter's maps.
 const maxLimited = 2048
 
-// allow reports whether s may log r, and how many lines were suppressed before it. A
+// An ownLimit is a rate limit of the caller's, which a line has passed already.
+type ownLimit struct {
+	set     bool
+	skipped int // the lines that it has held back since the last
+}
+
+// allow reports whether s may log r, and how many lines any limit has held back before it. A
 // caller that limits itself may always repeat the line that it was the last to log.
-func (l *logLimiter) allow(s *Scope, r *slog.Record, reason uint64, selfLimited bool) (ok bool, suppressed int) {
+func (l *logLimiter) allow(s *Scope, r *slog.Record, reason uint64, own ownLimit) (ok bool, skipped int) {
 	now := r.Time
 	key := lineKey{groupKey{s.group, r.Level}, r.Message, reason}
 	l.mu.Lock()
@@ -75,11 +81,11 @@ func (l *logLimiter) allow(s *Scope, r *slog.Record, reason uint64, selfLimited 
 	if line == nil {
 		line = &repeats{first: now}
 	} else if now.Sub(line.seen) >= forgetRepeatsIn {
-		*line = repeats{first: now, suppressed: line.suppressed}
+		*line = repeats{first: now, skipped: line.skipped}
 	}
 	line.seen = now
-	if !line.due(now) && (!selfLimited || line.by.Value() != s) {
-		line.suppressed++
+	if !line.due(now) && (!own.set || line.by.Value() != s) {
+		line.skipped += 1 + own.skipped
 		return false, 0
 	}
 
@@ -96,17 +102,17 @@ func (l *logLimiter) allow(s *Scope, r *slog.Record, reason uint64, selfLimited 
 		b.full = now
 	}
 	if b.full.Sub(now) > (groupBurst-1)*interval {
-		b.suppressed++
+		b.skipped += 1 + own.skipped
 		return false, 0
 	}
 	b.full = b.full.Add(interval)
 
-	suppressed = line.suppressed + b.suppressed
-	line.logged, line.by, line.suppressed, b.suppressed = now, weak.Make(s), 0, 0
+	skipped = own.skipped + line.skipped + b.skipped
+	line.logged, line.by, line.skipped, b.skipped = now, weak.Make(s), 0, 0
 	if line.count++; l.repeats[key] == nil {
 		putBounded(&l.repeats, key, line)
 	}
-	return true, suppressed
+	return true, skipped
 }
 
 // putBounded adds to a map, which may be nil, and evicts any entry if it is full.

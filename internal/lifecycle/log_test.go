@@ -184,7 +184,7 @@ func TestMembersWithOneReasonLogAboutAsMuchAsOne(t *testing.T) {
 		}
 		entries := log.Entries()
 		require.Len(t, entries, 10+23)
-		assert.Equal(t, "59", entries[32].Attrs["suppressed"])
+		assert.Equal(t, "59", entries[32].Attrs["notLogged"])
 
 		logFrom(t, scope, lifecycle.Options{Name: "7", Keyed: true}, "failed", "error", errBoom)
 		assert.Len(t, log.Find("boom"), 1, "another reason is logged at once")
@@ -199,7 +199,23 @@ func TestMembersWhoseReasonsAllDifferAreLimitedToo(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		require.Len(t, log.Entries(), 50+9)
-		assert.Equal(t, "59", log.Entries()[58].Attrs["suppressed"])
+		assert.Equal(t, "59", log.Entries()[58].Attrs["notLogged"])
+	})
+}
+
+func TestOneCountHasTheLinesThatAnyLimitHeldBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, scope, log := root(t, func() {})
+		for i := range 52 { // two more than a group's burst
+			lifecycle.LogAfterSkipping(scope, 3, slog.LevelWarn, "failed", "error", i)
+		}
+		time.Sleep(time.Second)
+		lifecycle.LogAfterSkipping(scope, 5, slog.LevelWarn, "failed", "error", errBoom)
+
+		entries := log.Entries()
+		require.Len(t, entries, 51)
+		assert.Equal(t, "3", entries[0].Attrs["notLogged"])
+		assert.Equal(t, strconv.Itoa(2*(1+3)+5), entries[50].Attrs["notLogged"])
 	})
 }
 
