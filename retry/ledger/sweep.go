@@ -68,8 +68,13 @@ func (l *Ledger) forgetFinished() {
 	keep := min(finishedFor, l.cfg.Retain) // Retain bounds all that is kept of a released owner
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	maps.DeleteFunc(l.finished, func(_ string, f finishedRelease) bool { return time.Since(f.at) >= keep })
-	l.finished = maps.Collect(maps.All(l.finished)) // a map never shrinks
+	recent := make(map[string]finishedRelease) // a new one, as a map never shrinks
+	for owner, f := range l.finished {
+		if time.Since(f.at) < keep {
+			recent[owner] = f
+		}
+	}
+	l.finished = recent
 	if len(l.releases) == 0 {
 		l.index.Store(nil)
 	}
