@@ -32,6 +32,11 @@ func TestRecipesForOtherModulesQuoteCompiledCode(t *testing.T) {
 	}
 }
 
+// Users copy these as they stand, so none may leave lines out.
+func TestRecipesForMigratingAreWhole(t *testing.T) {
+	assert.NotRegexp(t, `(?m)^\t*\.\.\.$`, read(t, "docs/migrating.md"))
+}
+
 // excerptPattern matches the lines of code, however they are indented.
 func excerptPattern(code string) *regexp.Regexp {
 	var pattern strings.Builder
