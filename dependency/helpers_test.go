@@ -3,7 +3,6 @@ package dependency_test
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -206,14 +205,6 @@ func childOf(t testing.TB, r catacomb.Report, name string) catacomb.Report {
 	i := slices.IndexFunc(r.Children, func(c catacomb.Report) bool { return c.Name == name })
 	require.GreaterOrEqual(t, i, 0, "no %q in\n%v", name, r)
 	return r.Children[i]
-}
-
-func heapInUse() int64 {
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }
 
 // A foreign is a worker that knows nothing of catacombs. It cannot be compared.

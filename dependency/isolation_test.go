@@ -148,7 +148,7 @@ func TestADayOfBadCredentials(t *testing.T) {
 			}})
 
 		sleep(time.Hour)
-		goroutines, heap := runtime.NumGoroutine(), heapInUse()
+		goroutines, heap := runtime.NumGoroutine(), testutil.LiveHeap()
 		for range 23 {
 			sleep(time.Hour)
 			assert.Equal(r, time.Minute, r.delay("provisioner"))
@@ -158,7 +158,7 @@ func TestADayOfBadCredentials(t *testing.T) {
 		}
 		assert.Greater(r, r.status("provisioner").Starts, 1400)
 		assert.LessOrEqual(r, runtime.NumGoroutine(), goroutines+5)
-		assert.Less(r, heapInUse()-heap, int64(200_000), "a leak of one run each time would be megabytes")
+		assert.Less(r, testutil.LiveHeap()-heap, int64(200_000), "a leak of one run each time would be megabytes")
 		assert.InDelta(r, 30, len(r.log.Entries()), 6)
 
 		revoked := retry.Permanent(errDenied)

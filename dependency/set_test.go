@@ -15,6 +15,7 @@ import (
 	"github.com/sexton/sexton/catacomb"
 	"github.com/sexton/sexton/catacomb/catacombtest"
 	"github.com/sexton/sexton/dependency"
+	"github.com/sexton/sexton/internal/testutil"
 	"github.com/sexton/sexton/retry"
 )
 
@@ -260,12 +261,12 @@ func TestKeysThatComeAndGoLeaveNothing(t *testing.T) {
 			Start: func(context.Context, *catacomb.Catacomb, int, int) (int, error) { return 0, nil },
 		})
 		catacombtest.Own(t, s)
-		before := heapInUse()
+		before := testutil.LiveHeap()
 		for key := range 2000 {
 			require.NoError(t, s.Sync(map[int]int{key: 0}))
 			synctest.Wait()
 		}
-		assert.Less(t, heapInUse()-before, int64(200_000))
+		assert.Less(t, testutil.LiveHeap()-before, int64(200_000))
 	})
 }
 

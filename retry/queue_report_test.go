@@ -127,14 +127,6 @@ func TestEachRetryOfAKeyIsAnEvent(t *testing.T) {
 	})
 }
 
-func liveHeap() int {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc)
-}
-
 func TestAnOutageOfManyKeysIsBoundedInTheReportTheLogAndMemory(t *testing.T) {
 	bubble(t, func(t *testing.T, ctx context.Context, log *testutil.LogRecorder) {
 		const n = 10_000
@@ -145,10 +137,10 @@ func TestAnOutageOfManyKeysIsBoundedInTheReportTheLogAndMemory(t *testing.T) {
 			}
 			return 0, fmt.Errorf("request %0400d failed", key)
 		}})
-		before := liveHeap()
+		before := testutil.LiveHeap()
 		require.NoError(t, q.Add(rand.Perm(n)...))
 		advance(0)
-		assert.Less(t, (liveHeap()-before)/n, 300)
+		assert.Less(t, (testutil.LiveHeap()-before)/n, int64(300))
 		r := q.Report()
 		assert.Len(t, r.Children, 50)
 		assert.Equal(t, n, r.Details["failingKeys"])
@@ -157,7 +149,7 @@ func TestAnOutageOfManyKeysIsBoundedInTheReportTheLogAndMemory(t *testing.T) {
 
 		recovered.Store(true)
 		advance(2 * time.Second)
-		assert.Less(t, (liveHeap()-before)/n, 15, "a key that is done costs nothing")
+		assert.Less(t, (testutil.LiveHeap()-before)/n, int64(15), "a key that is done costs nothing")
 	})
 }
 
